@@ -75,10 +75,9 @@ def _lock(name: str, mode: int, emit: Emit) -> Iterator[None]:
         path.parent.mkdir(parents=True, exist_ok=True)
         file = path.open("a")
     with file:
-        if not _try_lock(file.fileno(), mode):
+        while not _try_lock(file.fileno(), mode):
             emit(Progress(detail=f"waiting for another run to finish {path.stem}"))
-            while not _try_lock(file.fileno(), mode):
-                time.sleep(0.1)
+            time.sleep(0.1)
         with contextlib.suppress(OSError):
             os.utime(path)
         yield

@@ -46,6 +46,15 @@ def usable_cores() -> int:
     return cores
 
 
+def available_gib() -> float:
+    """The memory that new processes can have, within a container's limit."""
+    import psutil
+
+    available = psutil.virtual_memory().available
+    limit = kernel_file("/sys/fs/cgroup/memory.max").strip()
+    return min(available, int(limit) if limit.isdecimal() else available) / 2**30
+
+
 def kernel_file(path: str) -> str:
     """The text of a file in /proc or /sys. Empty where there is none."""
     try:

@@ -41,6 +41,7 @@ _PLAIN = re.compile(
 )
 _WORD = re.compile(r"[A-Za-z][a-z]{0,11}|[A-Z]{1,12}(_[A-Z]{1,12}){0,2}")
 _ENGINE_SETTING = re.compile(r"(VLLM|SGLANG|LLAMA_ARG|G?OMP|KMP|GLOO|NCCL|UCX|TORCH|CUDA)_\w+")
+_TUNABLES = re.compile(r"(glibc(\.[a-z_]{1,24}){2}=\d{1,12}:?)+")
 _HARMLESS_HEADERS = ("accept", "accept-encoding", "accept-language", "connection", "user-agent")
 _URL_PASSWORD = re.compile(r"(?<=://)[^/\s@\"]{1,512}(?=@)")
 _URL_QUERY = re.compile(r"://[^\s?#]*[?#](\S+)")
@@ -69,6 +70,8 @@ def _is_declared(name: str, listed: Collection[str]) -> bool:
 def _is_harmless(name: str, value: str) -> bool:
     words = (re.sub(r"\d$", "", word) for word in value.split(","))
     if _ENGINE_SETTING.fullmatch(name) and all(map(_WORD.fullmatch, words)):
+        return True
+    if name == "GLIBC_TUNABLES" and _TUNABLES.fullmatch(value):
         return True
     return name.lower() in _HARMLESS_HEADERS or _PLAIN.fullmatch(value) is not None
 
@@ -206,7 +209,8 @@ def redact(text: str) -> str:
 
 def redact_secrets(text: str) -> str:
     """As `redact`, but unknown values stay: for text that must carry a plan's settings."""
-    return _replaced(text, _secret)
+    # A copy, since a server that starts in another thread may add to it.
+    return _replaced(text, _secret.copy())
 
 
 def _replaced(text: str, table: Mapping[str, str]) -> str:

@@ -36,7 +36,7 @@ _KNOWN = {
         warm=_salted,
         token_ids={"return_token_ids": True},
         rendering=("/tokenize", {"return_token_strs": True}),
-        small_cache={"--num-gpu-blocks-override": "256"},
+        small_cache={"--num-gpu-blocks-override": "128"},
     ),
     "llama.cpp": Arithmetic(
         cold=lambda word: {"cache_prompt": False},

@@ -171,6 +171,8 @@ class Launch:
     gpu_flags: Flags = field(default_factory=dict)
     env: Mapping[str, str] = field(default_factory=dict)
     cpu_env: Mapping[str, str] = field(default_factory=dict)
+    # Further variables on a CPU, unless the plan binds the engine's threads to cores.
+    unbound_env: Mapping[str, str] = field(default_factory=dict)
     # The context on a CPU, for an engine that reserves memory for all of it.
     cpu_context: int | None = None
     # Whether it loads GGUF files, and not folders in the hub's layout.
@@ -186,6 +188,8 @@ class Launch:
     aliases: Mapping[str, str] = field(default_factory=dict)
     # What the least of its models needs, for the preflight.
     memory_gib: float = 1.0
+    # Whether an idle server takes no CPU, so that it can wait while another is timed.
+    sleeps: bool = False
     x86_features: tuple[str, ...] = ()
 
 

@@ -33,7 +33,10 @@ TRANSFORMERS = Engine(
             "threads": "OMP_NUM_THREADS",
         },
         cpu_flags={"--device": "cpu", "--dtype": "float32"},
+        # Each large tensor is paged in afresh, which is quicker in huge pages.
+        cpu_env={"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"},
         quirks={"smolvlm": {"--chat-template-kwargs": '{"do_image_splitting": false}'}},
         memory_gib=2.0,
+        sleeps=True,
     ),
 )

@@ -21,6 +21,11 @@ _WHEEL = (
     "https://github.com/vllm-project/vllm/releases/download/v{release}/"
     "vllm-{release}+cpu-cp38-abi3-manylinux_GLIBC_{arch}.whl"
 )
+# Without the tcmalloc that vLLM recommends, each large tensor goes back to the kernel when it is
+# freed, and the next is paged in afresh.
+_KEEP_FREED_MEMORY = (
+    "glibc.malloc.hugetlb=1:glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold=1073741824"
+)
 _NGRAM = '{"method":"ngram","num_speculative_tokens":3,"prompt_lookup_max":4}'
 _SETTINGS = (
     EngineSetting(
@@ -122,7 +127,11 @@ VLLM = Engine(
             "VLLM_CPU_KVCACHE_SPACE": "1",
             "VLLM_CPU_OMP_THREADS_BIND": "nobind",
             "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo",
+            "GLIBC_TUNABLES": _KEEP_FREED_MEMORY,
         },
+        # The model then runs in the scheduler's process, as on one GPU. vLLM's CPU build adds a
+        # worker only to bind its threads, and the scheduler spins on a core while that computes.
+        unbound_env={"VLLM_ENABLE_V1_MULTIPROCESSING": "0"},
         cpu_context=4096,
         limits=(
             Limit(

@@ -66,11 +66,26 @@ def hub_cache() -> Path:
 
 def cached_commit(repo: str, revision: str | None) -> str | None:
     """The commit that a revision stood for when the model was last fetched."""
-    ref = hub_cache() / f"models--{repo.replace('/', '--')}" / "refs" / (revision or "main")
     try:
-        return ref.read_text().strip()
+        return (_in_hub_cache(repo) / "refs" / (revision or "main")).read_text().strip()
     except OSError:
         return revision
+
+
+def cached_folder(repo: str, revision: str | None) -> Path | None:
+    """Where the hub's client has put that commit's files."""
+    commit = cached_commit(repo, revision)
+    return _in_hub_cache(repo) / "snapshots" / commit if commit else None
+
+
+def _in_hub_cache(repo: str) -> Path:
+    return hub_cache() / f"models--{repo.replace('/', '--')}"
+
+
+def weight_bytes(model: Path) -> int:
+    """The size of a GGUF file, or of a folder's safetensors."""
+    files = [model] if model.is_file() else model.glob("*.safetensors")
+    return sum(file.stat().st_size for file in files if file.exists())
 
 
 def read_config(folder: Path) -> dict[str, Any]:

@@ -178,10 +178,8 @@ def run_tool(
 ) -> tuple[bool, list[str]]:
     """Run a tool to its end, showing its latest line. Gives its success and its last lines."""
     with supervise(argv, env, log) as process:
-        shown = ""
         while not process.ended(0.25):
-            if (line := process.tail(1)) != shown:
-                emit(progress(shown := line))
+            emit(progress(process.tail(1)))
     if process.status != 0:
         return False, [f"$ {shorten(shlex.join(argv), 500)}", *process.lines()]
     return True, process.lines()

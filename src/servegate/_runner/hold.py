@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -12,7 +13,7 @@ from servegate._resolve.matrix import Slot
 from servegate._resolve.servers import validate
 from servegate._servers.live import LiveServer
 from servegate._servers.precedent import NONE, Precedent
-from servegate._servers.serve import serve
+from servegate._servers.serve import Admit, serve
 
 
 @contextmanager
@@ -24,6 +25,7 @@ def hold(
     *,
     allow_unready: bool = False,
     precedent: Precedent = NONE,
+    admit: Admit | None = None,
 ) -> Iterator[LiveServer]:
     """Raises ServerError or RunnerError if no completion comes back, unless `allow_unready`."""
     if slot.spec.build:
@@ -31,11 +33,11 @@ def hold(
 
         run_build(slot.scope, slot.spec, logs, emit)
         validate(replace(slot.spec, build=None))
-    start = serve
+    start = partial(serve, admit=admit)
     if slot.spec.pair:
         from servegate._pair.servers import serve_pair
 
-        start = serve_pair  # type: ignore[assignment]
+        start = partial(serve_pair)
     with start(
         slot.scope, slot.spec, logs=logs, timeout=timeout, emit=emit, precedent=precedent
     ) as live:

@@ -9,6 +9,7 @@ verdict, and the files are written.
 import random
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import asdict
@@ -57,6 +58,8 @@ class OpenRun:
     earlier: dict[str, Replies] = field(default_factory=dict)
     # Whether every case keeps its replies for such a comparison, as recorded traffic always does.
     keeps_replies: bool = False
+    # The logs of servers that start together, which cannot be told by when they appear.
+    logs: dict[Scope, list[Path]] = field(default_factory=dict)
     # Further fields of the finished `Run`, such as `series`.
     fields: dict[str, Any] = field(default_factory=dict)
 

@@ -7,6 +7,7 @@ from servegate._core.run import Run
 from servegate._resolve.matrix import Slot, matrix
 from servegate._resolve.options import Options
 from servegate._resolve.plans import Resolved
+from servegate._runner.head_start import started_together, waves
 from servegate._runner.lifecycle import OpenRun, conduct
 from servegate._runner.slot import Provide, run_slot
 
@@ -20,9 +21,9 @@ def execute(
     def work(run: OpenRun) -> None:
         try:
             load_suites(run, slots)
-            for slot in slots:
+            for wave in [[slot] for slot in slots] if provide else waves(slots):
                 if not run.results.trouble:
-                    run_slot(run, slot, provide)
+                    _run_wave(run, wave, provide)
         finally:
             if options.resume:
                 from servegate._results.resume import keep_unrenewed
@@ -31,6 +32,16 @@ def execute(
 
     command = resolved.argv[1] if resolved.argv[1:] else "run"
     return conduct(command, resolved, options, slots, work, emit)
+
+
+def _run_wave(run: OpenRun, slots: list[Slot], provide: Provide | None) -> None:
+    if len(slots) == 1:
+        run_slot(run, slots[0], provide)
+        return
+    with started_together(run, slots) as wave:
+        for slot in slots:
+            if not run.results.trouble:
+                run_slot(run, slot, wave.provide)
 
 
 def load_suites(run: OpenRun, slots: list[Slot]) -> None:

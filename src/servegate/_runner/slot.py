@@ -74,7 +74,8 @@ def started(run: OpenRun, slot: Slot, provide: Provide | None = None) -> Iterato
             stack.callback(run.stopwatch.begin, "stopping")
             stack.callback(server.hand_over)
         finally:
-            logs = [f"logs/{path.name}" for path in sorted(set(folder.iterdir()) - before)]
+            paths = run.logs.get(slot.scope) or sorted(set(folder.iterdir()) - before)
+            logs = [f"logs/{path.name}" for path in paths if path.exists()]
             run.servers[slot.scope] = replace(run.servers[slot.scope], logs=logs)
         yield server
 

@@ -12,7 +12,7 @@ from servegate._core.events import Emit, Note
 from servegate._core.machine import cpu_features
 from servegate._engines.architectures import needs_bfloat16
 from servegate._engines.profile import Setting
-from servegate._models.files import read_config
+from servegate._models.files import read_config, weight_bytes
 from servegate._plan.servers import Server
 from servegate._servers.precedent import Precedent
 from servegate._servers.releases import DEFAULT_ENGINE, launch_of
@@ -51,8 +51,7 @@ def chosen_precision(
 
 
 def _is_small(folder: Path, config: Mapping[str, Any]) -> bool:
-    weights = sum(file.stat().st_size for file in folder.glob("*.safetensors") if file.exists())
-    if "quantization_config" in config or not 0 < weights <= _MOST_WEIGHT_BYTES:
+    if "quantization_config" in config or not 0 < weight_bytes(folder) <= _MOST_WEIGHT_BYTES:
         return False
     heads = config.get("num_attention_heads") or 1
     head = config.get("head_dim") or config.get("hidden_size", 0) // heads

@@ -7,7 +7,6 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
-import psutil
 from msgspec import Struct
 
 from servegate._client.target import base_url
@@ -15,7 +14,7 @@ from servegate._core.cache import is_finished
 from servegate._core.errors import UsageError
 from servegate._core.files import cache_dir
 from servegate._core.finding import Scope
-from servegate._core.machine import cpu_features, cpu_model, kernel_file, this_machine
+from servegate._core.machine import available_gib, cpu_features, cpu_model, this_machine
 from servegate._engines.profile import Launch
 from servegate._plan.servers import Server, Source
 from servegate._servers import conda, containers
@@ -124,9 +123,7 @@ def _disk(folder: Path, needed: int) -> Observation:
 
 
 def _memory(needed: float) -> Observation:
-    limit = kernel_file("/sys/fs/cgroup/memory.max").strip()
-    available = psutil.virtual_memory().available
-    gib = min(available, int(limit) if limit.isdecimal() else available) / _GIB
+    gib = available_gib()
     text = f"{gib:.1f} GiB of memory is available, and at least {needed:g} is needed"
     return Observation(gib >= needed, text)
 

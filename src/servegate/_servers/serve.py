@@ -4,7 +4,7 @@ import dataclasses
 import itertools
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
@@ -39,6 +39,9 @@ from servegate._servers.ready import (
 from servegate._servers.releases import DEFAULT_ENGINE, choose_launcher, launch_of
 from servegate._servers.settings import chosen_port, remember_secrets
 
+# Called with the model's files, if they are here, once all is prepared. It may delay the start.
+Admit = Callable[[Path | None], None]
+
 
 @contextmanager
 def serve(
@@ -50,6 +53,7 @@ def serve(
     emit: Emit = silent,
     port: int | None = None,
     precedent: Precedent = NONE,
+    admit: Admit | None = None,
 ) -> Iterator[LiveServer]:
     """Raises ServerError or RunnerError. A first request that merely fails is `unready`."""
     remember_secrets(spec)
@@ -60,7 +64,7 @@ def serve(
             _meet(live, None)
             yield live
         else:
-            yield _launch(scope, spec, logs, timeout, emit, port, precedent, stack)
+            yield _launch(scope, spec, logs, timeout, emit, port, precedent, admit, stack)
 
 
 def _launch(
@@ -71,6 +75,7 @@ def _launch(
     emit: Emit,
     port: int | None,
     precedent: Precedent,
+    admit: Admit | None,
     stack: ExitStack,
 ) -> LiveServer:
     # Attaching to a URL needs none of the installer, and `bench` must start fast.
@@ -83,7 +88,7 @@ def _launch(
         spec = replace(spec, engine=spec.engine or DEFAULT_ENGINE)
         port = chosen_port(spec, launch_of(spec)) or port
     launcher = choose_launcher(spec, scope.release)
-    log = _unused_log(logs, scope)
+    log = unused_log(logs, scope)
     setup_log = log.with_suffix(".setup.log")
     port = claim_port(port)
     served = with_parrot(scope, spec, stack, emit) if spec.builds_parrot else spec
@@ -102,6 +107,9 @@ def _launch(
     live = _new_server(scope, spec, f"http://{LOOPBACK}:{port}", timeout)
     live.target = replace(live.target, model=start.model or live.target.model)
     live.python, live.model_folder = start.python, start.model_folder
+    if admit:
+        local = Path(str(served.model)).expanduser()
+        admit(start.model_folder or (local if local.exists() else None))
     emit(Step(scope, "starting", "starting"))
     doubt = doubt_about(spec, start.revision, start.model_folder, precedent)
     setup = doubting(setup_of(spec, launcher, start.argv, start.env), doubt)
@@ -224,7 +232,7 @@ def _first_request(live: LiveServer, startup: Startup | None) -> None:
         live.unready, live.unready_body = first, bodies[first.path]
 
 
-def _unused_log(logs: Path, scope: Scope) -> Path:
+def unused_log(logs: Path, scope: Scope) -> Path:
     """A server may start more than once in a run, and each start has a log of its own."""
     stem = re.sub(r"[^\w.+-]", "_", "-".join(filter(None, (scope.server, scope.release))))
     names = (f"{stem or 'server'}{f'-{n}' if n > 1 else ''}.log" for n in itertools.count(1))

@@ -36,6 +36,8 @@ def engine_settings(
     cpu = not spec.gpus
     flags = {**launch.flags, **(launch.cpu_flags if cpu else launch.gpu_flags)}
     env = {**launch.env, **(launch.cpu_env if cpu else {})}
+    if cpu and not (spec.thread_binding or launch.settings.get("thread_binding") in spec.env):
+        env |= launch.unbound_env
     for pattern, needed in launch.quirks.items():
         if re.search(pattern, f"{spec.model} {config.get('model_type')}", re.IGNORECASE):
             flags |= needed

@@ -142,7 +142,7 @@ def test_fields_that_are_no_keys_stay_in_stored_requests():
 
 def test_the_settings_of_every_engine_profile_are_stored_plain():
     launches = [engine.launch for engine in ENGINES.values() if engine.launch]
-    envs = [{**launch.env, **launch.cpu_env} for launch in launches]
+    envs = [{**launch.env, **launch.cpu_env, **launch.unbound_env} for launch in launches]
     envs.append({"VLLM_CPU_OMP_THREADS_BIND": "0-3|4-7", "UCX_TLS": "tcp,self", "X": "true"})
     assert [secrets.shown(env) for env in envs] == envs
 

@@ -124,6 +124,20 @@ def test_defaults_follow_the_model_and_the_machine(monkeypatch):
         assert ("--dtype float32" in vllm_settings()[0]) == needed
 
 
+@pytest.mark.parametrize(
+    ("keys", "value"),
+    [
+        ({}, "0"),
+        ({"thread_binding": "0-1"}, None),
+        ({"env": {"VLLM_CPU_OMP_THREADS_BIND": "auto"}}, None),
+        ({"env": {"VLLM_ENABLE_V1_MULTIPROCESSING": "1"}}, "1"),
+        ({"gpus": ["0"]}, None),
+    ],
+)
+def test_vllm_keeps_its_worker_process_where_threads_are_bound(keys, value):
+    assert vllm_settings(**keys)[1].get("VLLM_ENABLE_V1_MULTIPROCESSING") == value
+
+
 def test_gpus_mean_a_gpu_build_and_no_cpu_settings():
     args, env = vllm_settings(gpus=["0", "1"])
     assert "--tensor-parallel-size 2" in args
@@ -166,7 +180,7 @@ def machine(monkeypatch):
         monkeypatch.setattr("platform.machine", lambda: "x86_64")
         monkeypatch.setattr("platform.system", lambda: "Linux")
         monkeypatch.setattr("platform.libc_ver", lambda: ("glibc", "2.39"))
-        monkeypatch.setattr(preflight, "kernel_file", lambda _: "max")
+        monkeypatch.setattr("servegate._core.machine.kernel_file", lambda _: "max")
         monkeypatch.setattr(preflight, "cpu_features", lambda: set(features))
 
     set_to()

@@ -22,9 +22,9 @@ from support.planted.proofs import Plain
 
 _SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"
 _FLOAT32 = ["--dtype", "float32"]
-# How each model is started. The parrot's KV cache is small enough to be filled.
+# How each model is started.
 _MODELS = {
-    "parrot": {"parrot": True, "args": ["--num-gpu-blocks-override", "256"]},
+    "parrot": {"parrot": True},
     "vision": {
         "model": "qwen2-vl",
         "miniature": True,
