@@ -1,6 +1,7 @@
 """report.html: one file with no scripts, which loads nothing."""
 
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -41,15 +42,7 @@ def render_page(run: Run, folder: Path) -> bytes:
     moved = [abs(x) for d in run.differences for x in (d.change, d.low, d.high) if x is not None]
     reach = min(max([0.1, *moved]), 1.0)
 
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("servegate._reports"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        finalize=_shown,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    page = environment.get_template("report.html").render(
+    page = _templates().get_template("report.html").render(
         run=run,
         figures=figures,
         charts=charts,
@@ -73,6 +66,19 @@ def render_page(run: Run, folder: Path) -> bytes:
         ],
     )
     return page.encode()
+
+
+@cache
+def _templates() -> jinja2.Environment:
+    """Compiling them takes longer than a small report does, and `diff` writes several."""
+    return jinja2.Environment(
+        loader=jinja2.PackageLoader("servegate._reports"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        finalize=_shown,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
 
 
 def _shown(value: Any) -> Any:

@@ -22,6 +22,8 @@ from servegate._servers.detect import MODELS, get_page
 
 _NO_CHAT = (400, 404, 405, 422, 501)
 _PAUSE_SECONDS = 0.1
+# A program that is up within moments is looked for more often than that.
+_FIRST_PAUSES = (0.01, 0.02, 0.03, 0.04, 0.05)
 IDLE_SECONDS = 5.0
 _SILENT_SECONDS = 120.0
 _WARMING_SECONDS = 60.0
@@ -101,8 +103,9 @@ class Startup:
 
     def listening(self, client: Client, page: str = MODELS) -> Reply:
         """The page, once the server has stopped refusing and loading."""
+        pauses = iter(_FIRST_PAUSES)
         while (reply := get_page(client, page)).status in (None, 503):
-            self._pause(reply.error or "it answers HTTP 503")
+            self._pause(reply.error or "it answers HTTP 503", next(pauses, _PAUSE_SECONDS))
         return reply
 
     def load_model(

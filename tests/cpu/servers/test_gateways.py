@@ -45,6 +45,7 @@ def test_the_counters_of_all_backends_add_up_and_get_no_key(workdir, monkeypatch
         assert read_run("out")["servers"][0]["engine"] == "vllm"
         assert "the-gateways-key" not in json.dumps([s.headers for s in one.everything])
 
+        monkeypatch.setattr("servegate._checks.scrape.LAG_S", 0.1)
         assert judge(workdir, front, one.url, api_key_env="KEY").exit_code == 1
         assert [found["code"] for found in findings("out", "fail")] == ["counters.too_few"]
 
