@@ -5,7 +5,13 @@ from typing import cast
 
 from servegate._checks.define import Parts
 from servegate._checks.needs import Subject
-from servegate._checks.outcomes import NotSupported, Outcome, quote, refused, unanswered
+from servegate._checks.outcomes import (
+    NotSupported,
+    Outcome,
+    quote,
+    unanswered,
+    unsupported,
+)
 from servegate._checks.probe import Probe
 from servegate._core.exchange import Exchange
 from servegate._core.request import Api, Request
@@ -44,7 +50,7 @@ def batched(
 
 def unserved(reply: Exchange, what: str, prefix: str = "") -> Outcome | None:
     """For a request that got no answer: `n/a` if `what` was refused, and otherwise a failure."""
-    if refused(reply) or reply.status == 501:
+    if unsupported(reply):
         return NotSupported(f"{what} is not supported: {quote(reply)}", reply)
     if reply.ok:
         return None
@@ -62,7 +68,3 @@ def served(replies: Sequence[Exchange], what: str) -> Sequence[Exchange]:
     if outcomes:
         raise next((outcome for outcome in outcomes if outcome.code), outcomes[0])
     return replies
-
-
-def way(request: Request) -> str:
-    return "streamed" if request.stream else "unary"

@@ -1,5 +1,7 @@
 """Whether a server that has nothing to do still runs requests, or holds KV blocks."""
 
+from collections.abc import Callable
+
 from servegate._checks import scrape
 from servegate._checks.outcomes import NotSupported, Wrong
 from servegate._checks.probe import Probe
@@ -9,23 +11,34 @@ from servegate._servers.ready import ask_ready
 _PATIENCE_S = (0.5, scrape.LAG_S, scrape.LAG_S / 6)
 
 
-def expect_idle(server: Probe, before: scrape.Scrape) -> str:
-    """Raise `Wrong` unless the gauges fall back to where they were `before` our requests."""
-    client = server.site.client
-    if "running" not in before.figures:
+def insist_on_gauge(server: Probe, reading: scrape.Scrape) -> None:
+    """Raise `NotSupported` unless the reading shows all of the server's running requests."""
+    if "running" not in reading.figures:
         raise NotSupported("no metric shows the running requests")
     if server.spec.replicas > 1:
         raise NotSupported("/metrics shows only one of the replicas")
+
+
+def kv_used(server: Probe, reading: scrape.Scrape) -> float:
+    """The share of the KV cache that is in use, or 0 if the server does not say."""
+    totals = (reading.metrics.total(name) for name in server.engine.kv_usage if reading.metrics)
+    return next((total for total in totals if total is not None), 0.0)
+
+
+def back_at(server: Probe, before: scrape.Scrape) -> Callable[[scrape.Scrape], bool]:
+    """A test of a later reading: nothing runs, and no more KV blocks are used than `before`."""
+    most = kv_used(server, before)
+    return lambda now: not now.figures.get("running") and kv_used(server, now) <= most
+
+
+def expect_idle(server: Probe, before: scrape.Scrape) -> str:
+    """Raise `Wrong` unless the gauges fall back to where they were `before` our requests."""
+    client = server.site.client
+    insist_on_gauge(server, before)
     if before.figures["running"] and not server.spec.managed:
         raise NotSupported("other requests are running, so ours cannot be told apart")
 
-    def used(now: scrape.Scrape) -> float:
-        totals = (now.metrics.total(name) for name in server.engine.kv_usage if now.metrics)
-        return next((total for total in totals if total is not None), 0.0)
-
-    def free(now: scrape.Scrape) -> bool:
-        return not now.figures.get("running") and used(now) <= used(before)
-
+    free = back_at(server, before)
     first, ours = None, 0
     for patience in _PATIENCE_S:
         if first:
@@ -46,6 +59,6 @@ def expect_idle(server: Probe, before: scrape.Scrape) -> str:
     raise Wrong(
         "blocks_leaked",
         "nothing runs, and KV blocks stay in use",
-        expected=f"a share of {used(before):.4g}",
-        received=f"{used(after):.4g}",
+        expected=f"a share of {kv_used(server, before):.4g}",
+        received=f"{kv_used(server, after):.4g}",
     )

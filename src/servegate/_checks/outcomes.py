@@ -7,7 +7,9 @@ import msgspec
 
 from servegate._core.exchange import Exchange
 from servegate._core.finding import Cause, Verdict
+from servegate._core.request import Request
 from servegate._core.text import shorten
+from servegate._wire.asked import Asked
 
 
 class Outcome(Exception):
@@ -122,6 +124,16 @@ def failure_code(reply: Exchange) -> str:
 def refused(reply: Exchange) -> bool:
     """Whether the server turned the request down with a 4xx status."""
     return reply.status is not None and 400 <= reply.status < 500
+
+
+def unsupported(reply: Exchange) -> bool:
+    """Whether the server says that it lacks what was asked for."""
+    return refused(reply) or reply.status == 501
+
+
+def way(request: Request | Asked) -> str:
+    """`streamed` or `unary`, as codes and messages name them."""
+    return "streamed" if request.stream else "unary"
 
 
 def quote(reply: Exchange) -> str:

@@ -10,7 +10,14 @@ from msgspec.structs import replace
 from servegate._checks.counting import Counting
 from servegate._checks.needs import Subject
 from servegate._checks.numbers import Numbers
-from servegate._checks.outcomes import Blocked, NotSupported, Outcome, quote, refused, unanswered
+from servegate._checks.outcomes import (
+    Blocked,
+    NotSupported,
+    Outcome,
+    quote,
+    unanswered,
+    unsupported,
+)
 from servegate._client.client import Client, Reply
 from servegate._core.exchange import Exchange
 from servegate._core.finding import Scope
@@ -132,7 +139,7 @@ class Probe:
     def attempt(self, request: Request | RawRequest, what: str = "a probe") -> Exchange:
         """Send a request for a feature. A refusal is `n/a`, and any other failure fails."""
         reply = self.send(request, what)
-        if refused(reply) or reply.status == 501:
+        if unsupported(reply):
             raise NotSupported(f"not supported: {quote(reply)}", reply)
         if not reply.ok:
             raise unanswered(what, reply)

@@ -14,6 +14,13 @@ from servegate._core.text import shorten as shorten
 
 Judged = TypeVar("Judged", Finding, Difference, ChangedReplies)
 CASE_COLUMNS = ("Succeeded", "TTFT p50", "TPOT p50", "Output tokens/s", "Accuracy")
+# The parts of checks that stand for an API.
+API_NAMES = {
+    "chat": "chat",
+    "completion": "completions",
+    "responses": "Responses",
+    "messages": "Messages",
+}
 _MEANINGS = {
     Verdict.PASS: "Every check that ran held.",
     Verdict.INCONCLUSIVE: "Nothing failed, but not everything could be decided.",

@@ -1,11 +1,13 @@
 """What a run proved and what it did not, by area, in a few lines."""
 
+import re
 from collections import Counter
 
-from servegate._core.finding import Finding, Verdict
+from servegate._compare.figures import some
+from servegate._core.finding import Finding, Scope, Verdict
 from servegate._core.run import Run
 from servegate._core.text import shorten
-from servegate._reports.figures import defects
+from servegate._reports.figures import API_NAMES, defects
 
 _AREAS = {
     "start": "serving",
@@ -25,7 +27,10 @@ def proof(run: Run) -> list[tuple[str, str]]:
     areas: dict[str, list[Finding]] = {}
     for finding in run.findings:
         areas.setdefault(_area(finding), []).append(finding)
-    proved, failed, gaps, skipped = [], [], [], []
+    proved, failed, skipped = [], [], []
+    absent = _absent_apis(run)
+    gaps = [_gap_of_api(api, findings) for api, findings in absent.items()]
+    told = {id(finding) for findings in absent.values() for finding in findings}
     for area, findings in areas.items():
         open_ = [finding for finding in findings if finding.verdict is not Verdict.PASS]
         own = [
@@ -36,12 +41,12 @@ def proof(run: Run) -> list[tuple[str, str]]:
             continue
         if len(open_) < len(findings):
             proved.append(f"{area} (in part)" if open_ else area)
-        if own:
-            gaps.append(_gap(area, own))
-        elif any(finding.cause == "not_run" for finding in open_):
+        if untold := [finding for finding in own if id(finding) not in told]:
+            gaps.append(_gap(area, untold))
+        elif not own and any(finding.cause == "not_run" for finding in open_):
             skipped.append(area)
     if len(gaps) > _MOST_GAPS:
-        rest = [gap.partition(":")[0] for gap in gaps[_MOST_GAPS - 1 :]]
+        rest = [re.split(r":| \(", gap)[0] for gap in gaps[_MOST_GAPS - 1 :]]
         gaps[_MOST_GAPS - 1 :] = [f"{', '.join(rest)}: the reasons are in run.json"]
     if skipped:
         gaps.append(f"{', '.join(skipped)}: something else failed first")
@@ -59,20 +64,38 @@ def proof(run: Run) -> list[tuple[str, str]]:
     return lines
 
 
+def _absent_apis(run: Run) -> dict[str, list[Finding]]:
+    """The findings of each API on the servers where no check could judge anything of it."""
+    by_api: dict[tuple[str, Scope], list[Finding]] = {}
+    for finding in run.findings:
+        if finding.part in API_NAMES and finding.cause != "not_run":
+            by_api.setdefault((str(finding.part), finding.scope), []).append(finding)
+    absent: dict[str, list[Finding]] = {}
+    for (api, _), findings in by_api.items():
+        if findings[1:] and all(f.verdict is Verdict.NOT_APPLICABLE for f in findings):
+            absent.setdefault(api, []).extend(findings)
+    return absent
+
+
+def _gap_of_api(api: str, findings: list[Finding]) -> str:
+    servers = _some([finding.scope.label for finding in findings])
+    reason = Counter(f.message.removeprefix(f"{api}: ") for f in findings).most_common(1)[0][0]
+    return f"the {API_NAMES[api]} API of {servers}: {shorten(reason, 110)}"
+
+
 def _area(finding: Finding) -> str:
     against = "the baseline" if finding.check.startswith("baseline") else finding.check
     return finding.area or _AREAS.get(finding.check, against)
 
 
 def _some(checks: list[str]) -> str:
-    names = list(dict.fromkeys(checks))
-    return ", ".join(names[:4]) + (f" and {len(names) - 4} more" if names[4:] else "")
+    return some([*dict.fromkeys(checks)], 4)
 
 
 def _gap(area: str, findings: list[Finding]) -> str:
     """The checks that did not pass, and their commonest reason."""
     names = _some([finding.check for finding in findings])
     reasons = Counter(finding.message for finding in findings)
-    others = ", among other reasons" if len(reasons) > 1 else ""
-    which = "" if names == area else f"{names}: "
-    return f"{area}: {which}{shorten(reasons.most_common(1)[0][0], 110)}{others}"
+    example = "for example, " if len(reasons) > 1 else ""
+    which = "" if names == area else f" ({names})"
+    return f"{area}{which}: {example}{shorten(reasons.most_common(1)[0][0], 110)}"

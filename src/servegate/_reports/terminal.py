@@ -82,7 +82,10 @@ def _cases(run: Run, paint: Paint) -> list[str]:
     verdicts = figures.verdicts(run)
     blank = [""] * len(figures.CASE_COLUMNS)
     rows = []
-    for server in dict.fromkeys(case.scope.within(None) for case in run.cases):
+    servers = [case.scope.within(None) for case in run.cases]
+    # A parrot beside them has checks and no cases.
+    servers += [server.scope for server in run.servers if servers]
+    for server in dict.fromkeys(servers):
         for case in run.cases:
             if case.scope.within(None) == server:
                 cells = [cell.replace(NOT_MEASURED, "-") for cell in figures.case_cells(case)]
@@ -171,19 +174,23 @@ def _telling(log: str, message: str) -> list[str]:
 
 
 def _reasons(run: Run, paint: Paint) -> Iterator[list[str]]:
-    """Findings that differ only in their case are told once."""
+    """Findings that differ only in their case are told once, as are a check's on several APIs."""
     groups: dict[tuple[object, ...], list[Finding]] = {}
     for finding in figures.reasons(run):
-        key = (finding.server, finding.release, finding.check, finding.verdict, finding.message)
+        what = None if finding.part in figures.API_NAMES else finding.message
+        key = (finding.server, finding.release, finding.check, finding.verdict, what)
         groups.setdefault(key, []).append(finding)
     commands: set[str] = set()
     for group in list(groups.values())[:_REASONS_SHOWN]:
         finding = group[0]
-        cases = ", ".join(other.case for other in group if other.case)
+        cases = ", ".join(dict.fromkeys(other.case for other in group if other.case))
         where = Scope(finding.server, finding.release, cases).label
         title = ": ".join(filter(None, (where, finding.check)))
-        shown = finding if len(group) == 1 else replace(finding, reproduce=None)
-        yield _reason(shown, title, paint, commands)
+        alike = all(other.reproduce == finding.reproduce for other in group)
+        shown = finding if alike else replace(finding, reproduce=None)
+        codes = dict.fromkeys(o.code for o in group if o.code and o.code != finding.code)
+        more = [f"also: {some([*codes], 6)}"] if codes else []
+        yield _reason(shown, title, paint, commands, more)
     if len(groups) > _REASONS_SHOWN:
         yield [f"{len(groups) - _REASONS_SHOWN} more reasons are in report.html."]
 

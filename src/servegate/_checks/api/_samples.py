@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from servegate._checks.answers import Answer, free_request, scripted
 from servegate._checks.needs import Subject
-from servegate._checks.outcomes import NotSupported, quote, refused, unanswered
+from servegate._checks.outcomes import NotSupported, quote, unanswered, unsupported
 from servegate._checks.probe import Probe
 from servegate._core.exchange import Exchange
 from servegate._core.request import Api, Request
@@ -80,14 +80,6 @@ def samples_of(server: Probe, api: str | None = None) -> Samples:
 def served(server: Probe) -> list[Api]:
     """The APIs that gave their plain answer."""
     return [api for api, pairs in server.gathered(_every_api).items() if pairs["plain"].unary.ok]
-
-
-def way_of(request: Request) -> str:
-    return "streamed" if request.stream else "unary"
-
-
-def unsupported(reply: Exchange) -> bool:
-    return refused(reply) or reply.status == 501
 
 
 def _one_api(server: Probe) -> Samples:

@@ -10,10 +10,18 @@ from typing import Any
 from msgspec.structs import replace
 
 from servegate._checks.answers import Answer, judged
-from servegate._checks.api._samples import Samples, samples_of, served, unsupported, way_of
+from servegate._checks.api._samples import Samples, samples_of, served
 from servegate._checks.define import Said
 from servegate._checks.needs import Subject
-from servegate._checks.outcomes import NotSupported, Outcome, Wrong, quote, unanswered
+from servegate._checks.outcomes import (
+    NotSupported,
+    Outcome,
+    Wrong,
+    quote,
+    unanswered,
+    unsupported,
+    way,
+)
 from servegate._checks.probe import Probe
 from servegate._core.exchange import Exchange
 from servegate._core.request import Api, Request
@@ -85,10 +93,10 @@ def verdicts(server: Probe, sent: Sent, nothing: str = "it had nothing to try") 
     for trial, reply in sent:
         outcome = _outcome(server, trial, reply)
         if isinstance(outcome, Wrong):
-            way = way_of(trial.request)
+            how = way(trial.request)
             scenario = outcome.ending if isinstance(outcome, WrongEnding) else trial.name
-            outcome.code = f"{way}.{scenario}.{outcome.code}"
-            outcome.message = f"{trial.name.replace('_', ' ')}, {way}: {outcome.message}"
+            outcome.code = f"{how}.{scenario}.{outcome.code}"
+            outcome.message = f"{trial.name.replace('_', ' ')}, {how}: {outcome.message}"
             faults.setdefault(outcome.code, outcome)
         elif outcome:
             excused.setdefault(trial.name, outcome)

@@ -3,10 +3,9 @@ from collections.abc import Iterator
 from itertools import combinations
 from typing import Any
 
-from servegate._checks.api._samples import unsupported
 from servegate._checks.api.reply_schema import faults_of
 from servegate._checks.define import Said, check
-from servegate._checks.outcomes import Wrong, unanswered
+from servegate._checks.outcomes import Wrong, unanswered, unsupported
 from servegate._checks.probe import Probe
 from servegate._core.exchange import Exchange
 from servegate._core.request import Message, Request

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 from servegate._checks import scrape
 from servegate._checks.api._samples import samples_of, text_apis
 from servegate._checks.define import Said, check
+from servegate._checks.idleness import back_at, insist_on_gauge, kv_used
 from servegate._checks.outcomes import NotSupported, Wrong, refused, unanswered
 from servegate._checks.probe import Probe
 
@@ -17,10 +18,7 @@ _BUDGET = 1500
 def hang_ups(server: Probe) -> Iterator[Said]:
     """After a hang-up on any API, running requests and used KV blocks fall back."""
     client, api = server.site.client, samples_of(server).api
-    if "running" not in scrape.scrape(client).figures:
-        raise NotSupported("no metric shows the running requests")
-    if server.spec.replicas > 1:
-        raise NotSupported("/metrics shows only one of the replicas")
+    insist_on_gauge(server, scrape.scrape(client))
     patience = scrape.LAG_S if server.spec.managed else scrape.LAG_S / 24
     before = scrape.scrape_until(client, lambda now: not now.figures.get("running"), patience)
     if before.figures.get("running"):
@@ -35,14 +33,7 @@ def hang_ups(server: Probe) -> Iterator[Said]:
     if not reply.ok and reply.error_kind != "cancelled":
         raise unanswered("a request to hang up on", reply)
 
-    def used(now: scrape.Scrape) -> float:
-        totals = (now.metrics.total(name) for name in server.engine.kv_usage if now.metrics)
-        return next((total for total in totals if total is not None), 0.0)
-
-    def free(now: scrape.Scrape) -> bool:
-        return not now.figures.get("running") and used(now) <= used(before)
-
-    start = time.monotonic()
+    free, start = back_at(server, before), time.monotonic()
     after = scrape.scrape_until(client, free, scrape.LAG_S)
     # A small model spends its budget within our patience. A quick one may outrun the hang-up.
     grew, ours = after.growth(before), 0
@@ -64,5 +55,5 @@ def hang_ups(server: Probe) -> Iterator[Said]:
         message = f"{scrape.LAG_S:.0f} s after a hang-up, the request still runs"
         raise Wrong("went_on", message, reply, expected="0 running", received=f"{running:.0f}")
     message = "after a hang-up nothing runs, and KV blocks stay in use"
-    expected = f"a share of {used(before):.4g}"
-    raise Wrong("blocks_leaked", message, reply, expected=expected, received=f"{used(after):.4g}")
+    expected, received = f"a share of {kv_used(server, before):.4g}", kv_used(server, after)
+    raise Wrong("blocks_leaked", message, reply, expected=expected, received=f"{received:.4g}")

@@ -2,10 +2,10 @@ from collections.abc import Iterator
 
 import msgspec
 
-from servegate._checks.api._samples import samples_of, text_apis, unsupported
+from servegate._checks.api._samples import samples_of, text_apis
 from servegate._checks.api._streams import IN_PLAIN_TEXT, in_any_choices
 from servegate._checks.define import Said, check
-from servegate._checks.outcomes import NotSupported, Wrong, quote, unanswered
+from servegate._checks.outcomes import NotSupported, Wrong, quote, unanswered, unsupported
 from servegate._checks.probe import Probe
 from servegate._core.exchange import Exchange
 from servegate._core.request import RawRequest, Request

@@ -2,10 +2,10 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from servegate._checks.api._samples import all_apis, smallest, way_of
+from servegate._checks.api._samples import all_apis, smallest
 from servegate._checks.api.whole_prompt import nouns
 from servegate._checks.define import Said, check
-from servegate._checks.outcomes import NotSupported, Wrong, failure_code, quote, refused
+from servegate._checks.outcomes import NotSupported, Wrong, failure_code, quote, refused, way
 from servegate._checks.probe import Probe
 
 
@@ -23,9 +23,9 @@ def too_long(server: Probe) -> Iterator[Said]:
         if reply.ok and (reply.prompt_tokens or words) >= words:
             yield NotSupported(f"a prompt of {words:,} words was accepted, and not seen to be cut")
         elif not refused(reply):
-            way, code = way_of(request), "cut" if reply.ok else failure_code(reply)
+            how, code = way(request), "cut" if reply.ok else failure_code(reply)
             got = f"was cut to {reply.prompt_tokens} tokens" if reply.ok else f"got {quote(reply)}"
-            message = f"a {way} prompt of {words:,} words, for a context of {limit:,}, {got}"
-            yield Wrong(f"{way}.{code}", message, reply, expected="a 4xx")
+            message = f"a {how} prompt of {words:,} words, for a context of {limit:,}, {got}"
+            yield Wrong(f"{how}.{code}", message, reply, expected="a 4xx")
     if all(map(refused, replies)):
         yield f"{words:,} words were refused with {replies[0].status}"

@@ -3,9 +3,9 @@ from collections.abc import Iterator
 from itertools import cycle, islice
 from typing import Any
 
-from servegate._checks.api._samples import samples_of, served, text_apis, unsupported
+from servegate._checks.api._samples import samples_of, served, text_apis
 from servegate._checks.define import Said, check
-from servegate._checks.outcomes import NotSupported, Wrong, quote, unanswered
+from servegate._checks.outcomes import NotSupported, Wrong, quote, unanswered, unsupported
 from servegate._checks.probe import Probe
 from servegate._core.exchange import Exchange, ToolCall
 from servegate._core.request import Api, Message, Request

@@ -2,6 +2,7 @@ import time
 
 from servegate._checks import scrape
 from servegate._checks.define import check
+from servegate._checks.idleness import insist_on_gauge
 from servegate._checks.outcomes import NotSupported, Wrong, refused, unanswered
 from servegate._checks.probe import Probe
 
@@ -14,10 +15,7 @@ _OUR_PROMPT_TOKENS = 150
 def cancellation(server: Probe) -> str:
     """Generation stops when the client hangs up."""
     client, managed = server.site.client, server.spec.managed
-    if "running" not in scrape.scrape(client).figures:
-        raise NotSupported("no metric shows the running requests")
-    if server.spec.replicas > 1:
-        raise NotSupported("/metrics shows only one of the replicas")
+    insist_on_gauge(server, scrape.scrape(client))
     gauge = server.engine.counters["running"]
     # The gauge may still show the last probe, which would raise the mark to come back to.
     patience = scrape.LAG_S if managed else scrape.LAG_S / 6

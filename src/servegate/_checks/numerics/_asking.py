@@ -10,7 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from servegate._checks.logprobs import scores
-from servegate._checks.outcomes import Wrong, refused, unanswered
+from servegate._checks.outcomes import Wrong, refused, unanswered, unsupported
 from servegate._checks.probe import Probe
 from servegate._core.exchange import Exchange
 from servegate._core.request import Media, Message, Request
@@ -84,7 +84,7 @@ class Asker:
     ) -> Answer | None:
         """`ask`, but None if the server refuses."""
         reply = self._send(name, request, cache)
-        return None if refused(reply) or reply.status == 501 else self.answer(name, request, reply)
+        return None if unsupported(reply) else self.answer(name, request, reply)
 
     def _send(self, name: str, request: Request, cache: dict[str, Any] | None) -> Exchange:
         return self.server.send(self.dressed(request, cache), f"the prompt '{name}'")

@@ -2,9 +2,9 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from servegate._checks.batches import batched, served, way
+from servegate._checks.batches import batched, served
 from servegate._checks.define import Said, check, outcomes_of
-from servegate._checks.outcomes import Wrong
+from servegate._checks.outcomes import Wrong, way
 from servegate._checks.probe import Probe
 from servegate._checks.sampling._chance import differ, free_draws, long_enough
 from servegate._checks.sampling._settings import OPENAI_APIS, lottery, written

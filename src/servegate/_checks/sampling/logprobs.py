@@ -3,9 +3,9 @@ import statistics
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from servegate._checks.batches import Sent, apis, batched, served, way
+from servegate._checks.batches import Sent, apis, batched, served
 from servegate._checks.define import Said, check
-from servegate._checks.outcomes import NotSupported, Wrong
+from servegate._checks.outcomes import NotSupported, Wrong, way
 from servegate._checks.parrot import DICE, DIE
 from servegate._checks.probe import Probe
 from servegate._checks.sampling._dice import ROUNDING, chances

@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable
 from contextlib import suppress
 
-from servegate._checks.outcomes import Wrong
+from servegate._checks.outcomes import Wrong, way
 from servegate._checks.schemas import could_become_json, is_json, is_valid, misfit
 from servegate._core.exchange import Choice, Exchange
 from servegate._core.request import Request
@@ -24,10 +24,9 @@ def hold_to_format(request: Request | Asked, reply: Exchange, prefix: str = "") 
             continue
         judged = True
         if fault := _fault(request, choice.text, cut):
-            way = "streamed" if request.stream else "unary"
             wanted = "a JSON object" if request.schema is None else "JSON that fits the schema"
-            message = f"the {way} answer is not {wanted}: {fault[1]}"
-            raise Wrong(f"{prefix}{way}_{fault[0]}", message, reply, expected=wanted)
+            message = f"the {way(request)} answer is not {wanted}: {fault[1]}"
+            raise Wrong(f"{prefix}{way(request)}_{fault[0]}", message, reply, expected=wanted)
     return judged
 
 

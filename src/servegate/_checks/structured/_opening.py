@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from servegate._checks.batches import Sent, served, way
-from servegate._checks.outcomes import NotSupported, Wrong
+from servegate._checks.batches import Sent, served
+from servegate._checks.outcomes import NotSupported, Wrong, way
 from servegate._checks.probe import Probe
 from servegate._checks.schemas import is_json
 from servegate._checks.structured._fit import begun, hold_to_format

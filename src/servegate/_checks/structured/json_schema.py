@@ -2,9 +2,9 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from servegate._checks.batches import apis, batched, unserved, way
+from servegate._checks.batches import apis, batched, unserved
 from servegate._checks.define import Said, check
-from servegate._checks.outcomes import NotSupported, Wrong
+from servegate._checks.outcomes import NotSupported, Wrong, way
 from servegate._checks.probe import Probe
 from servegate._checks.schemas import is_json
 from servegate._checks.structured._fit import hold_to_format, in_every_reply

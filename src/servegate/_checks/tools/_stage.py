@@ -12,7 +12,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from servegate._checks.outcomes import NotSupported, Outcome, Wrong, quote, refused
+from servegate._checks.outcomes import NotSupported, Outcome, Wrong, quote, refused, unsupported
 from servegate._checks.parrot import say
 from servegate._checks.probe import Probe
 from servegate._checks.tools._scenes import APIS, Scene, note, offered, words
@@ -151,4 +151,4 @@ def _first_call(server: Probe) -> list[Played]:
 
 
 def _absent(trial: Sequence[Played]) -> bool:
-    return bool(trial) and all(refused(one.reply) or one.reply.status == 501 for one in trial)
+    return bool(trial) and all(unsupported(one.reply) for one in trial)

@@ -2,7 +2,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from servegate._checks.define import Verdicts, check
-from servegate._checks.outcomes import NotSupported, Outcome, Wrong, quote, refused
+from servegate._checks.outcomes import NotSupported, Outcome, Wrong, quote, unsupported
 from servegate._checks.parrot import script_tokens
 from servegate._checks.probe import Probe
 from servegate._checks.tools._exact import difference, failure, text_differs, wrong_finish
@@ -23,7 +23,7 @@ _NO_TOOLS = {"tools": ()}
 def reasoning_split(server: Probe) -> Verdicts:
     """Reasoning, text and calls each come back in their own field, whole and with no marker."""
     played = [one for one in server.gathered(_reasoning_played) if one.request.api == server.part]
-    if all(refused(one.reply) or one.reply.status == 501 for one in played):
+    if all(unsupported(one.reply) for one in played):
         raise NotSupported(f"not supported: {quote(played[0].reply)}", played[0].reply)
     faults = [_judge(server, one) for one in played]
     scenes = ", ".join(dict.fromkeys(one.scene.name for one in played))

@@ -1,5 +1,5 @@
 from servegate._checks.define import reply_check
-from servegate._checks.outcomes import Wrong
+from servegate._checks.outcomes import Wrong, way
 from servegate._checks.schemas import misfit
 from servegate._checks.tools._scenes import OURS
 from servegate._core.exchange import Choice, Exchange
@@ -16,11 +16,14 @@ def tool_arguments(request: Asked, reply: Exchange) -> bool:
     for choice in whole:
         if fault := misfit_call(request, choice):
             code, message = fault
-            way = "streamed" if request.stream else "unary"
             shown = " ".join(f"{call.name}({call.arguments})" for call in choice.tool_calls)
             faulty = {"tool_calls": None}
             raise Wrong(
-                f"{request.api}.{way}.{code}", message, reply, received=shown, faulty=faulty
+                f"{request.api}.{way(request)}.{code}",
+                message,
+                reply,
+                received=shown,
+                faulty=faulty,
             )
     return bool(whole)
 

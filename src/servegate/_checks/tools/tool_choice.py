@@ -6,7 +6,15 @@ from typing import Any
 from msgspec.structs import replace
 
 from servegate._checks.define import Verdicts, check
-from servegate._checks.outcomes import NotSupported, Outcome, Wrong, failure_code, quote, refused
+from servegate._checks.outcomes import (
+    NotSupported,
+    Outcome,
+    Wrong,
+    failure_code,
+    quote,
+    unsupported,
+    way,
+)
 from servegate._checks.parrot import say
 from servegate._checks.probe import Probe
 from servegate._checks.tools._exact import shown
@@ -49,7 +57,7 @@ def _obeyed(request: Asked, reply: Exchange) -> bool:
 def tool_choice(server: Probe) -> Verdicts:
     """A named or required tool is called, with arguments that fit its schema; `none` calls none."""
     sent = [(t, reply) for t, reply in server.gathered(_choose) if t.request.api == server.part]
-    taken = [(t, reply) for t, reply in sent if not (refused(reply) or reply.status == 501)]
+    taken = [(t, reply) for t, reply in sent if not unsupported(reply)]
     forced = [reply for t, reply in taken if t.request.tool_choice != "none"]
     if not forced:
         reply = sent[0][1]
@@ -153,10 +161,9 @@ def _disobeys(request: Asked, reply: Exchange, choice: Choice) -> tuple[str, str
 
 
 def _wrong(name: str, request: Asked, reply: Exchange, code: str, message: str) -> Wrong:
-    way = "streamed" if request.stream else "unary"
     return Wrong(
-        f"{name}.{way}.{code}",
-        f"{way}, {message}",
+        f"{name}.{way(request)}.{code}",
+        f"{way(request)}, {message}",
         reply,
         received=shown(reply.tool_calls) or quote(reply),
         faulty={"tool_calls": None} if reply.ok else None,

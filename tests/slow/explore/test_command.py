@@ -105,8 +105,7 @@ def test_a_fault_of_three_requests_keeps_three(workdir):
     assert (shown.returncode, shown.stdout.count("HTTP 500")) == (1, 1)
 
 
-def test_a_fault_that_an_earlier_request_prepares_keeps_that_one(workdir, monkeypatch):
-    monkeypatch.setattr("servegate._explore.session._DYING_S", 0)
+def test_a_fault_that_an_earlier_request_prepares_keeps_that_one(workdir):
     assert explore("--command", command("after_seed"), only="seed logprobs late").exit_code == 1
     first, second = (line["body"] for line in reproduction(workdir))
     assert {"seed", "logprobs"} <= first.keys() | second.keys()

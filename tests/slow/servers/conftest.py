@@ -1,0 +1,1 @@
+from support.own_machine import own_machine  # noqa: F401
