@@ -1,4 +1,3 @@
-import gc
 import os
 import signal
 
@@ -18,10 +17,3 @@ def workdir(tmp_path, monkeypatch):
 def pytest_configure():
     # A shell starts a background job with SIGINT ignored, and our children would inherit that.
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    # Collecting imports large libraries, which the garbage collector would otherwise walk often.
-    gc.disable()
-
-
-def pytest_collection_finish():
-    gc.freeze()
-    gc.enable()

@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from servegate._core.events import Event, Progress
+from servegate._core.events import Event, Note, Progress
 from servegate._core.machine import available_gib, usable_cores
 from servegate._resolve.matrix import Slot
 from servegate._runner.hold import hold
@@ -148,9 +148,13 @@ class Wave:
                 stack.callback(start.done.wait)
 
     def _show_until_quiet(self, start: _Start) -> None:
+        over = start.done.is_set()
         while not (start.quiet and start.events.empty()):
             with suppress(queue.Empty):
-                self._run.emit(start.events.get(timeout=_PAUSE_S))
+                event = start.events.get(timeout=_PAUSE_S)
+                # The steps of a start that ended meanwhile would look as if they took no time.
+                if isinstance(event, Note) or not over:
+                    self._run.emit(event)
 
 
 @contextmanager
