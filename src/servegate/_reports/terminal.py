@@ -15,6 +15,7 @@ from servegate._reports.proof import proof
 Paint = Callable[[str, Verdict], str]
 _REASONS_SHOWN = 12
 _LOG_LINES = 12
+_API_AREAS = ("api", "sampling", "structured", "tools")
 
 
 def render_terminal(run: Run, paint: Paint) -> str:
@@ -59,8 +60,10 @@ def _diff(run: Run, paint: Paint) -> Iterator[list[str]]:
     worse, commands = sides.worse(run), set[str]()
     for change in worse[:_REASONS_SHOWN]:
         more = [f"also: {some(change.other_codes, 3)}"] if change.other_codes else []
-        if change.base:
-            more.append(f"base: {change.base.verdict}: {shorten(change.base.message, 160)}")
+        if base := change.base:
+            other = base.code not in (None, change.first.code) and change.on_base == "fail"
+            said = f"{base.verdict}: {shorten(base.message, 160)}"
+            more.append(f"base: {f'fails in another way: {base.code}' if other else said}")
         yield _reason(change.first, change.title, paint, commands, more)
     if rest := [change.title for change in worse[_REASONS_SHOWN:]]:
         yield [for_terminal(f"More reasons are in report.html: {some(rest)}.")]
@@ -177,7 +180,8 @@ def _reasons(run: Run, paint: Paint) -> Iterator[list[str]]:
     """Findings that differ only in their case are told once, as are a check's on several APIs."""
     groups: dict[tuple[object, ...], list[Finding]] = {}
     for finding in figures.reasons(run):
-        what = None if finding.part in figures.API_NAMES else finding.message
+        of_an_api = finding.part in figures.API_NAMES or finding.area in _API_AREAS
+        what = None if of_an_api else finding.message
         key = (finding.server, finding.release, finding.check, finding.verdict, what)
         groups.setdefault(key, []).append(finding)
     commands: set[str] = set()
@@ -189,7 +193,7 @@ def _reasons(run: Run, paint: Paint) -> Iterator[list[str]]:
         alike = all(other.reproduce == finding.reproduce for other in group)
         shown = finding if alike else replace(finding, reproduce=None)
         codes = dict.fromkeys(o.code for o in group if o.code and o.code != finding.code)
-        more = [f"also: {some([*codes], 6)}"] if codes else []
+        more = [f"also: {some([*codes], 3)}"] if codes else []
         yield _reason(shown, title, paint, commands, more)
     if len(groups) > _REASONS_SHOWN:
         yield [f"{len(groups) - _REASONS_SHOWN} more reasons are in report.html."]

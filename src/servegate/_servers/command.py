@@ -1,9 +1,10 @@
 """A plan's `command`: any server, with `{port}` where its port goes."""
 
+import os
 import re
 import shlex
 
-from servegate._core.errors import UsageError
+from servegate._core.errors import RunnerError, UsageError
 from servegate._plan.servers import Server
 
 _QUOTED = re.compile(r"""'[^']*'|\\.""", re.DOTALL)
@@ -14,6 +15,18 @@ def fill(text: str, spec: Server, port: int, release: str | None) -> str:
     """Fill the placeholders. Other braces, as in JSON, stay."""
     values = {"port": str(port), "release": release or "", "model": spec.model or ""}
     return re.sub(r"(?<!\$)\{(port|release|model)\}", lambda match: values[match[1]], text)
+
+
+def refuse_missing_backend(spec: Server) -> None:
+    """A gateway that gets no address dies, and that would look like its own fault."""
+    command = spec.command or ""
+    given = {*os.environ, *spec.env, *re.findall(r"(\w+)=", command)}
+    reads = re.search(r"\$(SERVEGATE_URL\b|\{SERVEGATE_URL\})", command)
+    if reads and "SERVEGATE_URL" not in given:
+        raise RunnerError(
+            "the command reads $SERVEGATE_URL, which is not set. Start its engine first, as in "
+            "`servegate up servegate-backend.yaml -- servegate run`"
+        )
 
 
 def command_words(spec: Server, port: int, release: str | None) -> list[str]:

@@ -24,7 +24,7 @@ from servegate._models.miniature import build_miniature, revision_of
 from servegate._plan.servers import Server, Source
 from servegate._processes.packages import installed
 from servegate._servers import containers
-from servegate._servers.command import command_words, fill
+from servegate._servers.command import command_words, fill, refuse_missing_backend
 from servegate._servers.conda import installed_programs, version_of
 from servegate._servers.environments import package_name, recipe_for
 from servegate._servers.index import resolve
@@ -97,6 +97,7 @@ class Start(Struct, frozen=True, kw_only=True):
 
 def from_command(order: Order) -> Start:
     spec, port, release = order.spec, order.port, order.release
+    refuse_missing_backend(spec)
     env = {name: fill(value, spec, port, release) for name, value in spec.env.items()}
     return Start(
         argv=command_words(spec, port, release),

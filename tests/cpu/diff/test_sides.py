@@ -163,6 +163,12 @@ def test_a_side_that_does_not_run_is_never_a_pass(tmp_path, flags, status, verdi
     assert findings(tmp_path, verdict, check)
 
 
+def test_a_head_is_not_called_worse_than_a_base_that_did_not_start(tmp_path):
+    result = servegate("diff", *["--command", "false {port}"] * 2, "--out", tmp_path)
+    assert result.exit_code == 1
+    assert "The head failed, and the base did not start." in result.stdout
+
+
 @pytest.mark.parametrize(("timing", "overlap"), [("--no-timing", False), ("--pairs=2", True)])
 def test_each_side_starts_once_and_only_timing_has_both_up(tmp_path, timing, overlap):
     note = f"echo up >>{tmp_path}/life; trap 'echo down >>{tmp_path}/life' EXIT; trap : TERM; "

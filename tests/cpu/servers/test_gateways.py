@@ -9,7 +9,7 @@ import pytest
 from servegate._runner import cooldown
 from support.cli import findings, read_run, servegate
 from support.mock_server import MockServer
-from support.plans import write_plan
+from support.plans import mock_command, write_plan
 
 CASE = {"name": "short", "requests": 4, "stream": False}
 
@@ -48,6 +48,19 @@ def test_the_counters_of_all_backends_add_up_and_get_no_key(workdir, monkeypatch
         monkeypatch.setattr("servegate._checks.scrape.LAG_S", 0.1)
         assert judge(workdir, front, one.url, api_key_env="KEY").exit_code == 1
         assert [found["code"] for found in findings("out", "fail")] == ["counters.too_few"]
+
+
+@pytest.mark.parametrize(
+    ("reads", "status"),
+    [("$SERVEGATE_URL", 3), ("${SERVEGATE_URL}/v1", 3), ("${SERVEGATE_URL:-x}", 0)],
+)
+def test_a_gateway_with_no_engine_up_is_not_blamed(workdir, monkeypatch, reads, status):
+    monkeypatch.delenv("SERVEGATE_URL", raising=False)
+    run = ("run", "--command", mock_command(f"--upstream {reads}"), "--case", "text", "--no-probes")
+    result = servegate(*run)
+    assert (result.exit_code, "servegate up" in result.stdout) == (status, status == 3)
+    monkeypatch.setenv("SERVEGATE_URL", "http://127.0.0.1:1")
+    assert servegate(*run).exit_code == 0
 
 
 def test_the_flag_names_a_backend(workdir):
