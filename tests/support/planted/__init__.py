@@ -22,9 +22,9 @@ from support.planted.proofs import Plain
 
 _SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"
 _FLOAT32 = ["--dtype", "float32"]
-# How each model is started.
+# How each model is started. The parrot has the small KV cache that a plain plan gives it.
 _MODELS = {
-    "parrot": {"parrot": True},
+    "parrot": {"parrot": True, "args": ["--num-gpu-blocks-override", "128"]},
     "vision": {
         "model": "qwen2-vl",
         "miniature": True,
