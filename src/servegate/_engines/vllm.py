@@ -130,7 +130,7 @@ VLLM = Engine(
             "GLIBC_TUNABLES": _KEEP_FREED_MEMORY,
         },
         # The model then runs in the scheduler's process, as on one GPU. vLLM's CPU build adds a
-        # worker only to bind its threads, and the scheduler spins on a core while that computes.
+        # worker only to bind its threads, and that process is slow to start and to talk to.
         unbound_env={"VLLM_ENABLE_V1_MULTIPROCESSING": "0"},
         cpu_context=4096,
         limits=(
