@@ -42,32 +42,29 @@ def render_page(run: Run, folder: Path) -> bytes:
     moved = [abs(x) for d in run.differences for x in (d.change, d.low, d.high) if x is not None]
     reach = min(max([0.1, *moved]), 1.0)
 
-    page = (
-        _templates()
-        .get_template("report.html")
-        .render(
-            run=run,
-            figures=figures,
-            charts=charts,
-            sides=sides,
-            worse=worse,
-            samples=[(case, samples[case.scope]) for case in passing if case.scope in samples],
-            most=_MOST,
-            reasons=reasons,
-            proof=proof(run),
-            # Reversed, so that a scope links to its worst finding.
-            anchors={f.scope: n for n, f in [*enumerate(reasons[: _MOST["reasons"]])][::-1]},
-            sent=sent,
-            flips=flips,
-            verdicts=verdicts,
-            hosts=list(dict.fromkeys(scope.within(None) for scope in scopes if scope.server)),
-            names=list(dict.fromkeys(scope.case for scope in verdicts if scope.server)),
-            reach=reach,
-            latency=[
-                (case, _distributions(case, spans[case.scope]), charts.timeline(spans[case.scope]))
-                for case in [case for case in run.cases if case.scope in spans][: _MOST["charted"]]
-            ],
-        )
+    template = _templates().get_template("report.html")
+    page = template.render(
+        run=run,
+        figures=figures,
+        charts=charts,
+        sides=sides,
+        worse=worse,
+        samples=[(case, samples[case.scope]) for case in passing if case.scope in samples],
+        most=_MOST,
+        reasons=reasons,
+        proof=proof(run),
+        # Reversed, so that a scope links to its worst finding.
+        anchors={f.scope: n for n, f in [*enumerate(reasons[: _MOST["reasons"]])][::-1]},
+        sent=sent,
+        flips=flips,
+        verdicts=verdicts,
+        hosts=list(dict.fromkeys(scope.within(None) for scope in scopes if scope.server)),
+        names=list(dict.fromkeys(scope.case for scope in verdicts if scope.server)),
+        reach=reach,
+        latency=[
+            (case, _distributions(case, spans[case.scope]), charts.timeline(spans[case.scope]))
+            for case in [case for case in run.cases if case.scope in spans][: _MOST["charted"]]
+        ],
     )
     return page.encode()
 

@@ -1,6 +1,5 @@
 """What a run proved and what it did not, by area, in a few lines."""
 
-import re
 from collections import Counter
 
 from servegate._compare.figures import some
@@ -29,7 +28,8 @@ def proof(run: Run) -> list[tuple[str, str]]:
         areas.setdefault(_area(finding), []).append(finding)
     proved, failed, skipped = [], [], []
     absent = _absent_apis(run)
-    gaps = [_gap_of_api(api, findings) for api, findings in absent.items()]
+    # What each gap is called, and its whole line.
+    named = [_gap_of_api(api, findings) for api, findings in absent.items()]
     told = {id(finding) for findings in absent.values() for finding in findings}
     for area, findings in areas.items():
         open_ = [finding for finding in findings if finding.verdict is not Verdict.PASS]
@@ -42,11 +42,12 @@ def proof(run: Run) -> list[tuple[str, str]]:
         if len(open_) < len(findings):
             proved.append(f"{area} (in part)" if open_ else area)
         if untold := [finding for finding in own if id(finding) not in told]:
-            gaps.append(_gap(area, untold))
+            named.append((area, _gap(area, untold)))
         elif not own and any(finding.cause == "not_run" for finding in open_):
             skipped.append(area)
+    gaps = [line for _, line in named]
     if len(gaps) > _MOST_GAPS:
-        rest = [re.split(r":| \(", gap)[0] for gap in gaps[_MOST_GAPS - 1 :]]
+        rest = [name for name, _ in named[_MOST_GAPS - 1 :]]
         gaps[_MOST_GAPS - 1 :] = [f"{', '.join(rest)}: the reasons are in run.json"]
     if skipped:
         gaps.append(f"{', '.join(skipped)}: something else failed first")
@@ -77,10 +78,11 @@ def _absent_apis(run: Run) -> dict[str, list[Finding]]:
     return absent
 
 
-def _gap_of_api(api: str, findings: list[Finding]) -> str:
+def _gap_of_api(api: str, findings: list[Finding]) -> tuple[str, str]:
     servers = _some([finding.scope.label for finding in findings])
     reason = Counter(f.message.removeprefix(f"{api}: ") for f in findings).most_common(1)[0][0]
-    return f"the {API_NAMES[api]} API of {servers}: {shorten(reason, 110)}"
+    name = f"the {API_NAMES[api]} API of {servers}"
+    return name, f"{name}: {shorten(reason, 110)}"
 
 
 def _area(finding: Finding) -> str:

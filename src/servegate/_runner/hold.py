@@ -1,7 +1,7 @@
 """Starts one slot's server, the same way for `run`, `up`, `ab` and the pytest fixtures."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 from pathlib import Path
 
@@ -33,11 +33,11 @@ def hold(
 
         run_build(slot.scope, slot.spec, logs, emit)
         validate(replace(slot.spec, build=None))
-    start = partial(serve, admit=admit)
+    start: Callable[..., AbstractContextManager[LiveServer]] = partial(serve, admit=admit)
     if slot.spec.pair:
         from servegate._pair.servers import serve_pair
 
-        start = partial(serve_pair)
+        start = serve_pair
     with start(
         slot.scope, slot.spec, logs=logs, timeout=timeout, emit=emit, precedent=precedent
     ) as live:

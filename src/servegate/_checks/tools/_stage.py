@@ -12,7 +12,15 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from servegate._checks.outcomes import NotSupported, Outcome, Wrong, quote, refused, unsupported
+from servegate._checks.outcomes import (
+    NotSupported,
+    Outcome,
+    Wrong,
+    quote,
+    refused,
+    unsupported,
+    way,
+)
 from servegate._checks.parrot import say
 from servegate._checks.probe import Probe
 from servegate._checks.tools._scenes import APIS, Scene, note, offered, words
@@ -38,7 +46,7 @@ class Played:
 
     @property
     def way(self) -> str:
-        return "streamed" if self.request.stream else "unary"
+        return way(self.request)
 
     def wrong(self, code: str, message: str, **evidence: Any) -> Wrong:
         """The failure, whose code names the format: each format has a parser of its own."""
