@@ -24,7 +24,7 @@ from servegate._core.request import Api, Message, Request
 from servegate._core.text import shorten
 from servegate._engines.parsers import THINKING
 from servegate._models import parrot_vocabulary as own
-from servegate._models.parrot_script import DIE, END, LAG, MARKER, stand_in
+from servegate._models.parrot_script import DIE, END, LAG, MARKER, RUNNER_UP, stand_in
 
 Send = Callable[[Sequence[Request]], list[Exchange]]
 _OPENS_REASONING = re.compile(r"</?think>|\[/?THINK\]")
@@ -35,6 +35,8 @@ _SHAPING = (
 )  # fmt: skip
 _SAMPLE = 'The quick fox said {"name": "Zoë", "n": 1024}\n\n  and then, 日本語 didn\'t stop.'
 _SPARES = (END + DIE) * 8
+# The tokens that `_counting` adds to a text.
+_AROUND = 2 + LAG
 
 
 class CannotAim(Exception):
@@ -71,7 +73,7 @@ class Aimer:
         tail = read_ruler(ruled)
         match [reply.prompt_tokens for reply in counted]:
             case [int(empty), int(spares), int(sampled)] if empty:
-                self.frame = empty - 2
+                self.frame = empty - _AROUND
                 self.has_spares = spares - empty == 16
                 self.own_tokenizer = sampled - empty == len(own.encode(sample, self._added))
             case _:
@@ -94,11 +96,8 @@ class Aimer:
         """For each script, `like` with one more user turn, on which the parrot says that."""
         texts, aimed = self._masked(scripts), []
         for script, text, count in zip(scripts, texts, self._count(texts), strict=True):
-            request = like
-            if like.api != "completion" and _OPENS_REASONING.search(script):
-                thinking = THINKING.get(self._client.target.engine.name, {})
-                request = replace(like, extra_body={**thinking, **like.extra_body})
-            room = LAG - self._tail_of(request)
+            request = self._suited(script, like)
+            room = LAG - self._tails_of([request])[0]
             if count >= room:
                 raise CannotAim(
                     "too_long",
@@ -109,6 +108,16 @@ class Aimer:
             turn = Message("user", (END + text + END * (room - count),))
             aimed.append(replace(request, messages=(*request.messages, turn)))
         return aimed
+
+    def look_ahead(self, script: str, likes: Iterable[Request]) -> None:
+        """Measure at once what `aim` would measure for each of these in turn."""
+        self._tails_of([self._suited(script, like) for like in likes])
+
+    def _suited(self, script: str, like: Request) -> Request:
+        if like.api == "completion" or not _OPENS_REASONING.search(script):
+            return like
+        thinking = THINKING.get(self._client.target.engine.name, {})
+        return replace(like, extra_body={**thinking, **like.extra_body})
 
     def _masked(self, scripts: Sequence[str]) -> list[str]:
         """The scripts with a stand-in for each marker that has one."""
@@ -136,22 +145,17 @@ class Aimer:
                 if reply.prompt_tokens is None or self.frame is None:
                     why = reply.error or "the reply has no usage"
                     raise CannotAim("uncounted", f"a script could not be counted: {why}", reply)
-                self._counts[text] = reply.prompt_tokens - self.frame - 2
+                self._counts[text] = reply.prompt_tokens - self.frame - _AROUND
         return [self._counts[text] for text in texts]
 
-    def _tail_of(self, request: Request) -> int:
-        measure = replace(
-            ruler(request.api),
-            tools=request.tools,
-            tool_choice="none" if request.tool_choice == "none" else None,
-            extra_body={k: v for k, v in request.extra_body.items() if k in _SHAPING},
-        )
-        if (shape := _shape(measure)) not in self._tails:
-            (reply,) = self._send([measure])
-            # Where that fails, the caller's own request shows how, and the caller judges it.
-            usual = 0 if request.api == "completion" else self.tail
-            self._tails[shape] = usual if (tail := read_ruler(reply)) is None else tail
-        return self._tails[shape]
+    def _tails_of(self, requests: Sequence[Request]) -> list[int]:
+        rulers = [(_shape(one), one) for one in map(_ruler_like, requests)]
+        if new := {shape: one for shape, one in rulers if shape not in self._tails}:
+            for (shape, one), reply in zip(new.items(), self._send([*new.values()]), strict=True):
+                # Where that fails, the caller's own request shows how, and the caller judges it.
+                usual = 0 if one.api == "completion" else self.tail
+                self._tails[shape] = usual if (tail := read_ruler(reply)) is None else tail
+        return [self._tails[shape] for shape, _ in rulers]
 
 
 _NOT_REPEATED = f"it does not repeat its prompt from {LAG} tokens back"
@@ -187,8 +191,19 @@ def _letters() -> str:
     return "".join(f" {letter}" for triple in triples for letter in triple)
 
 
+def _ruler_like(request: Request) -> Request:
+    return replace(
+        ruler(request.api),
+        tools=request.tools,
+        tool_choice="none" if request.tool_choice == "none" else None,
+        extra_body={k: v for k, v in request.extra_body.items() if k in _SHAPING},
+    )
+
+
 def _counting(text: str) -> Request:
-    return replace(ruler(), messages=(Message("user", (END + text + END,)),), max_tokens=1)
+    """In a shorter prompt the parrot copies any token, and half a character can get an error."""
+    turn = Message("user", (END + text + END + RUNNER_UP * LAG,))
+    return replace(ruler(), messages=(turn,), max_tokens=1)
 
 
 def _shape(measure: Request) -> bytes:

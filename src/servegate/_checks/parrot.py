@@ -5,7 +5,7 @@ A script is text. It may hold markers such as `<tool_call>`, `DIE` for a throw o
 by llama.cpp's `ignore_eos`, the parrot goes on with `RUNNER_UP`.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -23,7 +23,7 @@ from servegate._checks.outcomes import (
     unanswered,
 )
 from servegate._checks.probe import Probe
-from servegate._core.request import Message, Request
+from servegate._core.request import Api, Message, Request
 from servegate._models import parrot_vocabulary as own
 from servegate._models.parrot import format_of, tokenizer_of
 from servegate._models.parrot_script import DICE, DIE, END, LAG, RUNNER_UP
@@ -31,8 +31,8 @@ from servegate._models.parrot_tokenizer import Tokenizer
 from servegate._plan.servers import Server
 
 __all__ = [
-    "DICE", "DIE", "END", "RUNNER_UP", "longest_script", "say", "say_all", "script_tokens",
-    "token_id",
+    "DICE", "DIE", "END", "RUNNER_UP", "aim_ahead", "longest_script", "say", "say_all",
+    "script_tokens", "token_id",
 ]  # fmt: skip
 
 _TRIAL = "One fox, 27 birds and a quick dog went over the old bridge."
@@ -58,6 +58,12 @@ def say_all(
             return requests
         budgets = (count + _SPARE_BUDGET for count in aimer.count(scripts))
         return [replace(r, max_tokens=n) for r, n in zip(requests, budgets, strict=True)]
+
+
+def aim_ahead(server: Probe, script: str, apis: Iterable[Api], **fields: Any) -> None:
+    """Make `say` quick on each of these APIs, by measuring their templates together."""
+    with _aiming(server) as aimer:
+        aimer.look_ahead(script, [server.request(api=api, **fields) for api in apis])
 
 
 def script_tokens(server: Probe, script: str) -> int:

@@ -1,10 +1,12 @@
 """Aiming, and whose fault it is when it fails."""
 
+from dataclasses import dataclass
+
 import pytest
 
 from servegate._checks.aiming import read_ruler, ruler
 from servegate._checks.outcomes import Blocked, Unjudged
-from servegate._checks.parrot import longest_script, say, say_all, script_tokens
+from servegate._checks.parrot import aim_ahead, longest_script, say, say_all, script_tokens
 from servegate._checks.probe import Probe
 from servegate._core.exchange import Exchange
 from servegate._core.request import Message, Tool
@@ -56,6 +58,33 @@ def test_aiming_with_our_own_tokenizer_costs_one_request_for_each_shape():
         requests = say_all(server, SCRIPTS, tools=tools) + say_all(server, SCRIPTS, tools=tools)
         assert len(mock.everything) == sent + 1
         assert [reply.text for reply in server.ask_together(requests)] == SCRIPTS * 2
+
+
+def test_the_tails_of_several_apis_are_measured_ahead_and_once():
+    with MockParrot() as mock:
+        server, fields = tried(mock)[1], {"chat_template_kwargs": {"some": "switch"}}
+        aim_ahead(server, "", ["chat", "completion"], **fields)
+        sent = len(mock.everything)
+        requests = [say(server, "a fox", api=api, **fields) for api in ("chat", "completion")]
+        assert len(mock.everything) == sent
+        assert [reply.text for reply in server.ask_together(requests)] == ["a fox"] * 2
+
+
+@dataclass(kw_only=True)
+class Choking(MockParrot):
+    """From a short prompt a parrot copies any token, and an engine may refuse half a character."""
+
+    def _say(self, seen, wire):
+        if not seen.text.isascii() and len(self.encode(seen.text)) < LAG - 40:
+            return wire.reply(500, {"error": {"message": "Failed to parse input: \ufffd"}})
+        return super()._say(seen, wire)
+
+
+def test_counting_a_text_does_not_make_the_parrot_say_a_part_of_it():
+    with Choking(splits=OTHER_TOKENIZER) as mock:
+        finding, server = tried(mock)
+        assert finding.verdict == "pass"
+        assert script_tokens(server, "日本語") == len(mock.encode("日本語"))
 
 
 def test_the_longest_script_fits_and_a_longer_one_is_no_verdict():

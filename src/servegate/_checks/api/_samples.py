@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from servegate._checks.answers import Answer, free_request, scripted
 from servegate._checks.needs import Subject
 from servegate._checks.outcomes import NotSupported, quote, unanswered, unsupported
+from servegate._checks.parrot import aim_ahead
 from servegate._checks.probe import Probe
 from servegate._core.exchange import Exchange
 from servegate._core.request import Api, Request
@@ -98,6 +99,8 @@ def _one_api(server: Probe) -> Samples:
 
 def _every_api(server: Probe) -> dict[Api, dict[str, Pair]]:
     subject, asked = server.site.subject, []
+    if subject.parrot:
+        aim_ahead(server, "", text_apis(subject))
     for api in text_apis(subject):
         plain = free_request(server, "plain", api)
         asked += [(api, "plain", plain), (api, "cut", replace(plain, max_tokens=CUT))]

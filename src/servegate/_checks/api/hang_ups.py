@@ -18,9 +18,9 @@ _BUDGET = 1500
 def hang_ups(server: Probe) -> Iterator[Said]:
     """After a hang-up on any API, running requests and used KV blocks fall back."""
     client, api = server.site.client, samples_of(server).api
-    insist_on_gauge(server, scrape.scrape(client))
     patience = scrape.LAG_S if server.spec.managed else scrape.LAG_S / 24
     before = scrape.scrape_until(client, lambda now: not now.figures.get("running"), patience)
+    insist_on_gauge(server, before)
     if before.figures.get("running"):
         raise NotSupported("other requests are running, so ours cannot be told apart")
     budget = min(_BUDGET, (server.context_length() or 2 * _BUDGET) // 2)

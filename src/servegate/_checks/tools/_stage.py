@@ -21,7 +21,7 @@ from servegate._checks.outcomes import (
     unsupported,
     way,
 )
-from servegate._checks.parrot import say
+from servegate._checks.parrot import aim_ahead, say
 from servegate._checks.probe import Probe
 from servegate._checks.tools._scenes import APIS, Scene, note, offered, words
 from servegate._core.api import Api
@@ -83,14 +83,13 @@ def play(server: Probe, scenes: Iterable[Scene], apis: Sequence[Api] = APIS) -> 
     for scene in scenes:
         with suppress(Unwritable):
             script = scene.script or style.write(scene.text, scene.calls, scene.reasoning)
-            for api in (api for api in apis if scene.every_api or api == "chat"):
-                # llama.cpp allows one call unless it is asked for more.
-                several = {"parallel_tool_calls": True} if len(scene.calls) > 1 else {}
-                fields = {
-                    "tools": offered(scene),
-                    **({} if api == "messages" else several),
-                    **scene.fields,
-                }
+            chosen = [api for api in apis if scene.every_api or api == "chat"]
+            shared = {"tools": offered(scene), **scene.fields}
+            # llama.cpp allows one call unless it is asked for more.
+            several = {"parallel_tool_calls": True} if len(scene.calls) > 1 else {}
+            aim_ahead(server, script, chosen, **shared)
+            for api in chosen:
+                fields = shared if api == "messages" else several | shared
                 request = say(server, script, before=scene.before, api=api, **fields)
                 rows += [(scene, script, replace(request, stream=way)) for way in (False, True)]
     replies = server.send_together([request for *_, request in rows], "a script")

@@ -15,7 +15,7 @@ from servegate._checks.outcomes import (
     unsupported,
     way,
 )
-from servegate._checks.parrot import say
+from servegate._checks.parrot import aim_ahead, say
 from servegate._checks.probe import Probe
 from servegate._checks.tools._exact import shown
 from servegate._checks.tools._scenes import APIS, tool
@@ -84,6 +84,7 @@ def _choose(server: Probe) -> list[tuple[_Trial, Exchange]]:
     if server.site.subject.parrot:
         # A parrot shows whether there is a parser at all.
         apis_with_calls(server)
+        aim_ahead(server, "", APIS, tools=_TOOLS, tool_choice="none")
         make = _of_the_parrot
     trials = [
         _Trial(trial.name, replace(trial.request, stream=stream))
