@@ -9,7 +9,7 @@ from typing import Any
 from servegate._models.gguf_file import Tensor, write_gguf_file
 from servegate._models.parrot_gguf_tokens import gguf_vocabulary
 from servegate._models.parrot_tokenizer import Tokenizer
-from servegate._models.parrot_weights import EPSILON, HIDDEN, INTERMEDIATE, THETA, Array, weights
+from servegate._models.parrot_weights import EPSILON, INTERMEDIATE, THETA, Array, shape_for, weights
 
 _ARCHITECTURES = {"qwen2": "Qwen2ForCausalLM", "llama": "LlamaForCausalLM"}
 
@@ -24,7 +24,7 @@ def write_folder(folder: Path, tokenizer: Tokenizer, context: int) -> None:
         "architectures": [_ARCHITECTURES[tokenizer.model_type]],
         "model_type": tokenizer.model_type,
         "vocab_size": tokenizer.size,
-        "hidden_size": HIDDEN,
+        "hidden_size": shape_for(tokenizer.size).hidden,
         "intermediate_size": INTERMEDIATE,
         "num_hidden_layers": 1,
         "num_attention_heads": 1,
@@ -58,7 +58,7 @@ def write_gguf(path: Path, tokenizer: Tokenizer, context: int) -> None:
         "general.file_type": 0,
         "qwen2.block_count": 1,
         "qwen2.context_length": context,
-        "qwen2.embedding_length": HIDDEN,
+        "qwen2.embedding_length": shape_for(tokenizer.size).hidden,
         "qwen2.feed_forward_length": INTERMEDIATE,
         "qwen2.attention.head_count": 1,
         "qwen2.attention.head_count_kv": 1,

@@ -10,16 +10,22 @@ import pytest
 
 from servegate._client.tokenize import _load
 from servegate._models import parrot_vocabulary as own
+from servegate._models import parrot_weights
 from servegate._models.parrot_script import DICE, DIE, END, LAG, RUNNER_UP, stand_in
 from servegate._models.parrot_weights import codes
 from support.cli import servegate
 from support.mock_parrot import INST_TEMPLATE, sentencepiece_model
 
 
-@pytest.fixture(scope="module")
-def folder(tmp_path_factory):
+@pytest.fixture(scope="module", params=[64, 128], ids=["narrow", "wide"])
+def folder(request, tmp_path_factory):
+    """Our own vocabulary, in its own shape and in that of a larger one."""
     folder = tmp_path_factory.mktemp("parrot")
-    assert servegate("parrot", folder, "--gguf", folder / "parrot.gguf").exit_code == 0
+    with pytest.MonkeyPatch.context() as patch:
+        if request.param == 128:
+            patch.setattr(parrot_weights, "_NARROW", parrot_weights.shape_for(1 << 18))
+        assert servegate("parrot", folder, "--gguf", folder / "parrot.gguf").exit_code == 0
+    assert json.loads((folder / "config.json").read_text())["hidden_size"] == request.param
     return folder
 
 
@@ -41,18 +47,19 @@ def next_logits(folder, tokens, last):
     """The logits after each of the `last` tokens, as Llama computes them when its MLP is zero."""
     w = {name.split(".")[-2]: t for name, t in tensors(folder).items() if name.endswith("weight")}
     config = json.loads((folder / "config.json").read_text())
+    half = config["hidden_size"] // 2
 
     def norm(x):
         return x / np.sqrt((x * x).mean(-1, keepdims=True) + config["rms_norm_eps"])
 
     def rope(x):
-        angles = np.outer(np.arange(len(x)), config["rope_theta"] ** (-np.arange(64) / 64))
-        turned = (x[:, :64] + 1j * x[:, 64:]) * np.exp(1j * angles)
+        angles = np.outer(np.arange(len(x)), config["rope_theta"] ** (-np.arange(half) / half))
+        turned = (x[:, :half] + 1j * x[:, half:]) * np.exp(1j * angles)
         return np.hstack([turned.real, turned.imag])
 
     x = w["embed_tokens"][tokens]
     q, k, v = (norm(x) @ w[f"{name}_proj"].T for name in "qkv")
-    scores = rope(q)[-last:] @ rope(k).T / math.sqrt(128)
+    scores = rope(q)[-last:] @ rope(k).T / math.sqrt(2 * half)
     scores[np.arange(len(x)) > np.arange(len(x))[-last:, None]] = -np.inf
     shares = np.exp(scores - scores.max(-1, keepdims=True))
     copied = shares / shares.sum(-1, keepdims=True) @ v @ w["o_proj"].T
@@ -71,6 +78,7 @@ def test_it_repeats_any_token_from_the_lag_back_even_at_the_end_of_its_context(f
     assert [*logits.argmax(-1)] == tokens[-200 - LAG + 1 : -LAG + 1]
     second, best = np.sort(logits)[:, -2:].T
     assert (best - second).min() > 20
+    assert (best - logits.min(-1)).max() < 100, "a logit_bias of 100 must force any token"
 
 
 @pytest.mark.parametrize(
@@ -91,7 +99,7 @@ def test_the_die_has_exactly_its_distribution(folder):
     assert chances.sum() == pytest.approx(1, rel=1e-4)
 
 
-@pytest.mark.parametrize(("tokens", "least"), [(4096, 10), (1 << 18, 6)])
+@pytest.mark.parametrize(("tokens", "least"), [(2048, 8), (2049, 10), (4096, 10), (1 << 18, 6)])
 def test_any_two_codes_differ_widely(tokens, least):
     # In a linear code, the nearest two are as far apart as the nearest is from the first.
     assert (codes(tokens)[1:] < 0).sum(1).min() >= least
