@@ -208,6 +208,11 @@ class Probe:
             raise found
         return cast(T, found)
 
+    def at_hand(self, gather: Callable[["Probe"], T]) -> T | None:
+        """What `gathered` gave an earlier check, if any asked and it succeeded. Nothing is sent."""
+        found = self.site.gathered.get((gather, None))
+        return None if isinstance(found, Outcome) else cast(T | None, found)
+
 
 def unreachable(reply: Exchange) -> bool:
     """Whether further probes would only wait for a server that is gone or stuck."""

@@ -1,10 +1,12 @@
 """Prompt shapes, long answers and a full cache, on a mock parrot."""
 
 import json
+import math
 from dataclasses import dataclass
 
 import pytest
 
+from servegate._checks.numerics._overflow import crowd
 from servegate._models.parrot import format_of
 from servegate._models.parrot_script import END, LAG
 from servegate._plan.servers import Server
@@ -133,3 +135,43 @@ def test_a_long_answer_is_read_back(at, code):
 )
 def test_a_full_cache_loses_nothing(settings, codes):
     assert judge(Looping(**settings), "full_cache", context_length=4096) == codes
+
+
+@pytest.mark.parametrize(
+    ("slips", "rings", "codes"),
+    [
+        (lambda rings: None, 4, ["pass", "pass"]),
+        (lambda rings: LAG if rings in (2, 3) else None, 5, ["full_cache.crowded", "pass"]),
+        (lambda rings: LAG + 100, 5, ["full_cache.crowded", "own_output.text"]),
+    ],
+    ids=["exact", "wrong in the crowd", "wrong alone too"],
+)
+def test_the_long_answer_of_a_full_cache_is_asked_for_again_only_if_wrong(slips, rings, codes):
+    checks = ["full_cache", "own_output"]
+    with Looping(slips=slips) as parrot:
+        found = inspect(parrot.url, only=checks, parrot=True, ours=True, context_length=4096)
+    assert [f.code or f.verdict for check in checks for f in found.of(check)] == codes
+    assert parrot.rings == rings
+
+
+@pytest.mark.parametrize("block", [16, 32, 128])
+@pytest.mark.parametrize("context", [1024, 2048, 4096, 32768])
+@pytest.mark.parametrize("capacity", [1280, 2176, 4096, 16256, 16384, 32640, 69888])
+def test_the_crowd_fits_the_cache_and_then_overflows_it(capacity, context, block):
+    length, budgets = crowd(capacity, context)
+
+    def held(tokens):
+        return sum(
+            math.ceil((length + tokens) / block) * block for most in budgets if most >= tokens
+        )
+
+    # The newest has written what it will read back, before any request must make room.
+    assert held(budgets[-1] - LAG) <= capacity - block
+    assert max(map(held, range(max(budgets)))) > capacity
+    assert length + max(budgets) <= context
+    assert budgets[0] >= LAG + block
+
+
+@pytest.mark.parametrize(("capacity", "context"), [(1024, 4096), (16256, 900)])
+def test_a_cache_or_context_too_small_for_two_long_answers_is_no_failure(capacity, context):
+    assert judge(Looping(capacity=capacity), "full_cache", context_length=context) == ["n/a"]

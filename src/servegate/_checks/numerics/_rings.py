@@ -17,6 +17,8 @@ from servegate._core.exchange import Exchange
 from servegate._core.request import Request
 from servegate._models.parrot_script import LAG
 
+# With this much of its output, a whole KV block is read back wherever the blocks begin.
+READ_BACK = 130
 _FRESH = 8
 
 
@@ -24,10 +26,13 @@ class Ring(Struct, frozen=True):
     request: Request
     letters: list[str]
 
+    def is_in(self, reply: Exchange) -> bool:
+        return reply.text.split() == self.letters
+
     def insist(self, reply: Exchange, code: str, situation: str) -> None:
-        said = reply.text.split()
-        if said == self.letters:
+        if self.is_in(reply):
             return
+        said = reply.text.split()
         pairs = enumerate(zip(said, self.letters, strict=False))
         at = next((at for at, (a, b) in pairs if a != b), min(len(said), len(self.letters)))
         source = "its own output" if at >= LAG else "its prompt"

@@ -140,7 +140,7 @@ def _cached(server: Probe) -> str:
     refuse_false_hit(early, server.gathered(_least_length) - LAG)
 
     # An engine must still compute a token of a prompt that it has cached whole.
-    (whole,) = _tasks(server, [script], 4 * _BLOCK)
+    (whole,) = _tasks(server, [_digits(server, 8)], 4 * _BLOCK)
     for situation in ("alone", "when the whole prompt is cached"):
         _hear(server, [whole], situation)
     # Which requests share a step is up to the engine, so hits and misses take turns.
@@ -150,7 +150,8 @@ def _cached(server: Probe) -> str:
         raise NotSupported("the scripts were exact, but no hit on a repeated prompt was reported")
     if arithmetic.cold:
         fields = {**arithmetic.cold(uuid.uuid4().hex), **arithmetic.token_ids}
-        if (reply := server.send(replace(plain.request, extra_body=fields))).cached_tokens:
+        reply = server.send(replace(plain.request, max_tokens=1, extra_body=fields))
+        if reply.cached_tokens:
             raise not_cold(server, reply)
     hit = f"a hit of {again.cached_tokens} tokens"
     return f"exact after {hit}, beside misses, and where one token differs"

@@ -24,15 +24,15 @@ def reused_rows(server: Probe) -> Iterator[Said]:
 def _kept(server: Probe, setting: str) -> str:
     """An engine gives a new request the batch's row that another has just left."""
     fields = {"temperature": 1.0, setting: _TIGHT[setting]}
-    (alone,) = served([server.send(throwing(server, THROWS // 2, **fields))], setting)
-    if set(faces(alone)) != {_LIKELIEST}:
-        raise NotSupported(f"{setting} fails even alone, which `cut_offs` judges", alone)
     requests = [throwing(server, 2 + place % 3, **fields) for place in range(_REQUESTS)]
     # Only a few are in flight, so that one arrives whenever one ends.
     replies = server.site.client.send_all(requests * 2, concurrency=4)
     server.site.probes += replies
     for reply in served(replies, setting):
         if set(faces(reply)) != {_LIKELIEST}:
+            (alone,) = served([server.send(throwing(server, THROWS // 2, **fields))], setting)
+            if set(faces(alone)) != {_LIKELIEST}:
+                raise NotSupported(f"{setting} fails even alone, which `cut_offs` judges", alone)
             message = f"{setting} holds alone, and is lost among requests that come and go"
             raise Wrong(f"{setting}_lost", message, reply, expected=f"only{_LIKELIEST}")
     return f"{setting} held in {len(replies)} short requests"

@@ -1,6 +1,8 @@
 from collections.abc import Sequence
 
-from servegate._checks.batches import served
+from msgspec.structs import replace
+
+from servegate._checks.batches import batched, served
 from servegate._checks.define import check
 from servegate._checks.outcomes import NotSupported, Wrong
 from servegate._checks.probe import Probe
@@ -19,11 +21,10 @@ _TRIES = 12
 def seeds(server: Probe) -> str:
     """A seed gives the same answer again, streamed and beside others, and another seed another."""
     insist_on_chance(server)
-    seed = server.random.randrange(1, 2**31 - 100)
     if server.site.subject.parrot:
-        _exactly(server, seed)
+        _exactly(server)
     else:
-        _on_any_model(server, seed)
+        _on_any_model(server, _seed(server))
     return "a seed repeats its answer, also streamed and beside others, and another seed differs"
 
 
@@ -36,33 +37,52 @@ def _same_for_all(reply: Exchange) -> Wrong:
     return Wrong("same_for_all", message, reply, expected="another answer")
 
 
-def _exactly(server: Probe, seed: int) -> None:
-    length = server.engine.sampler.longest_run or _THROWS
+def _seed(server: Probe) -> int:
+    return server.random.randrange(1, 2**31 - 100)
 
-    def throw(seed: int | None, throws: int = length, **fields: float) -> Request:
+
+@batched(OPENAI_APIS)
+def _crowd(server: Probe) -> list[Request]:
+    seed = _seed(server)
+
+    def throw(seed: int | None, throws: int = _THROWS, **fields: bool) -> Request:
         return lottery(server, throws, seed=seed, **fields)
+
+    # The short neighbour leaves early, so that the others change places in the batch.
+    neighbours = throw(None, 0), throw(0), throw(seed + 1)
+    return [*neighbours, throw(seed, stream=True), throw(0), throw(None)]
+
+
+def _exactly(server: Probe) -> None:
+    requests, replies = zip(*_crowd(server), strict=True)
+    with_zero, with_seed = requests[1], requests[3]
+    _, zero, other, seeded, zero_again, _ = served(replies, "a seed")
 
     def same(one: Exchange, other: Exchange) -> bool:
         pairs = zip(faces(one), faces(other), strict=False)
-        return sum(a == b for a, b in pairs) >= length - _TIPPED
+        return sum(a == b for a, b in pairs) >= (with_seed.max_tokens or 0) - _TIPPED
 
-    # A seed of 0 is easily taken for none.
-    (first,), (zero,) = _send(server, throw(seed)), _send(server, throw(0))
-    # The short neighbour leaves early, so that the others change places in the batch.
-    crowd = throw(None, 0), throw(seed + 1), throw(seed, stream=True), throw(0), throw(None)
-    _, other, again, zero_again, _ = _send(server, *crowd)
+    def alone(request: Request) -> Exchange:
+        return _send(server, replace(request, stream=False))[0]
+
+    def blame(request: Request, first: Exchange, *beside: Exchange) -> Wrong:
+        """For a seed whose answer `beside` others is not the `first` that it gave alone."""
+        seed, expected = request.seed, f'"{written(first)}"'
+        if not same(first, retried := alone(request)):
+            code = "not_repeated" if seed else "zero_not_repeated"
+            return Wrong(code, f"the seed {seed} gives another answer", retried, expected=expected)
+        odd = min(beside, key=lambda reply: same(first, reply))
+        message = f"the seed {seed} repeats alone, but not beside other requests"
+        return Wrong("beside_others", message, odd, expected=expected)
+
+    first = alone(with_seed)
     if same(first, other):
         raise _same_for_all(other)
-    for value, alone, beside in ((seed, first, again), (0, zero, zero_again)):
-        if same(alone, beside):
-            continue
-        expected = f'"{written(alone)}"'
-        (retried,) = _send(server, throw(value))
-        if not same(alone, retried):
-            code = "not_repeated" if value else "zero_not_repeated"
-            raise Wrong(code, f"the seed {value} gives another answer", retried, expected=expected)
-        message = f"the seed {value} repeats alone, but not beside other requests"
-        raise Wrong("beside_others", message, beside, expected=expected)
+    if not same(first, seeded):
+        raise blame(with_seed, first, seeded)
+    # A seed of 0 is easily taken for none.
+    if not same(zero, zero_again):
+        raise blame(with_zero, alone(with_zero), zero, zero_again)
 
 
 def _on_any_model(server: Probe, seed: int) -> None:

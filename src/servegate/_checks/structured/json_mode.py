@@ -3,7 +3,7 @@ from collections.abc import Iterator
 
 from servegate._checks.batches import apis, batched, served
 from servegate._checks.define import Said, check
-from servegate._checks.outcomes import NotSupported, Wrong, way
+from servegate._checks.outcomes import NotSupported, Outcome, Wrong, way
 from servegate._checks.probe import Probe
 from servegate._checks.schemas import is_json
 from servegate._checks.structured._fit import begun, hold_to_format, in_every_reply
@@ -45,15 +45,26 @@ def json_mode(server: Probe) -> Iterator[Said]:
     yield "the answers are JSON objects, as far as their budgets let them go"
 
 
-def _scripted(server: Probe) -> str:
-    requests = [
+@batched(_APIS)
+def _json_scripts(server: Probe) -> list[Request]:
+    """Only for the APIs whose openings are right."""
+    try:
+        if any(faults_in_openings(server, _json_openings(server), "JSON mode")):
+            return []
+    except Outcome:
+        return []
+    return [
         asking(server, script, json_mode=True, stream=stream)
         for script, stream in ((_OBJECT, False), (_OBJECT, True), (_BROKEN, False))
     ]
-    replies = served(server.send_together(requests), "JSON mode")
-    for request, reply in zip(requests, replies, strict=True):
+
+
+def _scripted(server: Probe) -> str:
+    sent = _json_scripts(server)
+    served([reply for _, reply in sent], "JSON mode")
+    for request, reply in sent:
         hold_to_format(request, reply)
-    for request, reply in zip(requests[:2], replies, strict=False):
+    for request, reply in sent[:2]:
         if not (is_json(reply.text) and json.loads(reply.text) == json.loads(_OBJECT)):
             message = "JSON mode did not let a valid object through"
             raise Wrong(f"{way(request)}_changed", message, reply, expected=_OBJECT)

@@ -4,7 +4,7 @@ from typing import Any
 
 from servegate._checks.batches import apis, batched, unserved
 from servegate._checks.define import Said, check
-from servegate._checks.outcomes import NotSupported, Wrong, way
+from servegate._checks.outcomes import NotSupported, Outcome, Wrong, way
 from servegate._checks.probe import Probe
 from servegate._checks.schemas import is_json
 from servegate._checks.structured._fit import hold_to_format, in_every_reply
@@ -23,6 +23,21 @@ def _schema_openings(server: Probe) -> list[Request]:
     return openings(server, schema=SAMPLES["enum"].schema)
 
 
+@batched(_APIS)
+def _schema_scenarios(server: Probe) -> list[Request]:
+    """Only for the APIs that take a schema and heed it."""
+    try:
+        if _ignored(list(faults_in_openings(server, _schema_openings(server), "a schema"))):
+            return []
+    except Outcome:
+        return []
+    return [request for _, request, _ in _scenarios(server)]
+
+
+def _ignored(faults: list[Wrong]) -> bool:
+    return len(faults) == 2 and all(str(fault.code).endswith("_ignored") for fault in faults)
+
+
 @check(
     group="structured",
     needs={"text"},
@@ -33,12 +48,10 @@ def json_schema(server: Probe) -> Iterator[Said]:
     """Answers fit their schemas, several at once, here and in every case. A cut one is a prefix."""
     faults = list(faults_in_openings(server, _schema_openings(server), "a schema"))
     yield from faults
-    if len(faults) == 2 and all(str(fault.code).endswith("_ignored") for fault in faults):
+    if _ignored(faults):
         return
-    scenarios = list(_scenarios(server))
-    replies = server.send_together([request for _, request, _ in scenarios])
-    whole = 0
-    for (name, request, right), reply in zip(scenarios, replies, strict=True):
+    whole, sent = 0, _schema_scenarios(server)
+    for (name, _, right), (request, reply) in zip(_scenarios(server), sent, strict=True):
         if outcome := unserved(reply, f"the schema scenario `{name}`", f"{name}_"):
             yield outcome
             continue
