@@ -181,6 +181,8 @@ class Launch:
     modelfile: bool = False
     # The context for a parrot, on an engine whose concurrent requests share one.
     parrot_context: int | None = None
+    # Further variables for a parrot on a CPU, unless the plan gives the engine arguments.
+    parrot_env: Mapping[str, str] = field(default_factory=dict)
     limits: tuple[Limit, ...] = ()
     # A regular expression for the model's name or type -> the flags that it needs.
     quirks: Mapping[str, Flags] = field(default_factory=dict)

@@ -132,6 +132,8 @@ VLLM = Engine(
         # The model then runs in the scheduler's process, as on one GPU. vLLM's CPU build adds a
         # worker only to bind its threads, and that process is slow to start and to talk to.
         unbound_env={"VLLM_ENABLE_V1_MULTIPROCESSING": "0"},
+        # `--enforce-eager` leaves two small functions of the sampler to be compiled on first use.
+        parrot_env={"TORCH_COMPILE_DISABLE": "1"},
         cpu_context=4096,
         limits=(
             Limit(

@@ -27,8 +27,10 @@ def with_parrot(scope: Scope, spec: Server, stack: ExitStack, emit: Emit) -> Ser
 
 def serving(spec: Server, path: Path) -> Server:
     """`spec`, serving the parrot that is at `path`. Its chat template is in there."""
-    args = with_defaults(parrot_flags(spec), spec.args, launch_of(spec))
-    return replace(spec, model=str(path), revision=None, chat_template=None, args=args)
+    launch = launch_of(spec)
+    args = with_defaults(parrot_flags(spec), spec.args, launch)
+    env = spec.env if spec.gpus or spec.args else {**launch.parrot_env, **spec.env}
+    return replace(spec, model=str(path), revision=None, chat_template=None, args=args, env=env)
 
 
 def lent_revision(spec: Server) -> str | None:

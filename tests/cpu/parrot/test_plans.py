@@ -6,11 +6,13 @@ from pathlib import Path
 import pytest
 
 from servegate._core.errors import UsageError
+from servegate._plan.servers import Server
 from servegate._resolve.matrix import matrix, servers_to_hold
 from servegate._resolve.options import Options
 from servegate._resolve.plans import resolve_plan
 from servegate._resolve.sides import choose_sides
 from servegate._runner.trails import _the_server
+from servegate._servers import parrot as parrot_launch
 from support.cli import findings, read_run, servegate
 from support.launching import container_engine, serving
 from support.mock_parrot import MockParrot
@@ -141,6 +143,7 @@ def test_a_container_gets_the_cached_files_and_the_parsers_that_the_plan_leaves_
     assert "--enable-auto-tool-choice" in calls
     assert "--dtype float32" in calls
     assert calls.count("--tool-call-parser") == 1
+    assert "TORCH_COMPILE_DISABLE" not in calls
     assert "removed: parrots/parrot-" in servegate("cache", "prune", "--all").stdout
 
 
@@ -154,3 +157,17 @@ def test_kubernetes_runs_a_parrot_in_its_pod_and_deploys_none(workdir):
     result = servegate("kube", "render")
     assert result.exit_code == 2
     assert "cannot build a parrot" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("keys", "value"),
+    [
+        ({}, "1"),
+        ({"env": {"TORCH_COMPILE_DISABLE": "0"}}, "0"),
+        ({"args": ["--no-enforce-eager"]}, None),
+        ({"gpus": [0]}, None),
+    ],
+)
+def test_vllm_compiles_nothing_for_a_plain_parrot_on_a_cpu(keys, value):
+    served = parrot_launch.serving(Server(engine="vllm", parrot=True, **keys), Path("parrot"))
+    assert served.env.get("TORCH_COMPILE_DISABLE") == value
