@@ -1,8 +1,9 @@
 """How long the groups of checks take on real engines. Prints a Markdown table.
 
-    python benchmarks/groups.py [FIGURE...] [--profile]
+    python benchmarks/groups.py [FIGURE...] [--runs N] [--profile]
 
-Each server starts once untimed, so that its caches are warm. Run nothing else meanwhile.
+Each server starts once untimed, so that its caches are warm, and then afresh for each run. A figure
+is the median of the runs, with their range. Run nothing else meanwhile.
 """
 
 import argparse
@@ -14,6 +15,7 @@ from collections import Counter
 from contextlib import nullcontext
 from itertools import pairwise
 from pathlib import Path
+from statistics import median
 
 from servegate._core.events import Progress
 from servegate._resolve.matrix import matrix
@@ -42,19 +44,21 @@ def resolved(folder, server, groups):
     return resolve_plan(plan, Options())
 
 
+def started(folder, plan):
+    (slot,) = matrix(plan.plan, Options())
+    return hold(slot, folder, plan.plan.timeout)
+
+
 def measure(folder, server, groups, by_url):
     """Seconds to start, the run that follows, and the seconds of each of its steps."""
     plan = resolved(folder, server, groups)
-    (slot,) = matrix(plan.plan, Options())
-    with hold(slot, folder, plan.plan.timeout):
-        pass
     began, marks = time.monotonic(), []
 
     def emit(event):
         if isinstance(event, Progress):
             marks.append((time.monotonic(), event.detail))
 
-    with hold(slot, folder, plan.plan.timeout) as live:
+    with started(folder, plan) as live:
         start = time.monotonic() - began
         provide = None if by_url else lambda slot: nullcontext(live)
         if by_url:
@@ -67,21 +71,47 @@ def measure(folder, server, groups, by_url):
     return start, run, steps
 
 
+def spread(values, digits=1):
+    low, middle, high = (f"{of(values):.{digits}f}" for of in (min, median, max))
+    return middle if low == high else f"{middle} ({low} to {high})"
+
+
+def row(starts, runs):
+    checks = [run.duration_s for run in runs]
+    pairs = list(zip(starts, checks, strict=True))
+    return [
+        spread(starts),
+        spread(checks),
+        spread([start + rest for start, rest in pairs]),
+        spread([rest / start for start, rest in pairs], 2),
+        spread([run.servers[0].probes for run in runs], 0),
+        ", ".join(dict.fromkeys(str(run.verdict) for run in runs)),
+    ]
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("figures", nargs="*", metavar="FIGURE", help=", ".join(FIGURES))
+    parser.add_argument("--runs", type=int, default=5, metavar="N", help="default: 5")
     parser.add_argument("--profile", action="store_true", help="list the slowest checks")
     given = parser.parse_args()
     if unknown := set(given.figures) - set(FIGURES):
         parser.error(f"unknown figure: {', '.join(unknown)}")
-    print("| Server | Start, s | Checks, s | Requests | Verdict |\n|---|---:|---:|---:|---|")
+    if given.runs < 1:
+        parser.error("--runs takes a number above 0")
+    print("| Server | Start, s | Checks, s | Both, s | Checks per start | Requests | Verdict |")
+    print("|---|---:|---:|---:|---:|---:|---|")
     for name in given.figures or FIGURES:
-        with tempfile.TemporaryDirectory() as folder:
-            start, run, steps = measure(Path(folder), *FIGURES[name])
-        cells = f"{start:.1f} | {run.duration_s:.1f} | {run.servers[0].probes} | {run.verdict}"
-        print(f"| {name} | {cells} |", flush=True)
-        for step, seconds in steps.most_common(14 * given.profile):
-            print(f"{seconds:6.1f} s {step}", file=sys.stderr)
+        server, groups, by_url = FIGURES[name]
+        with tempfile.TemporaryDirectory() as temporary:
+            folder = Path(temporary)
+            with started(folder, resolved(folder, server, groups)):
+                pass
+            measured = [measure(folder, server, groups, by_url) for _ in range(given.runs)]
+        starts, runs, steps = zip(*measured, strict=True)
+        print(f"| {name} | {' | '.join(row(starts, runs))} |", flush=True)
+        for step, seconds in sum(steps, Counter()).most_common(14 * given.profile):
+            print(f"{seconds / given.runs:6.1f} s {step}", file=sys.stderr)
 
 
 if __name__ == "__main__":
