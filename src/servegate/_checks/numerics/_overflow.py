@@ -65,7 +65,9 @@ def crowd(capacity: int, context: int) -> tuple[int, list[int]]:
         raise NotSupported(f"the context is shorter than {needed:,} tokens")
     if usable < 2 * shortest:
         raise NotSupported("the KV cache does not hold two of the parrot's prompts")
-    count = min(max(2, ceil(usable / longest)), usable // shortest)
+    fewest, most = max(2, ceil(usable / longest)), usable // shortest
+    # The fewer blocks are left over, the sooner the cache overflows.
+    count = min((min(n, most) for n in (fewest, fewest + 1)), key=lambda n: usable % n)
     length = min(longest, usable // count) * _BLOCK - _ROOM
     # Each request may start a step after the one before.
     short = ceil(capacity / count) - length + count + _BEYOND

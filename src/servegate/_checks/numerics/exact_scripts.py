@@ -125,11 +125,11 @@ def _cached(server: Probe) -> str:
     length = 3 * _BLOCK - 8 + LAG
     if not _fits(server)(length):
         raise NotSupported(f"the context is shorter than {length + _ROOM} tokens")
-    script, start = _digits(server, 20), _fresh()
+    script, start = _digits(server, 12), _fresh()
     (plain,) = _tasks(server, [script], length, start)
     _hear(server, [plain], "alone")
     (again,) = _hear(server, [plain], "after a cache hit")
-    twins = [script[:at] + str(9 - int(script[at])) + script[at + 1 :] for at in (0, 7, 8, 19)]
+    twins = [script[:at] + str(9 - int(script[at])) + script[at + 1 :] for at in (0, 7, 8, 11)]
     _hear(server, _tasks(server, twins, length, start), "after a prompt with one other token")
 
     first, rest = start.split(maxsplit=1)

@@ -7,13 +7,14 @@ from servegate._checks.define import check
 from servegate._checks.outcomes import NotSupported, Wrong
 from servegate._checks.probe import Probe
 from servegate._checks.sampling._chance import differ, insist_on_chance, long_enough
-from servegate._checks.sampling._settings import OPENAI_APIS, faces, lottery, written
+from servegate._checks.sampling._settings import OPENAI_APIS, faces, lottery, throwing, written
 from servegate._core.exchange import Exchange
 from servegate._core.request import Request
 
-_THROWS = 64
+# After the short neighbour has left, the others have two thirds of theirs to go.
+_THROWS = 48
 # Rounding, which differs between batches, can tip a throw. Fair dice differ in two of three.
-_TIPPED = 6
+_TIPPED = 5
 _TRIES = 12
 
 
@@ -45,12 +46,12 @@ def _seed(server: Probe) -> int:
 def _crowd(server: Probe) -> list[Request]:
     seed = _seed(server)
 
-    def throw(seed: int | None, throws: int = _THROWS, **fields: bool) -> Request:
-        return lottery(server, throws, seed=seed, **fields)
+    def throw(seed: int | None, **fields: bool) -> Request:
+        return lottery(server, _THROWS, seed=seed, **fields)
 
     # The short neighbour leaves early, so that the others change places in the batch.
-    neighbours = throw(None, 0), throw(0), throw(seed + 1)
-    return [*neighbours, throw(seed, stream=True), throw(0), throw(None)]
+    short = throwing(server, _THROWS // 3, temperature=1.0)
+    return [short, throw(0), throw(seed + 1), throw(seed, stream=True), throw(0), throw(None)]
 
 
 def _exactly(server: Probe) -> None:
