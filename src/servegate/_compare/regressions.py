@@ -87,7 +87,7 @@ def judge_checks(base: Run, head: Run) -> list[Finding]:
         silent = all(found.verdict is Verdict.NOT_APPLICABLE for found in new.about(finding))
         if silent and finding.cause is None and old.passed(finding):
             return restated(Verdict.INCONCLUSIVE, "passed on the base, and is now n/a")
-        if finding.code == "start.build" and started(base):
+        if finding.code == "start.build" and started(base.findings):
             return restated(Verdict.FAIL, "the base builds")
         return finding
 
@@ -114,7 +114,7 @@ def improvements(base: Run, head: Run) -> tuple[list[Finding], list[Finding]]:
     )
 
 
-def started(run: Run) -> bool:
-    """Whether the side's own server answered."""
+def started(findings: Iterable[Finding]) -> bool:
+    """Whether the side with these findings had its own server answer."""
     subject = Subject(False, None, "start", None)
-    return any(subject_of(f) == subject and f.verdict is Verdict.PASS for f in run.findings)
+    return any(subject_of(f) == subject and f.verdict is Verdict.PASS for f in findings)

@@ -44,7 +44,7 @@ class Likeness(NamedTuple):
 
 def compare_sides(base: Run, head: Run, margins: Margins) -> Likeness:
     """Replies, fingerprints, accuracy, capacity and names. Timing needs rounds of its own."""
-    if not (started(base) and started(head)):
+    if not (started(base.findings) and started(head.findings)):
         return Likeness([], [], [])
     findings, differences = gather(_evidence(base, head, margins))
     changes = []
@@ -98,7 +98,7 @@ def judge_base(base: Run, head: Run, scope: Scope) -> Finding:
         if (f.verdict in BROKEN and f.check in ("start", "alive"))
         or (f.verdict is Verdict.ERROR and f.check == "completion")
     ]
-    if not started(base):
+    if not started(base.findings):
         ends = ends or [f for f in base.findings if f.check == "start"]
         verdict, text = Verdict.ERROR, "the base did not start, so nothing was compared"
     elif not ends and _proved(head):

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import TypeVar
 
 from servegate._compare.figures import titled
-from servegate._core.diff import Diff
+from servegate._compare.regressions import started
 from servegate._core.finding import WORST_FIRST, Finding, Scope, Verdict, overall
 from servegate._core.replies import ChangedReplies
 from servegate._core.run import CaseResult, Difference, Measured, Percentiles, Run
@@ -45,13 +45,9 @@ def headline(run: Run) -> str:
         meaning = "Nothing failed but what is known to."
     if run.diffs:
         meaning = _OF_A_DIFF.get(run.verdict, meaning)
-        if run.verdict is Verdict.FAIL and all(map(_never_started, run.diffs)):
+        if run.verdict is Verdict.FAIL and not any(started(d.base_findings) for d in run.diffs):
             meaning = "The head failed, and the base did not start."
     return f"{meaning} Interrupted by {run.interrupted}." if run.interrupted else meaning
-
-
-def _never_started(diff: Diff) -> bool:
-    return any(f.check == "start" and f.verdict is Verdict.FAIL for f in diff.base_findings)
 
 
 def tally(run: Run) -> str:

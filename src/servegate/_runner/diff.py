@@ -103,7 +103,7 @@ class _OneServer:
             run.fields["changed_replies"] += likeness.changes
         run.findings += [self._with_command(finding, head.slot) for finding in findings]
         fixed, gained = improvements(old, new)
-        both_ran = started(old) and started(new)
+        both_ran = started(old.findings) and started(new.findings)
         changes = other_changes(old.servers[0], new.servers[0]) if both_ran else ([], [])
         run.fields["diffs"].append(
             Diff(

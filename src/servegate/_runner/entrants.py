@@ -65,7 +65,7 @@ class Runner:
     def run(self, resolved: Resolved, options: Options, base: Run | None = None) -> Run:
         """Every case and check, written to `options.out`. `base` is what a head is judged by."""
         earlier = {case.name: case.replies for case in base.cases if case.replies} if base else {}
-        if base and started(base):
+        if base and started(base.findings):
             self._precedent = Precedent(served={(base.servers[0].model, base.servers[0].revision)})
         slots = self.entrant.slots
 

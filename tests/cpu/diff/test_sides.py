@@ -5,8 +5,11 @@ import shlex
 
 import pytest
 
+from servegate import load_run
 from servegate._core.errors import Terminated
 from servegate._core.events import Step
+from servegate._core.finding import Scope, Verdict
+from servegate._reports.figures import headline
 from servegate._resolve.contest import contest_of
 from servegate._resolve.options import Options
 from servegate._runner.diff import Terms, run_diff
@@ -167,6 +170,15 @@ def test_a_head_is_not_called_worse_than_a_base_that_did_not_start(tmp_path):
     result = servegate("diff", *["--command", "false {port}"] * 2, "--out", tmp_path)
     assert result.exit_code == 1
     assert "The head failed, and the base did not start." in result.stdout
+
+
+def test_a_reference_that_did_not_start_is_not_taken_for_the_base(tmp_path):
+    plan = write_plan(tmp_path, {"s": {"command": mock_command()}})
+    servegate("diff", plan, "--args=", "--args=--fault nonsense", "--no-timing", "--out", tmp_path)
+    run = load_run(tmp_path)
+    (diff,) = run.diffs
+    diff.base_findings.append(Scope("s:reference").finding("start", Verdict.FAIL, "it exited"))
+    assert headline(run) == "The head is worse than the base."
 
 
 @pytest.mark.parametrize(("timing", "overlap"), [("--no-timing", False), ("--pairs=2", True)])
