@@ -6,8 +6,14 @@ import urllib.request
 
 import pytest
 
+from servegate._checks.define import check
+from servegate._checks.driver import Driver
+from servegate._plan.servers import Server
+from servegate._resolve.matrix import Slot
 from servegate._runner import cooldown
+from servegate._servers.serve import serve
 from support.cli import findings, read_run, servegate
+from support.inspecting import SCOPE
 from support.mock_server import MockServer
 from support.plans import mock_command, write_plan
 
@@ -130,3 +136,23 @@ def test_a_gateway_that_stays_shut_fails_the_rest(workdir, monkeypatch):
         {"tripping", "short", None},
         [],
     )
+
+
+@pytest.mark.parametrize(("status", "looked_at"), [(400, False), (500, True), (503, True)])
+def test_an_error_that_a_check_excuses_may_still_have_shut_a_gateway(status, looked_at):
+    @check(group="api")
+    def lenient(server):
+        """Takes any reply."""
+        return f"it got HTTP {server.send(server.request('trip the breaker')).status}"
+
+    def breaker(seen, wire):
+        return "trip the breaker" in seen.text and wire.reply(status, "no")
+
+    with (
+        MockServer(script=breaker) as front,
+        serve(SCOPE, Server(url=front.url), logs=None, timeout=30) as live,
+    ):
+        subject = Slot(SCOPE, live.spec, []).subject
+        driver = Driver(SCOPE, live, subject, [lenient], lambda *sent: None, salt=1)
+        (((found,), suspect),) = driver.probe()
+    assert (found.verdict, suspect) == ("pass", looked_at)
