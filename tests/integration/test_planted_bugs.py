@@ -9,6 +9,7 @@ from support.planted.gate import Gate
 CAUGHT = {
     "half_block_hash": "exact_scripts.cached.text",
     "evicted_block_still_found": "full_cache.evicted",
+    "preemption_loses_output": "full_cache.crowded",
     "batch_in_finishing_order": "uneven_ends.completion.unary.list.order",
     "last_text_part_only": "prompt_shapes.chat.text_parts.length",
     "top_p_lost_in_batch": "reused_rows.chat.top_p_lost",
@@ -35,6 +36,13 @@ def test_a_planted_bug_is_live_and_caught_with_no_baseline(server, tmp_path, nam
     assert code in Gate(server.url, "parrot", tmp_path).run(name, checks_of(code))
 
 
+def test_a_seed_that_stays_behind_when_its_request_moves_is_caught(server, tmp_path):
+    server.plant("vllm_bugs.sampling:seed_left_behind")
+    codes = Gate(server.url, "parrot", tmp_path).run("seed_left_behind", "seeds")
+    assert {code.rpartition(".")[2] for code in codes} == {"beside_others"}
+
+
 def test_the_server_passes_once_the_bugs_are_taken_out(server, tmp_path):
     server.plant()
-    assert Gate(server.url, "parrot", tmp_path).run("clean", checks_of(*CAUGHT.values())) == []
+    checks = checks_of("seeds", *CAUGHT.values())
+    assert Gate(server.url, "parrot", tmp_path).run("clean", checks) == []

@@ -49,15 +49,15 @@ def _crowd(server: Probe) -> list[Request]:
     def throw(seed: int | None, **fields: bool) -> Request:
         return lottery(server, _THROWS, seed=seed, **fields)
 
-    # The short neighbour leaves early, so that the others change places in the batch.
+    # The short neighbour leaves early, and the last request then takes its place in the batch.
     short = throwing(server, _THROWS // 3, temperature=1.0)
-    return [short, throw(0), throw(seed + 1), throw(seed, stream=True), throw(0), throw(None)]
+    return [short, throw(0), throw(seed + 1), throw(None), throw(0), throw(seed, stream=True)]
 
 
 def _exactly(server: Probe) -> None:
     requests, replies = zip(*_crowd(server), strict=True)
-    with_zero, with_seed = requests[1], requests[3]
-    _, zero, other, seeded, zero_again, _ = served(replies, "a seed")
+    with_zero, with_seed = requests[1], requests[-1]
+    _, zero, other, _, zero_again, seeded = served(replies, "a seed")
 
     def same(one: Exchange, other: Exchange) -> bool:
         pairs = zip(faces(one), faces(other), strict=False)

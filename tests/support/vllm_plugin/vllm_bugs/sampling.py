@@ -63,6 +63,12 @@ def seed_restarts(planted):
     _before_sampling(planted, change)
 
 
+def seed_left_behind(planted):
+    """A request that moves to another row loses its generator. It is no part of the study."""
+    edit = {"self.generators[empty_index] = generator": "pass"}
+    mutate(planted, "vllm.v1.worker.gpu_input_batch:InputBatch.condense", edit)
+
+
 def no_logprobs_without_top(planted):
     edit = {"=logprobs_content)": "=logprobs_content * bool(num_output_top_logprobs))"}
     mutate(planted, f"{CHAT}._create_chat_logprobs", edit)
