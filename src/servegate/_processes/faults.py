@@ -35,6 +35,7 @@ _COMPLAINT = re.compile(
     r"|out of memory|already in use|what\(\))|GGML_ASSERT",
     re.IGNORECASE,
 )
+_ENGINE_DIED = "EngineCore encountered a fatal error"
 _HANDLED = "During handling of the above exception"
 # What code catches in order to try another way.
 _LOOKUP = re.compile(r"(Import|ModuleNotFound|OS|FileNotFound|Key|Attribute)Error\b")
@@ -94,6 +95,9 @@ def _final_cascade(lines: Sequence[str]) -> list[int]:
     """The last exceptions with no sign of work between them, less those that only pass news on."""
     raised = [(index, _exception(line)) for index, line in enumerate(lines)]
     causes = [index for index, said in raised if said and not _WRAPPER.search(said)]
+    # What failed a request in vLLM's API server did not kill its engine, which is another process.
+    died = next((index for index, line in enumerate(lines) if _ENGINE_DIED in line), 0)
+    causes = [index for index in causes if index > died or "(APIServer " not in lines[index]]
     cascade = [causes.pop()] if causes else []
     while causes and not any(map(_AT_WORK.search, lines[causes[-1] : cascade[0]])):
         cascade.insert(0, causes.pop())

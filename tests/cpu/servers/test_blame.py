@@ -261,3 +261,17 @@ def test_a_run_names_glibc_before_it_downloads_anything(workdir, system):
     assert result.exit_code == 3
     assert "needs glibc 2.39" in result.stdout
     assert not (workdir / "cache").exists()
+
+
+@pytest.mark.parametrize(
+    ("process", "root"), [("APIServer", "RuntimeError: no driver"), ("Worker", "AssertionError")]
+)
+def test_an_earlier_error_of_a_request_is_not_what_killed_the_engine(process, root):
+    log = [
+        f"({process} pid=1) ERROR [serving.py:476] AssertionError",
+        '(APIServer pid=1) INFO: 127.0.0.1:4 - "POST /v1/completions HTTP/1.1" 200 OK',
+        "(EngineCore pid=2) ERROR [core.py:1102] EngineCore encountered a fatal error.",
+        "(EngineCore pid=2) ERROR [core.py:1102] RuntimeError: no driver",
+        "(APIServer pid=1) ERROR [async_llm.py:708] EngineDeadError: EngineCore had an issue",
+    ]
+    assert faults.summary(log)[0] == root
