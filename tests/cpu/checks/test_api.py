@@ -6,6 +6,7 @@ import random
 
 import pytest
 
+from servegate._checks.api._trials import insist
 from servegate._checks.outcomes import Wrong
 from servegate._checks.table import definitions
 from servegate._core.api import PATHS
@@ -208,3 +209,13 @@ def test_checks_of_every_reply(check, body, reply, code):
     except Wrong as wrong:
         found = wrong.code
     assert found == code
+
+
+@pytest.mark.parametrize(
+    ("reasoning", "hinted"), [(" It is. ", True), ("Well", False), ("", False)]
+)
+def test_an_answer_that_a_parser_took_for_reasoning_is_named_as_that(reasoning, hinted):
+    reply = Exchange(phase="probe", ok=True, path=PATHS["chat"], reasoning=reasoning)
+    with pytest.raises(Wrong) as wrong:
+        insist(reply, "text", "the text is another", text="It is.")
+    assert wrong.value.message.endswith("it came as reasoning") == hinted

@@ -137,6 +137,8 @@ def insist(reply: Exchange, code: str, message: str, **right: Any) -> None:
     found = getattr(reply, name)
     if (found.strip() != value.strip()) if name == "text" else (found != value):
         faulty = {name: None if name == "text" else value}
+        if name == "text" and value.strip() and reply.reasoning.strip() == value.strip():
+            message += ": it came as reasoning"
         raise Wrong(code, message, reply, expected=repr(value), received=repr(found), faulty=faulty)
 
 
