@@ -1,6 +1,7 @@
 """Sending a check's requests for all APIs at once, and sorting out the refusals."""
 
 from collections.abc import Callable, Sequence
+from itertools import chain
 from typing import cast
 
 from servegate._checks.define import Parts
@@ -29,18 +30,20 @@ def api_of(server: Probe) -> Api:
 
 
 def batched(
-    parts: Parts,
+    parts: Parts, *, in_turn: bool = False
 ) -> Callable[[Callable[[Probe], Sequence[Request]]], Callable[[Probe], list[Sent]]]:
     """Turn a function that makes one part's requests into one that gives them with their replies.
 
     The first call sends those of every part together, which takes little longer than one would.
+    With `in_turn`, it sends one part's at a time.
     """
 
     def decorate(make: Callable[[Probe], Sequence[Request]]) -> Callable[[Probe], list[Sent]]:
         def gather(server: Probe) -> dict[str, list[Sent]]:
             names = parts(server.site.subject) if callable(parts) else parts
             made = {name: make(Probe(server.site, make.__name__, name)) for name in names}
-            replies = iter(server.send_together([r for some in made.values() for r in some]))
+            waves = made.values() if in_turn else [[*chain(*made.values())]]
+            replies = chain(*map(server.send_together, waves))
             return {name: [(r, next(replies)) for r in some] for name, some in made.items()}
 
         return lambda server: server.gathered(gather)[server.part]

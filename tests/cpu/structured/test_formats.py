@@ -89,6 +89,38 @@ def test_a_schema_that_reaches_a_plain_neighbour_fails():
     assert judge("schema_beside_plain", ours=False, json=leaking).failed == {}
 
 
+class Fragile(WordModel):
+    """Notes each time that a request with a grammar meets one without. Completions have none."""
+
+    def __init__(self, plain_text):
+        super().__init__(json=heeding())
+        del self.routes["/v1/completions"]
+        self.plain_text, self.batch, self.mixed = plain_text, [], 0
+
+    def _answer(self, seen, wire):
+        body, chat = seen.json, "messages" in seen.json
+        forced = body.get("tool_choice", "none") != "none"
+        self.batch.append(grammar := chat and (forced or "response_format" in body))
+        wire.sleep(0.03)
+        self.mixed += len(set(self.batch)) > 1
+        self.batch.remove(grammar)
+        if chat:
+            return super()._answer(seen, wire)
+        return wire.reply(200, {"choices": [{"text": self.plain_text, "finish_reason": "length"}]})
+
+
+@pytest.mark.parametrize("plain_text", ["Prose", ""], ids=["ignored", "not seen to be heeded"])
+@pytest.mark.parametrize(
+    ("check", "mixes"),
+    [("json_mode", 0), ("json_schema", 0), ("tool_choice", 0), ("schema_beside_plain", 1)],
+)
+def test_only_one_check_puts_a_grammar_beside_a_plain_request(check, mixes, plain_text):
+    with Fragile(plain_text) as model:
+        inspect(model.url, "text", only=[check], ours=True)
+    assert bool(model.mixed) == mixes
+    assert len([seen for seen in model.everything if seen.method == "POST"]) > 4
+
+
 def _schema(schema):
     return {"response_format": {"type": "json_schema", "json_schema": {"schema": schema}}}
 

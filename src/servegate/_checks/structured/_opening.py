@@ -1,14 +1,20 @@
-"""The first, cheap step of a format's check: a few tokens show whether it is heeded at all."""
+"""The first, cheap step of a format's check: a few tokens show whether it is heeded at all.
 
-from collections.abc import Iterator, Sequence
+The APIs get this step in turn. One that ignores the format makes a plain request of it, and that
+may kill an engine beside one with a grammar, which is for `schema_beside_plain` alone to try.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from servegate._checks.batches import Sent, served
-from servegate._checks.outcomes import NotSupported, Wrong, way
+from servegate._checks.batches import Sent, batched, served
+from servegate._checks.define import Parts
+from servegate._checks.outcomes import NotSupported, Outcome, Wrong, way
 from servegate._checks.probe import Probe
 from servegate._checks.schemas import is_json
 from servegate._checks.structured._fit import begun, hold_to_format
 from servegate._checks.structured._samples import asking
+from servegate._core.exchange import Exchange
 from servegate._core.request import Request
 
 
@@ -38,6 +44,29 @@ def faults_in_openings(server: Probe, sent: Sequence[Sent], what: str) -> Iterat
                 received=reply.finish_reason,
                 faulty={"finish_reason": "length"},
             )
+
+
+def after_openings(
+    parts: Parts, opened: Callable[[Probe], list[Sent]], make: Callable[[Probe], list[Request]]
+) -> Callable[[Probe], list[Sent]]:
+    """`batched`, for the APIs that are seen to heed the format. Any other is sent on its own."""
+
+    @batched(parts)
+    def heeding(server: Probe) -> list[Request]:
+        return make(server) if all(_heeds(*sent) for sent in opened(server)) else []
+
+    def alone(server: Probe) -> list[Sent]:
+        requests = make(server)
+        return [*zip(requests, server.send_together(requests), strict=True)]
+
+    return lambda server: heeding(server) or alone(server)
+
+
+def _heeds(request: Request, reply: Exchange) -> bool:
+    try:
+        return reply.ok and hold_to_format(request, reply)
+    except Outcome:
+        return False
 
 
 def _owed_on_completions(server: Probe) -> bool:

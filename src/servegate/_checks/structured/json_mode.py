@@ -3,11 +3,11 @@ from collections.abc import Iterator
 
 from servegate._checks.batches import apis, batched, served
 from servegate._checks.define import Said, check
-from servegate._checks.outcomes import NotSupported, Outcome, Wrong, way
+from servegate._checks.outcomes import NotSupported, Wrong, way
 from servegate._checks.probe import Probe
 from servegate._checks.schemas import is_json
 from servegate._checks.structured._fit import begun, hold_to_format, in_every_reply
-from servegate._checks.structured._opening import faults_in_openings, openings
+from servegate._checks.structured._opening import after_openings, faults_in_openings, openings
 from servegate._checks.structured._samples import asking
 from servegate._core.request import Request
 
@@ -16,7 +16,7 @@ _OBJECT = '{"a": [1, -2.5, null], "b": {"é": "x\\"y"}}'
 _BROKEN = '{"a": 1} and so on'
 
 
-@batched(_APIS)
+@batched(_APIS, in_turn=True)
 def _json_openings(server: Probe) -> list[Request]:
     return openings(server, json_mode=True)
 
@@ -45,22 +45,18 @@ def json_mode(server: Probe) -> Iterator[Said]:
     yield "the answers are JSON objects, as far as their budgets let them go"
 
 
-@batched(_APIS)
-def _json_scripts(server: Probe) -> list[Request]:
-    """Only for the APIs whose openings are right."""
-    try:
-        if any(faults_in_openings(server, _json_openings(server), "JSON mode")):
-            return []
-    except Outcome:
-        return []
+def _scripts(server: Probe) -> list[Request]:
     return [
         asking(server, script, json_mode=True, stream=stream)
         for script, stream in ((_OBJECT, False), (_OBJECT, True), (_BROKEN, False))
     ]
 
 
+_said = after_openings(_APIS, _json_openings, _scripts)
+
+
 def _scripted(server: Probe) -> str:
-    sent = _json_scripts(server)
+    sent = _said(server)
     served([reply for _, reply in sent], "JSON mode")
     for request, reply in sent:
         hold_to_format(request, reply)

@@ -4,11 +4,11 @@ from typing import Any
 
 from servegate._checks.batches import apis, batched, unserved
 from servegate._checks.define import Said, check
-from servegate._checks.outcomes import NotSupported, Outcome, Wrong, way
+from servegate._checks.outcomes import NotSupported, Wrong, way
 from servegate._checks.probe import Probe
 from servegate._checks.schemas import is_json
 from servegate._checks.structured._fit import hold_to_format, in_every_reply
-from servegate._checks.structured._opening import faults_in_openings, openings
+from servegate._checks.structured._opening import after_openings, faults_in_openings, openings
 from servegate._checks.structured._samples import ROOM, SAMPLES, asking
 from servegate._core.exchange import Exchange
 from servegate._core.request import Request
@@ -18,24 +18,9 @@ _APIS = apis("chat", "completion", "responses", "messages")
 _Scenario = tuple[str, Request, str | None]
 
 
-@batched(_APIS)
+@batched(_APIS, in_turn=True)
 def _schema_openings(server: Probe) -> list[Request]:
     return openings(server, schema=SAMPLES["enum"].schema)
-
-
-@batched(_APIS)
-def _schema_scenarios(server: Probe) -> list[Request]:
-    """Only for the APIs that take a schema and heed it."""
-    try:
-        if _ignored(list(faults_in_openings(server, _schema_openings(server), "a schema"))):
-            return []
-    except Outcome:
-        return []
-    return [request for _, request, _ in _scenarios(server)]
-
-
-def _ignored(faults: list[Wrong]) -> bool:
-    return len(faults) == 2 and all(str(fault.code).endswith("_ignored") for fault in faults)
 
 
 @check(
@@ -48,9 +33,9 @@ def json_schema(server: Probe) -> Iterator[Said]:
     """Answers fit their schemas, several at once, here and in every case. A cut one is a prefix."""
     faults = list(faults_in_openings(server, _schema_openings(server), "a schema"))
     yield from faults
-    if _ignored(faults):
+    if len(faults) == 2 and all(str(fault.code).endswith("_ignored") for fault in faults):
         return
-    whole, sent = 0, _schema_scenarios(server)
+    whole, sent = 0, _played(server)
     for (name, _, right), (request, reply) in zip(_scenarios(server), sent, strict=True):
         if outcome := unserved(reply, f"the schema scenario `{name}`", f"{name}_"):
             yield outcome
@@ -82,6 +67,9 @@ def _scenarios(server: Probe) -> Iterator[_Scenario]:
         hot: dict[str, Any] = {"temperature": 1.0, "n": 2, "stream": True, "tokens": ROOM}
         sample = SAMPLES["enum"]
         yield "sampled", asking(server, sample.right, schema=sample.schema, **hot), None
+
+
+_played = after_openings(_APIS, _schema_openings, lambda server: [s[1] for s in _scenarios(server)])
 
 
 def _judge(name: str, request: Request, right: str | None, reply: Exchange) -> None:

@@ -92,8 +92,14 @@ def _choose(server: Probe) -> list[tuple[_Trial, Exchange]]:
         for trial in make(server, {"api": api, "tools": _TOOLS, "allow_empty": True})
         for stream in (False, True)
     ]
-    replies = server.send_together([trial.request for trial in trials], "a tool choice")
-    return list(zip(trials, replies, strict=True))
+    # A forced call may have a grammar, and only `schema_beside_plain` may mix those with others.
+    forced = [trial for trial in trials if trial.request.tool_choice != "none"]
+    plain = [trial for trial in trials if trial.request.tool_choice == "none"]
+    sent: list[tuple[_Trial, Exchange]] = []
+    for wave in (forced, plain):
+        replies = server.send_together([trial.request for trial in wave], "a tool choice")
+        sent += zip(wave, replies, strict=True)
+    return sent
 
 
 def _of_any_model(server: Probe, fields: dict[str, Any]) -> Iterator[_Trial]:
