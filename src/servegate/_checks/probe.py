@@ -25,6 +25,7 @@ from servegate._core.request import Media, Message, RawRequest, Request
 from servegate._core.snapshot import Snapshot
 from servegate._engines.profile import Engine
 from servegate._plan.servers import Server
+from servegate._servers.detect import read_value
 from servegate._servers.live import LiveServer
 
 T = TypeVar("T")
@@ -32,6 +33,8 @@ Prompt = str | Sequence[Message]
 # Ordinary words that lengthen a prompt without drawing the answer away from its question.
 PADDING = "Take your time and look closely, because the answer will be checked with care. "
 _ROOM_TO_THINK = 2000
+# Requests beyond a server's slots. More would only take CPU time from those that it works on.
+_QUEUED = 4
 
 
 @dataclass(kw_only=True)
@@ -114,8 +117,11 @@ class Probe:
     def send_together(
         self, requests: Sequence[Request | RawRequest], what: str = "a probe"
     ) -> list[Exchange]:
-        """`send`, for requests that are all in flight at once."""
-        replies = self.site.client.send_all(requests, concurrency=len(requests))
+        """`send`, for requests that are all in flight at once, or enough to keep a queue."""
+        at_once = len(requests)
+        if at_once > _QUEUED and (slots := self.gathered(_slots)):
+            at_once = min(at_once, slots + _QUEUED)
+        replies = self.site.client.send_all(requests, concurrency=at_once)
         self.site.probes += replies
         for reply in replies:
             if unreachable(reply):
@@ -212,6 +218,12 @@ class Probe:
         """What `gathered` gave an earlier check, if any asked and it succeeded. Nothing is sent."""
         found = self.site.gathered.get((gather, None))
         return None if isinstance(found, Outcome) else cast(T | None, found)
+
+
+def _slots(server: Probe) -> int | None:
+    reading = server.engine.slots
+    said = reading and read_value(server.site.client, reading)
+    return int(said) if said and said.isdecimal() else None
 
 
 def unreachable(reply: Exchange) -> bool:

@@ -66,6 +66,7 @@ LLAMA_CPP = Engine(
     version=Reading(path="/props", keys=("build_info",)),
     # One slot's context. Slots may share one cache, so multiplying by them would overstate it.
     kv_capacity=Reading(path="/props", keys=("default_generation_settings", "n_ctx")),
+    slots=Reading(path="/props", keys=("total_slots",)),
     settings=_SETTINGS,
     launch=Launch(
         program="llama-server",

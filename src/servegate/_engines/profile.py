@@ -287,6 +287,8 @@ class Engine:
     signatures: tuple[Signature, ...] = ()
     version: Reading | None = None
     kv_capacity: Gauge | Reading | None = None
+    # How many requests it works on at once, if that is a fixed few.
+    slots: Reading | None = None
     # Those worth crossing: `explore` covers them pairwise, and a plan's variant can name them.
     settings: tuple[EngineSetting, ...] = ()
     # None for an engine that servegate can only attach to, or start through a command.
