@@ -155,6 +155,9 @@ def _blame(server: Probe, aimer: Aimer, problem: CannotAim) -> Outcome:
     """The engine is at fault only where neither the model nor the template can be."""
     reply = problem.reply
     assert reply is not None
+    if _all_ours(server.spec) and "\ufffd" in (reply.error or ""):
+        # It has copied half a character, from a place where it should not look.
+        _insist_on_position(server)
     if not reply.ok and (_all_ours(server.spec) or not refused(reply)):
         return unanswered("a plain chat request", reply)
     broken = Wrong(problem.code, f"the engine runs the parrot wrongly: {problem.message}", reply)
@@ -183,12 +186,7 @@ def _compare_with_our_own(server: Probe, aimer: Aimer) -> None:
     if not aimer.own_tokenizer:
         message = "the engine splits a text into other tokens than the parrot's tokenizer does"
         raise Wrong("tokenizer", message)
-    plain = server.send(ruler("completion"))
-    if plain.ok and server.engine.raw_completions and (place := read_ruler(plain)) != 0:
-        message = f"a completion does not repeat its prompt from {LAG} tokens back"
-        raise Wrong(
-            "position", message if place is None else f"{message}, but {LAG - place}", plain
-        )
+    _insist_on_position(server)
     frames = {_frame(server.spec, thinking) for thinking in (True, False)}
     if aimer.frame is not None and (aimer.frame, aimer.tail) not in frames:
         words = "{} tokens around the message, {} of them after it"
@@ -197,6 +195,15 @@ def _compare_with_our_own(server: Probe, aimer: Aimer) -> None:
             "the engine does not build the prompt that the chat template describes",
             expected=" or ".join(words.format(*frame) for frame in sorted(frames)),
             received=words.format(aimer.frame, aimer.tail),
+        )
+
+
+def _insist_on_position(server: Probe) -> None:
+    plain = server.send(ruler("completion"))
+    if plain.ok and server.engine.raw_completions and (place := read_ruler(plain)) != 0:
+        message = f"a completion does not repeat its prompt from {LAG} tokens back"
+        raise Wrong(
+            "position", message if place is None else f"{message}, but {LAG - place}", plain
         )
 
 
