@@ -11,7 +11,8 @@ from servegate._checks.tools.tool_choice import tool_choice
 from servegate._core.exchange import Exchange, ToolCall
 from servegate._wire.asked import read_request
 
-SCHEMA = {"type": "object", "properties": {"n": {"type": "integer"}}, "required": ["n"]}
+FIELDS = {"n": {"type": "integer"}, "unit": {"enum": ["cm"]}}
+SCHEMA = {"type": "object", "properties": FIELDS, "required": ["n"]}
 NAMED = {"type": "function", "function": {"name": "add"}}
 
 
@@ -33,6 +34,8 @@ def verdict(check, name, arguments, *, strict=False, finish="tool_calls", used=5
     [
         ("add", '{"n": 1}', {"strict": True}, True),
         ("add", '{"n": "1"}', {"strict": True}, "schema"),
+        ("add", '{"n": 1, "unit": "\\n cm"}', {"strict": True}, "padded"),
+        ("add", '{"n": 1, "unit": "\\n km"}', {"strict": True}, "schema"),
         ("add", '{"n": 1', {}, "not_json"),
         ("add", "[1]", {}, "not_json"),
         ("sub", "{}", {"tool_choice": "required"}, "unknown_tool"),

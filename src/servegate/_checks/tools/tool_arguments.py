@@ -1,3 +1,5 @@
+import json
+
 from servegate._checks.define import reply_check
 from servegate._checks.outcomes import Wrong, way
 from servegate._checks.schemas import misfit
@@ -60,5 +62,12 @@ def misfit_call(request: Asked, choice: Choice) -> tuple[str, str] | None:
         elif why := misfit(call.arguments, None):
             return "not_json", f"the arguments of {call.name} are no JSON object, since {why}"
         elif tool.strict and (why := misfit(call.arguments, tool.parameters or None)):
-            return "schema", f"the arguments of the strict tool {call.name} do not fit: {why}"
+            code = "schema" if misfit(_trimmed(call.arguments), tool.parameters) else "padded"
+            return code, f"the arguments of the strict tool {call.name} do not fit: {why}"
     return None
+
+
+def _trimmed(arguments: str) -> str:
+    """A grammar may allow white space around a value, which the parser then fails to remove."""
+    given = json.loads(arguments).items()
+    return json.dumps({key: one.strip() if isinstance(one, str) else one for key, one in given})
