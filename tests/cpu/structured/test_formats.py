@@ -59,12 +59,20 @@ def test_an_ignored_format_fails_and_a_refused_one_does_not():
         (lambda text: text.replace("日本橋", "???"), "json_schema.chat.enum_unary_misfit"),
         (lambda text: text.replace('"x"', '"x", "x"'), "json_schema.chat.nested_streamed_misfit"),
         (lambda text: text[:-1], "json_schema.chat.string_unary_not_json"),
+        (lambda text: text.replace("1234", "1\t234"), "json_schema.chat.string_unary_not_json"),
         (lambda text: text.replace('"', "'"), "json_mode.chat.unary_not_json"),
         (lambda text: text + "!", "json_mode.chat.streamed_not_json"),
     ],
 )
 def test_a_wrong_answer_has_its_own_code(change, code):
     assert code in codes(judge(code.partition(".")[0], json=heeding(change)))
+
+
+def test_a_raw_tab_has_the_code_of_vllm_s_known_defect_in_whatever_scenario():
+    found = judge("json_schema", json=heeding(lambda text: text.replace("1234", "1\t2"))).findings
+    (wrong,) = [f for f in found if f.code]
+    assert (wrong.verdict, wrong.code) == ("known", "json_schema.chat.unary_control_character")
+    assert '"1\\t2"' in wrong.message
 
 
 def test_a_cut_answer_must_say_so():
@@ -135,6 +143,9 @@ AGE = _schema({"type": "object", "properties": {"age": {"type": "integer"}}})
         ('{"age": "old"}', {"extra_body": AGE}, "json_schema.chat.streamed_misfit"),
         ("Three", {"extra_body": AGE}, "json_schema.chat.streamed_ignored"),
         ('{"age": 3', {"extra_body": AGE}, "json_schema.chat.streamed_not_json"),
+        ('{"a\f": 3}', {"extra_body": AGE}, "json_schema.chat.streamed_control_character"),
+        ('{"age":\t3}', {"extra_body": AGE}, None),
+        ('{"a\\"":\x003}', {"extra_body": AGE}, "json_schema.chat.streamed_not_json"),
         ('{"age": 3', {"extra_body": AGE | {"stop": "}"}}, None),
         ('{"age": 3 }', {"extra_body": AGE, "output_tokens": 2}, None),
         ('{"age": 3} and on', {"extra_body": AGE, "ignore_eos": True}, None),

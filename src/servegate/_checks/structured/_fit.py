@@ -1,6 +1,7 @@
 """Judging a reply by the output format that its request asked for."""
 
 import json
+import re
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -8,13 +9,20 @@ from servegate._checks.outcomes import Wrong, way
 from servegate._checks.schemas import could_become_json, is_json, is_valid, misfit
 from servegate._core.exchange import Choice, Exchange
 from servegate._core.request import Request
+from servegate._core.text import shorten
 from servegate._wire.asked import Asked
 
+_STRING = re.compile(r'"(?:[^"\\]|\\.)*+"?')
+_CONTROL = re.compile(r"[\x00-\x1f]")
 
-def hold_to_format(request: Request | Asked, reply: Exchange, prefix: str = "") -> bool:
+
+def hold_to_format(
+    request: Request | Asked, reply: Exchange, prefix: str = "", *, scenario: str = ""
+) -> bool:
     """Raise `Wrong` unless each choice fits, or was cut and could have. False if none has text.
 
-    The code is `prefix`, `streamed` or `unary`, and one of `ignored`, `not_json` and `misfit`.
+    The code is `prefix`, `scenario`, `streamed` or `unary`, and the fault: `ignored`, `not_json`,
+    `misfit` or `control_character`. The last has no scenario, since a model may write one in any.
     """
     judged = False
     for choice in reply.all_choices:
@@ -24,10 +32,18 @@ def hold_to_format(request: Request | Asked, reply: Exchange, prefix: str = "") 
             continue
         judged = True
         if fault := _fault(request, choice.text, cut):
+            if not _fault(request, _with_clean_strings(choice.text), cut):
+                shown = shorten(repr(choice.text), 120)
+                scenario, fault = "", ("control_character", f"{shown} has a raw control character")
             wanted = "a JSON object" if request.schema is None else "JSON that fits the schema"
             message = f"the {way(request)} answer is not {wanted}: {fault[1]}"
-            raise Wrong(f"{prefix}{way(request)}_{fault[0]}", message, reply, expected=wanted)
+            code = f"{prefix}{scenario}{way(request)}_{fault[0]}"
+            raise Wrong(code, message, reply, expected=wanted)
     return judged
+
+
+def _with_clean_strings(text: str) -> str:
+    return _STRING.sub(lambda string: _CONTROL.sub(" ", string[0]), text)
 
 
 def begun(text: str) -> bool:

@@ -56,9 +56,14 @@ SAMPLES = {
     "string": Sample(
         _object(word={"type": "string", "minLength": 1, "maxLength": 4}),
         '{"word": "1234"}',
-        {"max_length": '{"word": "12345"}'},
+        # No token spans the space, so the grammar rejects none inside the string.
+        {"max_length": '{"word": "1234 5"}'},
     ),
 }
+# A string that fits but for a tab, which JSON allows only as an escape.
+RAW_TAB = '{"word": "1\t2"}'
+# Whatever a model would rather say, these leave it no text of its own.
+ENUMS = (SAMPLES["enum"].schema, _object(word=_one_of("1234", "5678")))
 # Enough for the longest sample, indented. Some grammars let a model write white space for ever.
 ROOM = 48
 

@@ -9,7 +9,7 @@ from servegate._checks.probe import Probe
 from servegate._checks.schemas import is_json
 from servegate._checks.structured._fit import hold_to_format, in_every_reply
 from servegate._checks.structured._opening import after_openings, faults_in_openings, openings
-from servegate._checks.structured._samples import ROOM, SAMPLES, asking
+from servegate._checks.structured._samples import RAW_TAB, ROOM, SAMPLES, asking
 from servegate._core.exchange import Exchange
 from servegate._core.request import Request
 
@@ -62,6 +62,9 @@ def _scenarios(server: Probe) -> Iterator[_Scenario]:
         yield name, request, sample.right if parrot else None
         for rule, script in sample.wrong.items() if parrot and chat else ():
             yield f"broken_{rule}", asking(server, script, stream=place % 2 == 0, **fields), None
+    for stream in (False, True) if parrot and chat else ():
+        bounded = SAMPLES["string"].schema
+        yield "raw_tab", asking(server, RAW_TAB, schema=bounded, stream=stream), None
     if chat:
         # Each choice needs a grammar of its own.
         hot: dict[str, Any] = {"temperature": 1.0, "n": 2, "stream": True, "tokens": ROOM}
@@ -73,7 +76,7 @@ _played = after_openings(_APIS, _schema_openings, lambda server: [s[1] for s in 
 
 
 def _judge(name: str, request: Request, right: str | None, reply: Exchange) -> None:
-    hold_to_format(request, reply, f"{name}_")
+    hold_to_format(request, reply, scenario=f"{name}_")
     if right and not (is_json(reply.text) and json.loads(reply.text) == json.loads(right)):
         message = "the schema did not let an answer through that fits it"
         raise Wrong(f"{name}_{way(request)}_changed", message, reply, expected=right)

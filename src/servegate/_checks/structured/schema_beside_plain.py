@@ -4,18 +4,17 @@ from servegate._checks.define import check
 from servegate._checks.outcomes import NotSupported, Wrong
 from servegate._checks.probe import Probe
 from servegate._checks.structured._fit import hold_to_format
-from servegate._checks.structured._samples import PROSE, SAMPLES, asking
+from servegate._checks.structured._samples import ENUMS, PROSE, asking
 from servegate._core.exchange import Exchange
 
 _STORY = "Tell a long story about a bridge."
-_SCHEMAS = [SAMPLES["enum"].schema, SAMPLES["string"].schema]
 
 
 @check(group="structured", needs={"chat", "managed"}, hurts=True)
 def schema_beside_plain(server: Probe) -> str:
     """In one batch, requests with schemas keep to them, and plain ones are not constrained."""
     # A request waits outside the batch while its grammar is compiled, so have that done first.
-    openings = [asking(server, schema=schema, max_tokens=2) for schema in _SCHEMAS]
+    openings = [asking(server, schema=schema, max_tokens=2) for schema in ENUMS]
     for request, reply in zip(
         openings, served(server.send_together(openings), "a schema"), strict=True
     ):
@@ -36,7 +35,7 @@ def _mixed_batch(server: Probe, length: int) -> bool:
         plain = asking(server, script, stream=True)
     else:
         plain = server.request(_STORY, max_tokens=16 * length, stream=True, allow_empty=True)
-    first, second = (asking(server, schema=s, tokens=24, stream=True) for s in _SCHEMAS)
+    first, second = (asking(server, schema=s, tokens=24, stream=True) for s in ENUMS)
     replies = server.ask_together([plain, first, plain, second], "a request in a mixed batch")
     for request, reply in zip((first, second), replies[1::2], strict=True):
         hold_to_format(request, reply, "schema_")
