@@ -21,6 +21,8 @@ class CallFormat:
     example: str
     # A pattern that a call in this format matches, whichever template wrote it.
     sign: str
+    # Whether a string stands between tags with no quotes, so that white space may cling to it.
+    bare_strings: bool = False
 
     @property
     def template(self) -> str:
@@ -46,12 +48,14 @@ FORMATS = {
             example=r"<tool_call>\n<function=NAME>\n<parameter=KEY>\nVALUE\n</parameter>\n"
             r"</function>\n</tool_call>",
             sign=r"<tool_call>\s*<function=",
+            bare_strings=True,
         ),
         CallFormat(
             name="glm",
             markers=(*_COMMON, "<arg_key>", "</arg_key>", "<arg_value>", "</arg_value>"),
             example="<tool_call>NAME<arg_key>KEY</arg_key><arg_value>VALUE</arg_value></tool_call>",
             sign=r"<tool_call>\w+\s*<arg_key>",
+            bare_strings=True,
         ),
     )
 }

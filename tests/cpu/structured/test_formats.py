@@ -149,6 +149,8 @@ AGE = _schema({"type": "object", "properties": {"age": {"type": "integer"}}})
         ('{"age": 3', {"extra_body": AGE | {"stop": "}"}}, None),
         ('{"age": 3 }', {"extra_body": AGE, "output_tokens": 2}, None),
         ('{"age": 3} and on', {"extra_body": AGE, "ignore_eos": True}, None),
+        ("<thi", {"extra_body": AGE, "output_tokens": 1}, None),
+        ("<b", {"extra_body": AGE, "output_tokens": 1}, "json_schema.chat.streamed_ignored"),
         ("```", {"extra_body": AGE, "output_tokens": 1}, None),
         ("Three", {"extra_body": _schema({"type": "text"})}, None),
         (

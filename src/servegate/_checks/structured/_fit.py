@@ -10,6 +10,7 @@ from servegate._checks.schemas import could_become_json, is_json, is_valid, misf
 from servegate._core.exchange import Choice, Exchange
 from servegate._core.request import Request
 from servegate._core.text import shorten
+from servegate._models.calls import THINK
 from servegate._wire.asked import Asked
 
 _STRING = re.compile(r'"(?:[^"\\]|\\.)*+"?')
@@ -47,8 +48,11 @@ def _with_clean_strings(text: str) -> str:
 
 
 def begun(text: str) -> bool:
-    """Whether a cut answer has begun. llama.cpp allows a code fence, and drops only a whole one."""
-    return not "```json".startswith(text.strip())
+    """Whether a cut answer has begun. A code fence or reasoning may come before the JSON.
+
+    llama.cpp's grammar allows both, and its parser drops only a whole marker.
+    """
+    return not any(marker.startswith(text.strip()) for marker in ("```json", THINK[0]))
 
 
 def was_cut(request: Request | Asked, reply: Exchange, choice: Choice) -> bool:

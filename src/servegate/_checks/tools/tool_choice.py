@@ -24,6 +24,7 @@ from servegate._checks.tools.tool_arguments import ended, is_probe, misfit_call
 from servegate._core.exchange import Choice, Exchange
 from servegate._core.request import Named, Request
 from servegate._engines.parsers import advice
+from servegate._models.calls import FORMATS
 from servegate._models.turns import Call, Unwritable
 from servegate._wire.asked import Asked
 
@@ -40,6 +41,8 @@ class _Trial:
 
     name: str
     request: Request
+    # In place of the name where a value is `padded`: off its script, a parrot may pad any.
+    format: str | None = None
 
 
 def _obeyed(request: Asked, reply: Exchange) -> bool:
@@ -87,7 +90,7 @@ def _choose(server: Probe) -> list[tuple[_Trial, Exchange]]:
         aim_ahead(server, "", APIS, tools=_TOOLS, tool_choice="none")
         make = _of_the_parrot
     trials = [
-        _Trial(trial.name, replace(trial.request, stream=stream))
+        _Trial(trial.name, replace(trial.request, stream=stream), trial.format)
         for api in APIS
         for trial in make(server, {"api": api, "tools": _TOOLS, "allow_empty": True})
         for stream in (False, True)
@@ -120,7 +123,7 @@ def _of_the_parrot(server: Probe, fields: dict[str, Any]) -> Iterator[_Trial]:
     style = style_of(server)
 
     def trial(name: str, choice: Any, script: str, **more: Any) -> _Trial:
-        return _Trial(name, say(server, script, tool_choice=choice, **fields, **more))
+        return _Trial(name, say(server, script, tool_choice=choice, **fields, **more), style.name)
 
     def call(name: str, color: str = "red") -> str:
         return style.write(calls=[Call(name, {"color": color})])
@@ -131,6 +134,8 @@ def _of_the_parrot(server: Probe, fields: dict[str, Any]) -> Iterator[_Trial]:
     yield trial(f"{style.name}.required", "required", style.write("Hi."))
     yield trial("none", "none", call("paint"))
     yield trial("named", _NAMED, call("paint"), tokens=_ROOM)
+    if style.name in FORMATS and FORMATS[style.name].bare_strings:
+        yield trial(f"{style.name}.required_padded", "required", call("paint", "red\n"))
     if fields["api"] == "chat":
         yield trial(f"{style.name}.required_misfit", "required", call("paint", "green"))
         with suppress(Unwritable):
@@ -150,7 +155,10 @@ def _judge(trial: _Trial, reply: Exchange) -> Outcome | None:
         fault = "several_calls", "`parallel_tool_calls` is false, and the reply has several calls"
     elif not fault and ended(asked, reply, choice):
         fault = misfit_call(asked, choice)
-    return _wrong(trial.name, asked, reply, *fault) if fault else None
+    if fault is None:
+        return None
+    name = trial.format if trial.format and fault[0] == "padded" else trial.name
+    return _wrong(name, asked, reply, *fault)
 
 
 def _disobeys(request: Asked, reply: Exchange, choice: Choice) -> tuple[str, str] | None:
