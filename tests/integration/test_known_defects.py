@@ -78,9 +78,9 @@ def test_sglang(shown):
     assert read_run("out")["servers"][0]["kv_cache_tokens"] == 8192
     assert any("without its kernels" in note for note in read_run("out")["notes"])
     # Its grammar leads the parrot off the script, so only some of these show in any one run.
-    named = {d.code for d in defects_of(ENGINES["sglang"]) if ".named." in d.code}
-    assert on_parrots & named
-    assert_all_show("sglang", "0.5.23", on_parrots | named, set())
+    forced = {d.code for d in defects_of(ENGINES["sglang"]) if d.code.startswith("tool_choice.")}
+    assert on_parrots & forced
+    assert_all_show("sglang", "0.5.23", on_parrots | forced, set())
 
 
 def test_transformers(default_results):

@@ -134,7 +134,8 @@ def test_a_stream_whose_pieces_disagree_fails(code, bend_pieces):
 
 
 @pytest.mark.parametrize(
-    ("other", "fails"), [(" who", False), ("", True), ("&lt;tool_call>", True)]
+    ("other", "fails"),
+    [(" who", False), (" to", False), ("", True), ("<to", True), ("&lt;tool_call>", True)],
 )
 def test_a_grammar_may_forbid_a_marker_in_a_string_and_a_parser_may_not_change_it(other, fails):
     bend = where("a <tool_call>", calls=each("arguments", "<tool_call>", other))

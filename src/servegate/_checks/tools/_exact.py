@@ -36,7 +36,9 @@ def in_place_of_marker(played: Played) -> tuple[Call, ...]:
         text = str(json.loads(got[0].arguments).get("text"))
         # A marker that was removed, escaped or cut short is the parser's doing.
         if (found := re.fullmatch(r"a \s*(\S+)\s* b", text)) and not (
-            marker.strip("<>[]/|") in found[1] or found[1] in marker
+            marker.strip("<>[]/|") in found[1]
+            or marker.startswith(found[1])
+            or marker.endswith(found[1])
         ):
             return (note(text),)
     return ()
