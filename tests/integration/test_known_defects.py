@@ -79,7 +79,7 @@ def test_sglang(shown):
     assert any("without its kernels" in note for note in read_run("out")["notes"])
     # Its grammar leads the parrot off the script, so only some of these show in any one run.
     forced = {d.code for d in defects_of(ENGINES["sglang"]) if d.code.startswith("tool_choice.")}
-    assert on_parrots & forced
+    assert any(".named." in code for code in on_parrots & forced)
     assert_all_show("sglang", "0.5.23", on_parrots | forced, set())
 
 
