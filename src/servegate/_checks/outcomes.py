@@ -66,6 +66,12 @@ class NotSupported(Outcome):
     verdict = Verdict.NOT_APPLICABLE
 
 
+class Untestable(NotSupported):
+    """Chance, or what the model said, kept this run from showing it. The server lacks nothing."""
+
+    cause: Cause | None = "untestable"
+
+
 class Undecided(Outcome):
     """The evidence allows both answers."""
 

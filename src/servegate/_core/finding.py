@@ -38,6 +38,7 @@ Cause = Literal[
     "on_base",  # known: the base of a `diff` fails in the same way
     "waived",  # n/a: the plan's `waive` has it
     "left_out",  # n/a: an option, or the command, leaves it out
+    "untestable",  # n/a: by chance, or for what the model said; never held against a head
     "not_run",  # something else failed first
 ]
 
