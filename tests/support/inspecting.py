@@ -75,7 +75,8 @@ def inspect(url, *kinds, send=(), only=("basic",), ours=False, salt=SALT, timeou
             sent = send_case(scope, live, case, driver.judging(scope, result.record), salt=salt)
             findings += driver.after_case(case, sent.outcome)[0]
         result.metrics = driver.metric_families()
-        for found, suspect in driver.probe():
+        for turn in driver.turns():
+            found, suspect = driver.probe(*turn)
             findings += found
             if suspect and unreachable(driver.site.probes[-1]):
                 break

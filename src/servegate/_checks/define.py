@@ -25,6 +25,7 @@ from servegate._checks.outcomes import Outcome, Unjudged, Wrong
 from servegate._core.errors import ServegateError, ServerError, suggest
 from servegate._core.exchange import Exchange
 from servegate._core.finding import Finding, Scope
+from servegate._core.symptoms import symptom_of
 from servegate._plan.cases import Case
 
 if TYPE_CHECKING:
@@ -55,6 +56,8 @@ class Definition:
     # Checks run in the order of this number: 0, then 1 after the others, then 2 if it can hurt.
     turn: int = 0
     every_reply: ReplyJudge | None = None
+    # Whether it sends what a server ought to refuse.
+    wants_refusals: bool = False
     applies_to: Callable[[Case], bool] = lambda case: True
     observe: Callable[["Probe"], Any] | None = None
 
@@ -86,7 +89,14 @@ class Definition:
             part=part,
             cause=outcome.cause,
         )
-        return replace(found, area=self.area, faulty=outcome.faulty)
+        symptom = outcome.symptom or symptom_of(outcome.received, outcome.expected, outcome.reply)
+        return replace(
+            found,
+            area=self.area,
+            faulty=outcome.faulty,
+            symptom=symptom if found.code else None,
+            share=outcome.share,
+        )
 
 
 def outcomes_of(function: Callable[..., Any], *evidence: Any) -> Iterator[Said]:
@@ -117,6 +127,7 @@ def check(
     each: Each | None = None,
     late: bool = False,
     hurts: bool = False,
+    wants_refusals: bool = False,
     area: str | None = None,
     every_reply: ReplyJudge | None = None,
 ) -> Callable[[Callable[["Probe"], Verdicts]], Definition]:
@@ -125,9 +136,11 @@ def check(
     With `each`, it runs once for each of those parts, which it finds in `Probe.part`. A `late`
     one follows the others. One that `hurts` may leave a fragile server broken, so it runs last.
     `every_reply` also judges every reply of the run under this name, as a `reply_check` does.
+    Unless it `wants_refusals`, a head may not refuse a request of the check that its base answers.
     """
     turn = 2 if hurts else 1 if late else 0
-    return _define("server", group, area, needs, each=each, turn=turn, every_reply=every_reply)
+    more = {"every_reply": every_reply, "wants_refusals": wants_refusals}
+    return _define("server", group, area, needs, each=each, turn=turn, **more)
 
 
 def reply_check(

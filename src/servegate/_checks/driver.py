@@ -4,33 +4,37 @@ The driver owns all that is the same for every check: waivers, unmet needs, orde
 known defects, and a check that crashes or says nothing. The checks themselves know none of it.
 """
 
+import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from msgspec.structs import replace
 
 from servegate._checks.counting import Counting, SentCase, spent_in
+from servegate._checks.defects import with_defects
 from servegate._checks.define import Definition, outcomes_of
 from servegate._checks.needs import NEEDS, Subject
-from servegate._checks.outcomes import NotSupported, Outcome, Unjudged
+from servegate._checks.outcomes import Fatal, NotSupported, Outcome, Unjudged, unsupported
+from servegate._checks.parrot_symptoms import ParrotSymptoms
 from servegate._checks.probe import Probe, Site
 from servegate._checks.replies import ReplyChecks
 from servegate._checks.scrape import scrape
+from servegate._checks.served import Served
 from servegate._client.client import Client
 from servegate._core.events import Emit, Progress, Step, silent
 from servegate._core.exchange import Exchange, Record, Watch
 from servegate._core.finding import BROKEN, Finding, Scope, Verdict
-from servegate._engines.defects import known_defect
 from servegate._load.outcome import LoadOutcome
 from servegate._plan.cases import Case
 from servegate._servers.live import LiveServer
 
-# Even where a check excuses one of these, a gateway may shut its engine off for it.
-_SERVER_ERRORS = (500, 502, 503, 504)
+# A check, and the part of it, that sends requests.
+Turn = tuple[Definition, str | None]
 
 
 class Driver:
-    """Call `before_case` and `after_case` around each case, then `probe`, then `conclude`."""
+    """Call `before_case` and `after_case` around each case, then `probe` for each of the
+    `turns`, then `conclude`."""
 
     def __init__(
         self,
@@ -48,7 +52,12 @@ class Driver:
         self._waived = subject.spec.waive
         wanted = [check for check in checks if check.name not in self._waived]
         self._replies = ReplyChecks(wanted)
-        client = Client(live.target, record=self.judging(scope, record), watch=watch)
+        self.served = Served()
+        self._symptoms = ParrotSymptoms()
+        # Of the check that runs: whether it wants refusals, its replies, and how much evidence had
+        # been gathered when they last began to fail.
+        self._wants_refusals, self._exchanges, self._sound = False, list[Exchange](), 0
+        client = Client(live.target, record=self._noting(self.judging(scope, record)), watch=watch)
         self.site = Site(
             scope=scope,
             live=live,
@@ -68,6 +77,19 @@ class Driver:
         def both(exchange: Exchange, body: bytes) -> None:
             record(exchange, body)
             self._replies.judge(scope, exchange, body)
+
+        return both
+
+    def _noting(self, record: Record) -> Record:
+        def both(exchange: Exchange, body: bytes) -> None:
+            record(exchange, body)
+            if not exchange.ok and all(before.ok for before in self._exchanges[-1:]):
+                self._sound = len(self.site.gathered)
+            self._exchanges.append(exchange)
+            if not self._wants_refusals:
+                self.served.add(exchange, body)
+            if self.site.subject.parrot:
+                self._symptoms.add(exchange, body)
 
         return both
 
@@ -93,29 +115,43 @@ class Driver:
         ]
         return findings, counted.grew
 
-    def probe(
-        self, chosen: Callable[[Definition], bool] = lambda check: True
-    ) -> Iterator[tuple[list[Finding], bool]]:
-        """Run the checks that send requests, those that can hurt the server last.
-
-        Each gives its findings, and whether a failed request suggests that the server is gone.
-        """
-        site = self.site
-        sent = [reply for sample in site.cases.values() for reply in sample]
-        if sent and not any(reply.ok for reply in sent):
-            # The run has failed, and each probe would only say so again.
-            return
+    def turns(self, chosen: Callable[[Definition], bool] = lambda check: True) -> Iterator[Turn]:
+        """The checks that send requests, those that can hurt the server last."""
         checks = [c for c in filter(chosen, self._checks) if c.kind in ("server", "comparison")]
         if checks:
             self._emit(Step(self._scope, "checking", "checks"))
         for done, check in enumerate(checks):
             self._emit(Progress(done, len(checks), check.name))
-            for part in check.parts(site.subject) if check.kind == "server" else [None]:
-                first = len(site.probes)
-                findings = self._run(check, self._scope, part)
-                broke = any(finding.verdict in BROKEN for finding in findings)
-                failed = [reply for reply in site.probes[first:] if not reply.ok]
-                yield findings, any(broke or reply.status in _SERVER_ERRORS for reply in failed)
+            for part in check.parts(self.site.subject) if check.kind == "server" else [None]:
+                yield check, part
+
+    def probe(self, check: Definition, part: str | None) -> tuple[list[Finding], bool]:
+        """The findings, and whether a failed request suggests that the server is gone."""
+        findings = self._run(check, self._scope, part)
+        failed = [reply for reply in self._exchanges if not (reply.ok or reply.hung_up)]
+        broke = any(finding.verdict in BROKEN for finding in findings)
+        return findings, any(broke or not unsupported(reply) for reply in failed)
+
+    def died_in(self, check: Definition, part: str | None, found: list[Finding]) -> list[Finding]:
+        """What is left of the findings of the probe in which the server died.
+
+        Evidence that was being gathered is not sent again until `forget_deaths`.
+        """
+        fatal = Fatal(f"the server dies on the requests of {check.name}")
+        for key in list(self.site.gathered)[self._sound :]:
+            self.site.gathered[key] = fatal
+        self.observed.pop(check.name, None)
+        answered = {reply.id for reply in self.site.probes if reply.ok}
+        kept = [f for f in found if f.verdict is Verdict.FAIL and f.request_id in answered]
+        return [*kept, check.finding(self._scope, fatal, part)]
+
+    def forget_deaths(self) -> None:
+        gathered = self.site.gathered
+        self.site.gathered = {k: v for k, v in gathered.items() if not isinstance(v, Fatal)}
+
+    def restarted(self) -> None:
+        """The server's counters begin anew."""
+        self.site.counting = Counting(self.site.client, self.site.subject.spec)
 
     def conclude(self, findings: Iterable[Finding]) -> list[Finding]:
         """This server's findings, with those about single replies, and with defects marked."""
@@ -129,7 +165,7 @@ class Driver:
             if check.kind == "reply" and check.name in self._waived
         ]
         everything = [*kept, *faults, *self._replies.verdicts(self._scope), *waived]
-        return [self._known(finding) for finding in everything]
+        return with_defects(self._scope, self._live, list(map(self._symptoms.refined, everything)))
 
     def metric_families(self) -> dict[str, str] | None:
         """Some families appear only with their first use, so ask after the cases."""
@@ -137,6 +173,18 @@ class Driver:
         return found.families if found else None
 
     def _run(self, check: Definition, scope: Scope, part: str | None, *more: Any) -> list[Finding]:
+        self._wants_refusals, self._exchanges = check.wants_refusals, []
+        self._sound = sys.maxsize
+        findings = self._findings(check, scope, part, *more)
+        # Whatever it made of that, a reply that says "not now" shows nothing of the server.
+        if busy := next((one for one in self._exchanges if one.error_kind == "busy"), None):
+            turned_away = Unjudged(f"a request was turned away for too long: {busy.error}", busy)
+            return [check.finding(scope, turned_away, part)]
+        return findings
+
+    def _findings(
+        self, check: Definition, scope: Scope, part: str | None, *more: Any
+    ) -> list[Finding]:
         subject = self.site.subject
         if check.name in self._waived and check.kind != "comparison":
             return [self._waiver(check, scope, part)]
@@ -157,20 +205,6 @@ class Driver:
 
     def _waiver(self, check: Definition, scope: Scope, part: str | None) -> Finding:
         return replace(waiver(check, scope, self._waived[check.name]), part=part)
-
-    def _known(self, finding: Finding) -> Finding:
-        """A failure whose code is in the engine's table of defects for this release is `known`."""
-        if finding.verdict is not Verdict.FAIL:
-            return finding
-        engine, release = self._live.target.engine, self._live.release
-        if defect := known_defect(engine, release, finding.code, parrot=self.site.subject.parrot):
-            thread = f" ({defect.thread})" if defect.thread else ""
-            said = defect.summary + thread
-            message = f"{finding.message}. A known defect of {engine.name}: {said}"
-            return replace(
-                finding, verdict=Verdict.KNOWN, cause="defect", defect=said, message=message
-            )
-        return finding
 
 
 def waiver(check: Definition, scope: Scope, reason: str) -> Finding:

@@ -22,6 +22,9 @@ class Outcome(Exception):
     received: str | None = None
     log: str | None = None
     faulty: dict[str, Any] | None = None
+    # Where it is None, it is worked out from what was received.
+    symptom: str | None = None
+    share: tuple[int, int] | None = None
 
     def __init__(self, message: str, reply: Exchange | None = None) -> None:
         super().__init__(message)
@@ -94,6 +97,13 @@ class Blocked(NotSupported):
     """Another check's failure left this one nothing to judge."""
 
     cause: Cause | None = "not_run"
+
+
+class Fatal(Outcome):
+    """The check's requests end the server, and the finding about that death stands for it."""
+
+    verdict = Verdict.NOT_APPLICABLE
+    cause: Cause | None = "died"
 
 
 def expect(reply: Exchange, **right: Any) -> None:

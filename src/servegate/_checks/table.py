@@ -17,7 +17,8 @@ GROUPS = ("basic", "api", "sampling", "structured", "tools", "numerics")
 CONCLUSIONS = {
     "start": "The server starts and answers a real completion or transcription.",
     "alive": "The server still answers at the end.",
-    "known_failure": "A case or check that is declared to fail still fails.",
+    "judged": "An excused failure kept no case or check from being judged.",
+    "known_failure": "What is accepted, or declared to fail, still fails.",
     "baseline": "The baseline describes this workload.",
     "baseline_checks": "Each check that passed in the baseline still does.",
     "baseline_accuracy": "Accuracy has not fallen below the baseline's.",
@@ -31,6 +32,7 @@ CONCLUSIONS = {
     "baseline_numerics": "Fixed prompts get the baseline's token counts, text and logprobs.",
     "baseline_prompt_tokens": "A case's prompts have as many tokens as in the baseline.",
     "baseline_replies": "Recorded requests get the baseline's replies.",
+    "baseline_requests": "No kind of request that the baseline served is refused.",
     "base": "The base of a `diff` ran far enough for the head to be compared with it.",
     "ab_timing": "The head, or server B, is no slower than the base, or server A.",
     "history": "No figure has moved to a worse plateau, and the latest runs have not failed.",

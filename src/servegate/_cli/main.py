@@ -16,6 +16,7 @@ from servegate._core.version import __version__
 COMMANDS = {
     "run": "Start the servers, send the cases and give a verdict.",
     "diff": "Judge a pull request or an upgrade against its base.",
+    "accept": "Record a run's failures with a reason, so that only new ones fail.",
     "explore": "Search for faults with seeded mixed traffic, and shrink them.",
     "checks": "List the checks: what each proves, and what it needs.",
     "up": "Start the plan's servers and hold them for other tools.",

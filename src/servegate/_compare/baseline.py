@@ -88,7 +88,12 @@ def same_run(one: Run, other: Run) -> bool:
 
 def _kept(run: Run) -> list[CaseResult]:
     """Known failures are left out, and so are the cases that their crash left unsent."""
-    known = {f.scope for f in run.findings if f.verdict is Verdict.KNOWN and f.cause != "defect"}
+    known = {
+        f.scope
+        for f in run.findings
+        if f.verdict is Verdict.KNOWN
+        and (f.cause not in ("defect", "accepted") or f.check in ("completion", "alive"))
+    }
     crashed = {scope.within(None) for scope in known}
     return [
         case
@@ -148,6 +153,8 @@ def accepted_server(results: list[ServerResult], cases: dict[str, AcceptedCase])
             for name, way in last.behaviours.items()
             if all(result.behaviours.get(name, way) == way for result in results)
         },
+        served=sorted(set.intersection(*(set(result.served) for result in results))),
+        refused=sorted({kind for result in results for kind in result.refused}),
         snapshots=accepted_snapshots(results),
         precision=coarsest_precision(results),
         cases=cases,

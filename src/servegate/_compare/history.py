@@ -88,7 +88,6 @@ def _failing_lately(runs: Mapping[str, Run]) -> Iterator[Finding]:
                 f"the last {len(streak)} of its runs did not pass, from {since} on "
                 f"({last.check}: {shorten(last.message)})"
             )
-            verdict = verdict if len(streak) >= _PLATEAU else Verdict.INCONCLUSIVE
             yield Scope(name).finding("history", verdict, text, code="broken_runs")
 
 

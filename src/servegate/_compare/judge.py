@@ -28,14 +28,14 @@ from servegate._compare.noisy import (
 from servegate._compare.passed import compare_checks
 from servegate._compare.prompt_tokens import compare_prompt_length
 from servegate._compare.replies import compare_replies
-from servegate._compare.schema import AcceptedCase, AcceptedServer, Baseline
+from servegate._compare.schema import ACCEPT, AcceptedCase, AcceptedServer, Baseline
+from servegate._compare.served import compare_served
 from servegate._compare.snapshots import compare_snapshots
 from servegate._core.finding import BROKEN, Finding, Scope, Verdict
 from servegate._core.run import CaseResult, Machine, Run, ServerResult
 from servegate._plan.plan import Margins
 from servegate._stats.ratios import predicted_ratio
 
-_ACCEPT = "if that is intended, run 'servegate baseline accept --update' on these results"
 _DROP = (
     "if it has left the plan for good, accept a run of the whole plan without --update, which "
     "drops every server that the run lacks"
@@ -89,7 +89,7 @@ def _server(
         return
     if old is None:
         names = some(sorted({server.name for server in baseline.servers}))
-        text = f"the baseline has no server '{new.name}', only {names}; {_ACCEPT}"
+        text = f"the baseline has no server '{new.name}', only {names}; {ACCEPT}"
         yield new.scope.finding("baseline", Verdict.STALE, text)
         return
     comparable, slower = [], []
@@ -122,6 +122,7 @@ def _server(
         *steady.compare_names(old, new),
         *steady.compare_twins(old, new, partial=narrowed),
         *steady.compare_behaviours(old, new),
+        *compare_served(old, new),
         *compare_snapshots(old, new, same_machine=_same_machine(old, new, run)),
         *compare_checks(old, new.scope, run, narrowed=narrowed),
     ]
@@ -152,7 +153,7 @@ def _not_run(scope: Scope, run: Run, *, excused: bool) -> Finding:
     text = "in the baseline, and not in this run"
     if excused or run.interrupted:
         return scope.finding("baseline", Verdict.NOT_APPLICABLE, text)
-    return scope.finding("baseline", Verdict.STALE, f"{text}; {_ACCEPT if scope.case else _DROP}")
+    return scope.finding("baseline", Verdict.STALE, f"{text}; {ACCEPT if scope.case else _DROP}")
 
 
 def _obstacle(old: AcceptedCase | None, new: CaseResult, run: Run) -> Finding | None:
@@ -160,18 +161,18 @@ def _obstacle(old: AcceptedCase | None, new: CaseResult, run: Run) -> Finding | 
     verdict = Verdict.STALE
     if old and new.fingerprint and not same_workload(old.fingerprint, new.fingerprint):
         changes = workload_changes(old.fingerprint, new.fingerprint)
-        text = f"the baseline describes another workload ({changes}); {_ACCEPT}"
+        text = f"the baseline describes another workload ({changes}); {ACCEPT}"
     elif not complete(new):
         verdict = (
             Verdict.NOT_APPLICABLE if _broke(new.scope, run, ["completion"]) else Verdict.ERROR
         )
         text = f"not compared: {new.succeeded} of {new.planned} requests completed"
     elif old is None:
-        text = f"the baseline has no case '{new.name}' on this server; {_ACCEPT}"
+        text = f"the baseline has no case '{new.name}' on this server; {ACCEPT}"
     elif new.fingerprint is None:
         verdict, text = Verdict.ERROR, "not compared: the run has no fingerprint for this case"
     elif odd := sorted(old.items.keys() ^ {item.id for item in new.items}):
-        text = f"these items are on one side only: {some(odd)}; {_ACCEPT}"
+        text = f"these items are on one side only: {some(odd)}; {ACCEPT}"
     else:
         return None
     return new.scope.finding("baseline", verdict, text)

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from msgspec.structs import replace
 
 from servegate._compare.figures import some
-from servegate._compare.schema import BASELINE_CHECKS, AcceptedServer
+from servegate._compare.regressions import as_lost
+from servegate._compare.schema import ACCEPT, BASELINE_CHECKS, AcceptedServer
 from servegate._core.finding import BROKEN, Finding, Scope, Verdict
 from servegate._core.run import Run
 
@@ -25,7 +26,7 @@ def passed_in_all(runs: Sequence[Run], scope: Scope) -> list[str]:
 
 def defects_in_any(runs: Iterable[Run], scope: Scope) -> list[str]:
     findings = (f for run in runs for f in run.findings if f.scope.within(None) == scope)
-    return sorted({f.code for f in findings if f.cause == "defect" and f.code})
+    return sorted({f.code for f in findings if f.cause in ("defect", "accepted") and f.code})
 
 
 def compare_checks(
@@ -49,19 +50,21 @@ def compare_checks(
             if found.cause == "defect" and found.code not in old.defects:
                 message = f"{key} passed in the baseline, and now fails: {found.message}"
                 weaker.append(_restated(found, Verdict.FAIL, message))
-        if any(f.verdict is not Verdict.NOT_APPLICABLE or f.cause == "not_run" for f in now):
+        if any(f.verdict is not Verdict.NOT_APPLICABLE for f in now):
             held += any(f.verdict is Verdict.PASS for f in now)
-        elif shown := [f for f in now if f.cause != "left_out"]:
-            message = f"{key} passed in the baseline, and is now n/a: {shown[0].message}"
-            weaker.append(_restated(shown[0], Verdict.INCONCLUSIVE, message))
-        else:
+        elif refusals := [f for f in now if f.cause is None]:
+            message = f"{key} passed in the baseline, and is now n/a: {refusals[0].message}"
+            weaker.append(_restated(as_lost(refusals[0]), Verdict.FAIL, message))
+        elif all(f.cause == "left_out" for f in now):
             absent.append(key)
     yield from weaker
+    yield from _lost_with_defects(old, own)
     if absent:
         broke = any(finding.verdict in BROKEN for finding in own)
-        verdict = Verdict.NOT_APPLICABLE if narrowed or broke else Verdict.INCONCLUSIVE
+        verdict = Verdict.NOT_APPLICABLE if narrowed or broke else Verdict.STALE
         names = some(list(dict.fromkeys(absent)))
         message = f"passed in the baseline, and not run now: {names}"
+        message += f"; {ACCEPT}" * (verdict is Verdict.STALE)
         yield scope.finding("baseline_checks", verdict, message, cause="left_out")
     if held and not weaker:
         message = f"{held} of the {len(passed)} checks that passed in the baseline pass again"
@@ -71,6 +74,19 @@ def compare_checks(
     if new:
         message = f"passed now, and the baseline does not hold them to it: {some(sorted(new))}"
         yield scope.finding("baseline_checks", Verdict.NOT_APPLICABLE, message, cause="left_out")
+
+
+def _lost_with_defects(old: AcceptedServer, own: list[Finding]) -> Iterator[Finding]:
+    """What the baseline served with a known defect may not be refused now."""
+    by_key: dict[str, list[Finding]] = {}
+    for finding in own:
+        if finding.case is None and _key(finding) not in old.passed:
+            by_key.setdefault(_key(finding), []).append(finding)
+    for key, now in by_key.items():
+        had = any(f"{code}.".startswith(key.replace("/", ".") + ".") for code in old.defects)
+        if had and all(f.verdict is Verdict.NOT_APPLICABLE and f.cause is None for f in now):
+            message = f"{key} was served in the baseline, and is now n/a: {now[0].message}"
+            yield _restated(as_lost(now[0]), Verdict.FAIL, message)
 
 
 def _key(finding: Finding) -> str:

@@ -5,10 +5,13 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from servegate._core.finding import Finding, Verdict
+from servegate._core.finding import FAULTS, Finding, Verdict
 from servegate._core.run import Run
+from servegate._core.symptoms import is_same, symptom_of
+from servegate._stats.fisher import clearly_more_often
 
-_FAULTS = (Verdict.FAIL, Verdict.KNOWN)
+# The code of a check that had a verdict before, and is now `n/a`.
+LOST = "no_longer_served"
 
 
 class Subject(NamedTuple):
@@ -49,7 +52,7 @@ class Findings:
         ]
 
     def faults(self, finding: Finding) -> set[str | None]:
-        return {found.code for found in self.about(finding) if found.verdict in _FAULTS}
+        return {found.code for found in self.about(finding) if found.verdict in FAULTS}
 
     def passed(self, finding: Finding) -> bool:
         return any(found.verdict is Verdict.PASS for found in self.about(finding))
@@ -64,34 +67,82 @@ def judge_checks(base: Run, head: Run) -> list[Finding]:
     }
 
     def judged(finding: Finding) -> Finding:
-        def restated(verdict: Verdict, lead: str) -> Finding:
-            cause = "on_base" if verdict is Verdict.KNOWN else None
-            message = f"{lead}: {finding.message}"
-            return replace(finding, verdict=verdict, cause=cause, message=message)
-
-        before = old.faults(finding)
-        if finding.verdict is Verdict.FAIL:
-            if finding.code not in before or finding.check == "start":
-                return finding
-            if finding.check == "completion" and finding.case in fewer:
-                return restated(
-                    Verdict.FAIL, f"the base completed {fewer[finding.case]:,} requests"
-                )
-            return restated(Verdict.KNOWN, "also on the base")
-        if finding.cause == "defect" and finding.code not in before:
-            # A fault of the base that is gone may have hidden this one.
-            if not before <= new.faults(finding):
-                return restated(Verdict.INCONCLUSIVE, "the base fails this in another way")
-            if before or old.passed(finding):
-                return restated(Verdict.FAIL, "not on the base")
-        silent = all(found.verdict is Verdict.NOT_APPLICABLE for found in new.about(finding))
-        if silent and finding.cause is None and old.passed(finding):
-            return restated(Verdict.INCONCLUSIVE, "passed on the base, and is now n/a")
+        before = old.about(finding)
         if finding.code == "start.build" and started(base.findings):
-            return restated(Verdict.FAIL, "the base builds")
+            return _restated(finding, Verdict.FAIL, "the base builds")
+        if finding.check == "start":
+            return finding
+        if finding.cause == "defect" or (finding.verdict is Verdict.FAIL and not finding.cause):
+            lost = fewer.get(finding.case or "") if finding.check == "completion" else None
+            return _fault(finding, before, lost)
+        now = new.about(finding)
+        silent = all(found.verdict is Verdict.NOT_APPLICABLE for found in now)
+        if silent and finding.cause is None and finding is _first_refusal(now):
+            return _absence(finding, before)
         return finding
 
     return list(map(judged, head.findings))
+
+
+def _fault(finding: Finding, before: list[Finding], completed_before: int | None) -> Finding:
+    """A failure of the head is excused only by that very failure on the base."""
+    faults = [found for found in before if found.verdict in FAULTS and found.cause != "not_run"]
+    coded = [found for found in faults if found.code == finding.code]
+    same = [found for found in coded if is_same(found.symptom, finding.symptom, finding.evidence)]
+    if coded and not same:
+        lead = f"the base gives `{coded[0].symptom}` here, and the head `{finding.symptom}`"
+        return _restated(finding, Verdict.FAIL, lead)
+    if same and completed_before:
+        return _restated(finding, Verdict.FAIL, f"the base completed {completed_before:,} requests")
+    shares = [found.share for found in same if found.share]
+    if shares and finding.share and clearly_more_often(max(shares), finding.share):
+        lead = "the base has this in only {:,} of {:,} replies".format(*max(shares))
+        return _restated(finding, Verdict.FAIL, lead)
+    if finding.verdict is Verdict.FAIL:
+        return _restated(finding, Verdict.KNOWN, "also on the base") if same else finding
+    if not same and _had_verdict(before):
+        return _restated(finding, Verdict.FAIL, "not on the base")
+    return finding if same else _unless_unjudged(finding, before)
+
+
+def _absence(finding: Finding, before: list[Finding]) -> Finding:
+    """What the base served, rightly or not, the head must serve too."""
+    if _had_verdict(before):
+        return as_lost(_restated(finding, Verdict.FAIL, "the base serves this"))
+    return _unless_unjudged(finding, before)
+
+
+def as_lost(finding: Finding) -> Finding:
+    """An `n/a` finding with the code of something that used to be served."""
+    code = ".".join(filter(None, (finding.check, finding.part, LOST)))
+    return replace(finding, code=code, symptom=symptom_of(None, None))
+
+
+def _first_refusal(findings: list[Finding]) -> Finding | None:
+    return next((finding for finding in findings if finding.cause is None), None)
+
+
+def _had_verdict(findings: list[Finding]) -> bool:
+    """A required check that was `n/a` fails, and was not served all the same."""
+    return any(
+        found.verdict in (Verdict.PASS, *FAULTS)
+        and found.cause != "not_run"
+        and found.code != f"{found.check}.required"
+        for found in findings
+    )
+
+
+def _unless_unjudged(finding: Finding, before: list[Finding]) -> Finding:
+    """Where the base was not judged, nothing says that the head is no worse."""
+    if error := next((found for found in before if found.verdict is Verdict.ERROR), None):
+        lead = f"the base could not be judged here ({error.message})"
+        return _restated(finding, Verdict.ERROR, lead)
+    return finding
+
+
+def _restated(finding: Finding, verdict: Verdict, lead: str) -> Finding:
+    cause = "on_base" if verdict is Verdict.KNOWN else None
+    return replace(finding, verdict=verdict, cause=cause, message=f"{lead}: {finding.message}")
 
 
 def improvements(base: Run, head: Run) -> tuple[list[Finding], list[Finding]]:
@@ -109,7 +160,7 @@ def improvements(base: Run, head: Run) -> tuple[list[Finding], list[Finding]]:
         return before == {(Verdict.NOT_APPLICABLE, None)}
 
     return (
-        [f for f in base.findings if f.verdict in _FAULTS and is_fixed(f)],
+        [f for f in base.findings if f.verdict in FAULTS and is_fixed(f)],
         [f for f in head.findings if f.verdict is Verdict.PASS and is_gained(f)],
     )
 

@@ -31,9 +31,11 @@ BASELINE_CHECKS = frozenset(
             "numerics",
             "prompt_tokens",
             "replies",
+            "requests",
         )
     }
 )
+ACCEPT = "if that is intended, run 'servegate baseline accept --update' on these results"
 
 Amount = Annotated[float, Meta(gt=0)]
 
@@ -97,6 +99,9 @@ class AcceptedServer(Struct, frozen=True, kw_only=True, omit_defaults=True):
     behaviours: dict[str, str] = {}
     snapshots: dict[str, Snapshot] = {}
     precision: str | None = None
+    # The kinds of probe that it answered in every accepted run, and those that it refused in any.
+    served: list[str] = []
+    refused: list[str] = []
     # The checks that passed in every accepted run, as `check` or `check/part`.
     passed: list[str] = []
     # The codes of the engine's defects that those runs had already.

@@ -26,8 +26,9 @@ from servegate._compare.prompt_tokens import compare_prompt_length, prompt_lengt
 from servegate._compare.regressions import started
 from servegate._compare.replies import CHECK as REPLIES
 from servegate._compare.replies import compare_replies
+from servegate._compare.served import compare_served
 from servegate._compare.snapshots import compare_snapshots
-from servegate._core.finding import BROKEN, Finding, Scope, Verdict
+from servegate._core.finding import BROKEN, FAULTS, Finding, Scope, Verdict, never_judged
 from servegate._core.replies import ChangedReplies
 from servegate._core.run import CaseResult, Difference, Run, ServerResult
 from servegate._core.text import shorten
@@ -56,10 +57,13 @@ def compare_sides(base: Run, head: Run, margins: Margins) -> Likeness:
             findings += found
             changes += changed
     # A server that broke has been blamed once; what it then could not report adds nothing.
-    broke = any(
-        f.verdict in BROKEN and f.check == "alive" for f in (*base.findings, *head.findings)
-    )
-    kept = [f for f in findings if not (broke and f.verdict is Verdict.ERROR)]
+    broke = any(f.verdict in BROKEN and f.check == "alive" for f in head.findings)
+    kept = [
+        replace(f, verdict=Verdict.NOT_APPLICABLE, cause="not_run")
+        if broke and f.verdict is Verdict.ERROR
+        else f
+        for f in findings
+    ]
     return Likeness(list(map(worded, kept)), differences, changes)
 
 
@@ -92,29 +96,32 @@ def worded(finding: Finding) -> Finding:
 
 def judge_base(base: Run, head: Run, scope: Scope) -> Finding:
     """Whether the base ran far enough for a pass of the head to mean something."""
-    ends = [
+    errors = [
         f
         for f in base.findings
-        if (f.verdict in BROKEN and f.check in ("start", "alive"))
-        or (f.verdict is Verdict.ERROR and f.check == "completion")
+        if f.verdict is Verdict.ERROR and f.check in ("start", "alive", "completion")
     ]
+    faults = sorted(
+        (f for f in base.findings if f.verdict in FAULTS),
+        key=lambda f: (f.check not in ("start", "alive"), f.verdict is Verdict.KNOWN),
+    )
     if not started(base.findings):
-        ends = ends or [f for f in base.findings if f.check == "start"]
-        verdict, text = Verdict.ERROR, "the base did not start, so nothing was compared"
-    elif not ends and _proved(head):
-        return replace(scope.finding("base", Verdict.PASS, "the base ran to its end"), area=AREA)
+        text = "the base did not start, so nothing was compared"
     elif not _proved(head):
-        ends = ends or [f for f in base.findings if f.verdict is Verdict.FAIL]
-        verdict, text = Verdict.ERROR, "the base fails too, and no case or check of the head passed"
-        if not ends:
+        text = "the base fails too, and no case or check of the head passed"
+        if not (errors or any(f.verdict is Verdict.FAIL for f in faults)):
             return scope.finding("base", Verdict.NOT_APPLICABLE, "nothing passed", cause="not_run")
-    elif ends[0].verdict is Verdict.ERROR:
-        verdict, text = Verdict.ERROR, "the base could not be judged in full"
+    elif errors:
+        text = "the base could not be judged in full"
+    elif left := never_judged(base.findings):
+        names = some(list(dict.fromkeys(f.case or f.check for f in left)))
+        text = f"{names} could not be compared, since the base failed first"
     else:
-        verdict, text = Verdict.INCONCLUSIVE, "the base stopped early, so the rest was not compared"
+        return replace(scope.finding("base", Verdict.PASS, "the base ran to its end"), area=AREA)
+    ends = errors or faults
     why = f": {shorten(ends[0].message, 600)}" if ends else ""
     log = ends[0].log if ends else None
-    return replace(scope.finding("base", verdict, text + why, log=log), area=AREA)
+    return replace(scope.finding("base", Verdict.ERROR, text + why, log=log), area=AREA)
 
 
 def other_changes(old: ServerResult, new: ServerResult) -> tuple[list[str], list[str]]:
@@ -149,6 +156,7 @@ def _evidence(base: Run, head: Run, margins: Margins) -> Evidence:
     yield from steady.compare_names(old, new)
     yield from steady.compare_twins(old, new, partial=False)
     yield from steady.compare_behaviours(old, new)
+    yield from compare_served(old, new)
     if old.snapshots:
         hosts = {urlsplit(run.servers[0].url or "").hostname for run in (base, head)}
         yield from compare_snapshots(old, new, same_machine=len(hosts) == 1)

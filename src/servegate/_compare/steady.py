@@ -95,7 +95,9 @@ def compare_behaviours(old: AcceptedServer, new: ServerResult) -> Outcome:
     changed = [name for name in shared if old.behaviours[name] != new.behaviours[name]]
     for name in changed:
         text = f"{name} changed: {old.behaviours[name]} -> {new.behaviours[name]}"
-        yield new.scope.finding("baseline_behaviour", Verdict.FAIL, text, code=name)
+        yield new.scope.finding(
+            "baseline_behaviour", Verdict.FAIL, text, code=name, received=new.behaviours[name]
+        )
     if shared and not changed:
         text = f"{len(shared)} behaviours on which engines differ are unchanged"
         yield new.scope.finding("baseline_behaviour", Verdict.PASS, text)

@@ -85,6 +85,8 @@ def _completed(new: AcceptedServer, old: AcceptedServer, runs: list[Run]) -> Acc
         # Less work reaches a lower peak.
         peak_memory_mib=max(old.peak_memory_mib or 0, new.peak_memory_mib or 0) or None,
         metrics=old.metrics if new.metrics is None else new.metrics,
+        served=sorted({*old.served, *new.served} - (set(new.refused) - set(new.served))),
+        refused=sorted({*old.refused, *new.refused}),
         twins=old.twins | new.twins,
         behaviours=old.behaviours | new.behaviours,
         snapshots=old.snapshots | new.snapshots,

@@ -1,10 +1,12 @@
 """Verdicts, and the findings that carry them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from enum import StrEnum
 from typing import Any, Literal
 
 from msgspec import Struct
+
+from servegate._core.symptoms import symptom_of
 
 
 class Verdict(StrEnum):
@@ -31,15 +33,19 @@ WORST_FIRST = (
 
 
 BROKEN = (Verdict.FAIL, Verdict.ERROR)
+FAULTS = (Verdict.FAIL, Verdict.KNOWN)
 # Why a finding is `known` or `n/a`, where that is not the check's own conclusion.
 Cause = Literal[
     "declared",  # known: the plan's `known_failures` has it
     "defect",  # known: the engine's table of defects has it
+    "accepted",  # known: `servegate accept` has recorded it
     "on_base",  # known: the base of a `diff` fails in the same way
     "waived",  # n/a: the plan's `waive` has it
     "left_out",  # n/a: an option, or the command, leaves it out
     "untestable",  # n/a: by chance, or for what the model said; never held against a head
     "not_run",  # something else failed first
+    "died",  # it ended with the server's death, and the finding about that stands for it
+    "gone",  # n/a: word of an excuse for a failure that no longer shows
 ]
 
 
@@ -68,6 +74,10 @@ class Finding(Struct, frozen=True, kw_only=True):
     defect: str | None = None
     # The fields of the reply that were wrong, each with its right value where that is known.
     faulty: dict[str, Any] | None = None
+    # What was received, in words that do not vary between runs. See `symptoms`.
+    symptom: str | None = None
+    # Where many replies were judged: how many had this fault, and of how many.
+    share: tuple[int, int] | None = None
 
     def __hash__(self) -> int:
         # `faulty` has no hash, and findings may be kept in sets.
@@ -76,6 +86,11 @@ class Finding(Struct, frozen=True, kw_only=True):
     @property
     def scope(self) -> "Scope":
         return Scope(self.server, self.release, self.case)
+
+    @property
+    def evidence(self) -> str:
+        """The texts that may quote the server's error."""
+        return f"{self.received or ''} {self.message}"
 
 
 class Scope(Struct, frozen=True):
@@ -106,6 +121,7 @@ class Scope(Struct, frozen=True):
         coded = code is not None or verdict is Verdict.FAIL
         return Finding(
             code=".".join(filter(None, (check, part, code))) if coded else None,
+            symptom=symptom_of(received, expected) if coded else None,
             part=part,
             cause=cause,
             server=self.server,
@@ -125,6 +141,24 @@ class Scope(Struct, frozen=True):
         """`vlm 0.32.0 / images`, less the parts that are absent."""
         server = " ".join(filter(None, (self.server, self.release)))
         return " / ".join(filter(None, (server, self.case)))
+
+
+def never_judged(findings: Sequence[Finding]) -> list[Finding]:
+    """What an earlier failure kept from being judged, less what that failure is the verdict on."""
+    declared = {f.scope for f in findings if (f.check, f.cause) == ("start", "declared")}
+    failed = {
+        f.scope
+        for f in findings
+        if f.case and f.check in ("completion", "alive") and f.verdict in FAULTS
+        if f.cause != "not_run"
+    }
+    return [
+        finding
+        for finding in findings
+        if finding.cause == "not_run"
+        and finding.scope not in failed
+        and finding.scope.within(None) not in declared
+    ]
 
 
 def overall(findings: Iterable[Finding]) -> Verdict:

@@ -6,6 +6,7 @@ from typing import Any, Literal
 import msgspec
 from msgspec import Struct
 
+from servegate._core.accepted import Entry
 from servegate._core.diff import Diff
 from servegate._core.finding import Finding, Scope, Verdict
 from servegate._core.replies import ChangedReplies, Replies
@@ -142,6 +143,11 @@ class ServerResult(Struct, frozen=True, kw_only=True):
     snapshots: dict[str, Snapshot] = {}
     precision: str | None = None
     probes: int = 0
+    # The kinds of probe that it answered. Those that it refused, each with one request's id.
+    served: list[str] = []
+    refused: dict[str, str] = {}
+    restarts: int = 0
+    parrot: bool = False
     # It was started only to give its output to the servers that name it in `reference`.
     reference_only: bool = False
     logs: list[str] = []
@@ -220,6 +226,15 @@ class Policy(Struct, frozen=True, kw_only=True):
     fewer_checks: bool = False
     # What this run does not cover, in words.
     left_out: list[str] = []
+    accepted: list[Entry] = []
+    # Those that accept a change which the base of a diff has merged already, and so excuse nothing.
+    spent: list[Entry] = []
+    # Where `servegate accept` adds to those.
+    accepted_file: str | None = None
+    # A server's name in this run -> its name in the plan, where the two differ.
+    plan_names: dict[str, str] = {}
+    # What the head of a diff excuses and its base did not, in words.
+    new_excuses: list[str] = []
 
 
 class Run(Struct, frozen=True, kw_only=True):

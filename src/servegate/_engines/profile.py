@@ -204,6 +204,8 @@ class Defect:
     # A version specifier, such as ">=0.32,<0.35". llama.cpp's builds count as versions.
     releases: str
     summary: str
+    # The failure's symptom, as `servegate accept` writes it. None: whatever was received.
+    received: str | None = None
     # The upstream issue or pull request, if there is one.
     thread: str | None = None
     # False where it takes another model to show it. On the parrot, the code then still fails.

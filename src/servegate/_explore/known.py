@@ -10,8 +10,9 @@ from collections.abc import Collection, Iterator, Sequence
 
 from msgspec.structs import replace
 
+from servegate._checks.defects import as_defect
 from servegate._core.finding import Finding, Verdict
-from servegate._engines.defects import defects_of, known_defect, release_of
+from servegate._engines.defects import defects_in_release, shows
 from servegate._engines.profile import Defect
 from servegate._explore.features import Ask, Features, in_order
 from servegate._explore.judge import CHECK, Fault
@@ -57,10 +58,7 @@ class Known:
             return False
         if defect := _defect(live, finding, traits):
             self._met.add(defect)
-            said = defect.summary + (f" ({defect.thread})" if defect.thread else "")
-            finding = replace(
-                finding, verdict=Verdict.KNOWN, cause="defect", defect=said, code=defect.code
-            )
+            finding = as_defect(finding, defect)
         elif finding.check not in self._declared:
             return any(code == finding.code and few <= set(traits) for code, few in self._reported)
         self._first.setdefault(finding.code, finding)
@@ -73,14 +71,14 @@ class Known:
         An engine that servegate launches meets each known crash once, and is started again.
         """
         found = {}
-        for defect in defects_of(live.target.engine):
+        for defect in _defects(live):
             check, symptom, *needs = [*defect.code.split("."), TOGETHER]
             features = in_order(needs)
             spoils = symptom == _SPOILS and not live.spec.gpus
             harms = check == CHECK and (spoils or symptom in _RUINOUS) and features
             applies = set(needs) <= {*features, *settings, TOGETHER}
             due = spoils or defect in self._met or not _launched(live)
-            if harms and applies and due and _entry(live, defect.code):
+            if harms and applies and due:
                 # Where they may be those of several requests, one of them has to go altogether.
                 apart = defect.code.endswith(f".{TOGETHER}")
                 found[frozenset(features[:1] if apart else features)] = defect
@@ -99,16 +97,13 @@ def _launched(live: LiveServer) -> bool:
 
 
 def _defect(live: LiveServer, finding: Finding, traits: Collection[str]) -> Defect | None:
-    codes = [finding.code]
-    if finding.check == CHECK:
-        start = f"{finding.code}."
-        listed = (one.code for one in defects_of(live.target.engine) if one.code.startswith(start))
-        codes += [one for one in listed if set(one.removeprefix(start).split(".")) <= set(traits)]
-    words = f"{finding.message} {finding.log}"
-    return next((one for code in codes if (one := _entry(live, code)) and one.log in words), None)
+    def has_code(defect: Defect) -> bool:
+        start, needs = f"{finding.code}.", defect.code.removeprefix(f"{finding.code}.")
+        narrower = finding.check == CHECK and defect.code.startswith(start)
+        return defect.code == finding.code or (narrower and set(needs.split(".")) <= set(traits))
+
+    return next((one for one in _defects(live) if has_code(one) and shows(one, finding)), None)
 
 
-def _entry(live: LiveServer, code: str | None) -> Defect | None:
-    server = live.result
-    version = server.version if release_of(server.version) else server.release
-    return known_defect(live.target.engine, version, code, parrot=bool(live.spec.parrot))
+def _defects(live: LiveServer) -> list[Defect]:
+    return defects_in_release(live.target.engine, live.release, parrot=bool(live.spec.parrot))

@@ -49,6 +49,14 @@ class LivePair(LiveServer):
     def stall(self) -> RunnerError | None:
         return self.prefill.stall() or self.decode.stall()
 
+    def root_error(self) -> str:
+        return next((half.root_error() for half in self.halves.values() if half.death()), "")
+
+    def restart(self) -> None:
+        """Both halves, since the one that lives on holds the other's old connection."""
+        for half in self.halves.values():
+            half.restart()
+
     def log_text(self) -> str:
         return "\n".join(filter(None, (half.log_text() for half in self.halves.values())))
 

@@ -77,11 +77,18 @@ class Document:
 
 def key_name(keys: Keys) -> str:
     """As in `load.stages[0].rate`."""
-    return "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in keys)[1:]
+    return "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in keys).lstrip(".")
 
 
 def read_document(path: Path, what: str = "plan") -> Document:
-    text = read_text(path, what, limit=MAX_BYTES)
+    if document := parse_document(read_text(path, what, limit=MAX_BYTES), path):
+        return document
+    advice = "; `servegate init` writes one to start from" * (what == "plan")
+    raise UsageError(f"the {what} {path} is empty{advice}")
+
+
+def parse_document(text: str, path: Path) -> Document | None:
+    """None if the text has only comments."""
     try:
         # PyYAML composes by recursion, so depth is checked on the flat events first.
         depth = 0
@@ -92,8 +99,7 @@ def read_document(path: Path, what: str = "plan") -> Document:
                 raise _refusal(event.start_mark, f"nested more than {MAX_DEPTH} levels deep")
         root = yaml.compose(text, yaml.SafeLoader)
         if root is None:
-            advice = "; `servegate init` writes one to start from" * (what == "plan")
-            raise UsageError(f"the {what} {path} is empty{advice}")
+            return None
         return Document(path, _Expansion().node(root, root.start_mark.line + 1, 0))
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1

@@ -62,6 +62,12 @@ def summary(lines: Sequence[str], setup: Setup = USERS_OWN) -> tuple[str, str, s
     return shorten(said, 400), "\n".join(excerpt), advice
 
 
+def root_error(lines: Sequence[str]) -> str:
+    """The exception or complaint that explains a death. A last line that is neither does not."""
+    said = summary(lines)[0]
+    return said if _exception(said) or _COMPLAINT.search(said) else ""
+
+
 def _diagnose(lines: Sequence[str], setup: Setup) -> tuple[int | None, str | None]:
     """The line to quote, and advice if there is some."""
     for index, line in enumerate(lines):

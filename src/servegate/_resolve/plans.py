@@ -8,9 +8,11 @@ from typing import TYPE_CHECKING, TypeVar
 
 from msgspec.structs import replace
 
+from servegate._core.accepted import Entry
 from servegate._core.errors import UsageError, suggest
 from servegate._engines.table import ENGINES
 from servegate._models.files import is_path
+from servegate._plan.accepted import accepted_files, read_accepted
 from servegate._plan.cases import Case, Size, Suite
 from servegate._plan.default import default_plan
 from servegate._plan.plan import Plan
@@ -47,6 +49,9 @@ class Resolved:
     # The plan's cases and suites that options leave out.
     left_out: list[str] = field(default_factory=list)
     releases_left_out: list[str] = field(default_factory=list)
+    # The failures that the user has accepted, and the files in which they were sought.
+    accepted: list[Entry] = field(default_factory=list)
+    accepted_files: list[Path] = field(default_factory=list)
 
 
 def read_plan(path: Path, size: Size | None = None) -> Plan:
@@ -98,7 +103,9 @@ def resolve_plan(
         left_out = [title for title in planned if title not in {w.title for w in plan.work}]
         refuse_idle_checks(plan, options)
     replaced = sorted(_releases(written) - _releases(plan)) if options.releases else []
-    return Resolved(plan, notes, run_command(path, options), left_out, replaced)
+    files = accepted_files(path)
+    argv = run_command(path, options)
+    return Resolved(plan, notes, argv, left_out, replaced, read_accepted(*files), files)
 
 
 def _releases(plan: Plan) -> set[str]:

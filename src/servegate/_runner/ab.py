@@ -87,6 +87,7 @@ def _time_both(
         for server in servers:
             server.probe()
             server.probe(doomed=True)
+            server.probe_again()
             server.closing_check(ask=False)
 
 

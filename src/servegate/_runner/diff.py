@@ -21,8 +21,9 @@ from servegate._core.diff import Diff, Side
 from servegate._core.errors import Terminated
 from servegate._core.events import Emit, Note
 from servegate._core.finding import Finding, Verdict
-from servegate._core.run import Run
+from servegate._core.run import Policy, Run
 from servegate._resolve.contest import Contest, Entrant
+from servegate._resolve.excuses import beside_base
 from servegate._resolve.matrix import Slot
 from servegate._resolve.options import Options
 from servegate._resolve.reproduce import flag_words
@@ -117,10 +118,26 @@ class _OneServer:
             )
         )
         left_out = [*new.policy.left_out, *([] if self._terms.pairs else ["timing"])]
-        run.fields["policy"] = replace(new.policy, rules=[], left_out=left_out)
+        self._keep_policy(replace(new.policy, rules=[], left_out=left_out), base, head)
         _stop_if_interrupted(new)
         if self._terms.pairs:
             self._time(first, second, old, new)
+
+    def _keep_policy(self, policy: Policy, base: Entrant, head: Entrant) -> None:
+        """The plan's rules have been applied. The accepted failures will be, to the whole run."""
+        resolved, fields = self._contest.resolved, self._run.fields
+        excuses = beside_base(
+            resolved.accepted, resolved.accepted_files, base.tree and base.tree.cwd
+        )
+        names = fields["policy"].plan_names if "policy" in fields else {}
+        fields["policy"] = replace(
+            policy,
+            accepted=excuses.accepted,
+            spent=excuses.spent,
+            accepted_file=next(map(str, resolved.accepted_files), None),
+            plan_names=names | {str(head.slot.scope.server): self._name},
+            new_excuses=excuses.new,
+        )
 
     def _options(self, out: Path) -> Options:
         return replace(self._run.options, out=out)

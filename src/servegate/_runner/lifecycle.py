@@ -221,4 +221,6 @@ def _policy(resolved: Resolved, options: Options, slots: Sequence[Slot]) -> Poli
         fewer_cases=options.narrows_cases,
         fewer_checks=bool(options.checks or options.no_probes),
         left_out=left_out,
+        accepted=resolved.accepted,
+        accepted_file=next(map(str, resolved.accepted_files), None),
     )

@@ -7,6 +7,7 @@ from itertools import product
 
 from msgspec.structs import replace
 
+from servegate._compare.schema import BASELINE_CHECKS
 from servegate._core.finding import BROKEN, Cause, Finding, Scope, Verdict
 from servegate._plan.cases import Case, Limits
 from servegate._plan.servers import LogRules
@@ -39,7 +40,7 @@ def owed_by(slot: Slot, *, fewer_cases: bool) -> list[Owed]:
         entries.append(Owed(scope, "parity", excuse=("left_out", PROBES_OFF)))
     for check in spec.require:
         # Requiring a baseline's check says nothing about a run with no baseline, such as the first.
-        if not check.startswith("baseline") and all(entry.check != check for entry in entries):
+        if check not in BASELINE_CHECKS and all(entry.check != check for entry in entries):
             elsewhere: tuple[Cause, str] = ("left_out", "the cases that it follows are not run")
             narrowed = fewer_cases or slot.reference_only
             entries.append(Owed(scope, check, excuse=elsewhere if narrowed else None))
@@ -81,13 +82,15 @@ def unjudged(owed: Iterable[Owed], findings: list[Finding]) -> Iterator[Finding]
     }
     broken = any(finding.verdict in BROKEN for finding in findings)
     declared = {(f.scope.within(None), f.check) for f in findings if f.cause == "declared"}
+    # A death explains what follows it, even if it is a known defect.
+    died = {f.scope.within(None) for f in findings if f.check == "alive" and f.code}
     for entry in owed:
         scope, server = entry.scope, entry.scope.within(None)
         if (scope.server, scope.release, scope.case, entry.part, entry.check) in judged:
             continue
         cause, message = entry.excuse or ("not_run", "not run, since something else failed first")
         verdict = Verdict.NOT_APPLICABLE
-        explained = broken or any(where == server for where, _ in declared)
+        explained = broken or server in died or any(where == server for where, _ in declared)
         # Only an option that leaves out a required check's cases excuses it.
         insisted = entry.required and (cause != "left_out" or entry.check == "parity")
         if insisted and (server, "start") not in declared:

@@ -1,6 +1,11 @@
-"""One slot's server from its start to its stop: its work, its checks, and noticing its death."""
+"""One slot's server from its start to its stop: its work, its checks, and its deaths.
 
-from collections.abc import Callable, Iterator
+A death costs one finding. The server is started again for whatever comes next, and the check that
+it died in is put off to the end, so that the few restarts go first to all that is still unjudged.
+If the server dies in that check again, the check is the cause. If not, the check gets its verdict.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from typing import TYPE_CHECKING
 
@@ -10,27 +15,25 @@ from servegate._checks.basic.log import log
 from servegate._checks.outcomes import refused
 from servegate._client.client import Client
 from servegate._core.errors import RunnerError, ServerError, UsageError
-from servegate._core.events import Found
+from servegate._core.events import Found, Note
 from servegate._core.exchange import Exchange, Record
-from servegate._core.finding import Finding, Scope, Verdict
+from servegate._core.finding import BROKEN, Finding, Scope, Verdict
 from servegate._plan.cases import Case, Suite
 from servegate._resolve.matrix import Slot
-from servegate._runner.cooldown import Cooldown
 from servegate._runner.hold import hold
 from servegate._runner.lifecycle import OpenRun, failure
 from servegate._runner.precedent import precedent_of
 from servegate._runner.replies import logging_to, reply_log
+from servegate._runner.watchdog import Watchdog, during
 from servegate._runner.work import Sent, send
 from servegate._servers.live import LiveServer
 from servegate._servers.ready import ask_ready
 
 if TYPE_CHECKING:
-    from servegate._checks.driver import Driver
+    from servegate._checks.driver import Driver, Turn
 
 # Gives a slot's live server. The pytest plugin passes its own, to reuse one that it holds.
 Provide = Callable[[Slot], AbstractContextManager[LiveServer]]
-# An engine answers 500 for a few seconds between the death of its worker and its own exit.
-_DYING_S = 15.0
 
 
 def run_slot(run: OpenRun, slot: Slot, provide: Provide | None = None) -> None:
@@ -43,6 +46,7 @@ def run_slot(run: OpenRun, slot: Slot, provide: Provide | None = None) -> None:
                 if (work.title in slot.known_failures) == doomed:
                     server.send(work)
             server.probe(doomed=doomed)
+        server.probe_again()
         server.closing_check()
 
 
@@ -85,7 +89,11 @@ def _not_sent(slot: Slot, stopped: Finding, findings: list[Finding], why: str) -
     judged = {finding.case for finding in findings}
     return [
         slot.scope.within(work.title).finding(
-            "completion", stopped.verdict, f"not sent: the server {why}", code="not_sent"
+            "completion",
+            stopped.verdict,
+            f"not sent: the server {why}",
+            code="not_sent",
+            cause="not_run",
         )
         for work in slot.work
         if work.title not in judged
@@ -93,19 +101,23 @@ def _not_sent(slot: Slot, stopped: Finding, findings: list[Finding], why: str) -
 
 
 class SlotRun:
-    """A started slot. Once its server has stopped answering, its methods do nothing."""
+    """A started slot. Once its server is gone for good, its methods do nothing."""
 
     def __init__(self, run: OpenRun, slot: Slot, live: LiveServer) -> None:
         self.slot, self.live = slot, live
         self.findings: list[Finding] = []
         self._run = run
+        # The death after which the server is still down, and whether it will stay so.
         self._stopped: Finding | None = None
+        self._lost = False
+        # The probes that are put off, each with its findings so far and the death that it met.
+        self._put_off: list[tuple[Turn, list[Finding], Finding | None]] = []
+        self._killers: set[str] = set()
         self._metrics: dict[str, str] | None = None
         self._probes = 0
         # Request id -> advice, for those that were refused because of a size that we chose.
         self._our_refusals: dict[str, str] = {}
-        self._dying_s = _DYING_S
-        self._cooldown = Cooldown(slot.scope.server or "the server", run.emit)
+        self._watchdog = Watchdog(slot.scope, live, self._ask, run.emit)
         self._driver: Driver | None = None
         scope, record = slot.scope, self._recorder(slot.scope)
         self._client = Client(live.target, record=record, watch=self._watch)
@@ -116,8 +128,10 @@ class SlotRun:
             return
         self.findings.append(scope.finding("start", Verdict.PASS, "a real request came back"))
         if slot.checks:
-            from servegate._checks import driver
+            from servegate._checks import defects, driver
 
+            if word := defects.word_of_a_new_release(live):
+                run.emit(Note(word))
             self._driver = driver.Driver(
                 scope,
                 live,
@@ -131,6 +145,7 @@ class SlotRun:
 
     @property
     def over(self) -> bool:
+        """Whether the server is down, or the results cannot be written."""
         return bool(self._stopped or self._run.results.trouble)
 
     def send(
@@ -142,7 +157,7 @@ class SlotRun:
         around: Callable[[Record], Record] = lambda record: record,
     ) -> Sent | None:
         """Send one case or suite. `checked` follows a case with its checks; `around` sees it go."""
-        if self.over:
+        if not self._is_up():
             return None
         run, scope, first = self._run, self.slot.scope.within(work.title), len(self.findings)
         record = around(self._recorder(scope))
@@ -158,7 +173,7 @@ class SlotRun:
         except (ServerError, RunnerError, UsageError) as error:
             self.findings.append(failure(scope, "completion", error))
             if isinstance(error, ServerError):
-                self._gone(scope, first)
+                self._notice_death_in_case(scope, first)
             return None
         run.cases[scope] = sent.result
         self.findings += sent.findings
@@ -171,38 +186,55 @@ class SlotRun:
         if replies:
             replies.ask_again(self._client)
             run.cases[scope] = replace(run.cases[scope], replies=replies.replies())
-        if sent.result.succeeded < sent.result.planned or self.live.death():
-            self._gone(scope, first)
+        broke = any(finding.verdict in BROKEN for finding in self.findings[first:])
+        if broke or sent.result.succeeded < sent.result.planned or self.live.death():
+            self._notice_death_in_case(scope, first)
         return sent
 
     def probe(self, *, doomed: bool = False) -> None:
         """Run the checks that the plan knows to fail, or else all the others."""
-        if self._driver is None or self.over:
+        if (driver := self._driver) is None:
             return
-        if not doomed and not self.live.death():
-            self._metrics = self._driver.metric_families()
+        if not doomed and self._is_up() and not self.live.death():
+            self._metrics = driver.metric_families()
         known = self.slot.known_failures
-        for findings, suspect in self._driver.probe(lambda check: (check.name in known) == doomed):
-            first = len(self.findings)
-            self.findings += findings
-            if (suspect or self.live.death()) and self._gone(self.slot.scope, first):
+        for turn in driver.turns(lambda check: (check.name in known) == doomed):
+            if not self._is_up():
                 return
+            findings, death = self._probe(turn)
+            if any(finding.cause == "died" for finding in findings):
+                self._put_off.append((turn, findings, death))
+            else:
+                self.findings += findings
+
+    def probe_again(self) -> None:
+        """Give each probe that met a death its second turn, while there are restarts left."""
+        if self._driver:
+            self._driver.forget_deaths()
+        while self._put_off and self._is_up():
+            turn, _, earlier = self._put_off[0]
+            findings, death = self._probe(turn)
+            if earlier and not (death and death.symptom == earlier.symptom):
+                self._record_death(earlier)
+            self._put_off.pop(0)
+            self._settle(turn, findings, death)
 
     def closing_check(self, *, ask: bool = True) -> None:
         """Judge that the server is alive: by a real request, or else by its process alone."""
         if self.over:
             return
-        reply = self._ask() if ask else None
-        if reply.ok if reply else not self.live.death():
-            alive = self.slot.scope.finding("alive", Verdict.PASS, "the server still answers")
-            self.findings.append(alive)
-        else:
-            self._wait_for_death()
-            self._stop(self.slot.scope, len(self.findings), reply)
+        scope = self.slot.scope
+        if (ask or self.live.death()) and (death := self._watchdog.death(scope, or_failing=True)):
+            self._stop(death)
+            self._record_death(death)
+        elif not self._watchdog.restarts:
+            self.findings.append(scope.finding("alive", Verdict.PASS, "the server still answers"))
 
     def hand_over(self) -> None:
         """Give the run all that was found, while the server's process can still be looked at."""
         run, slot, driver = self._run, self.slot, self._driver
+        while self._put_off:
+            self._settle(*self._put_off.pop(0))
         findings = [self._own_up(finding) for finding in self.findings]
         findings = driver.conclude(findings) if driver else findings
         if self._stopped:
@@ -213,6 +245,10 @@ class SlotRun:
             self.live.describe(),
             logs=run.servers[slot.scope].logs,
             probes=self._probes,
+            parrot=bool(slot.spec.parrot),
+            restarts=self._watchdog.restarts,
+            served=sorted(driver.served.kinds) if driver else [],
+            refused=driver.served.refused if driver else {},
             reference_only=slot.reference_only,
             metrics=self._metrics,
             twins=driver.site.twins if driver else {},
@@ -255,35 +291,66 @@ class SlotRun:
                 break
         return exchange
 
-    def _gone(self, scope: Scope, first: int) -> bool:
-        """After a failure: stop if the server is gone, so the rest is unsent and not timed out."""
-        reply = None if self.live.death() else self._cooldown.outwait(self._ask)
-        if reply and reply.ok:
+    def _is_up(self) -> bool:
+        """Whether there is a server to send to. A dead one is started again, if it can be."""
+        if self._run.results.trouble or self._lost:
             return False
-        if reply and not self._wait_for_death() and reply.error_kind not in ("connect", "timeout"):
-            return False
-        self._stop(scope, first, reply)
+        if self._stopped:
+            try:
+                self._watchdog.restart()
+            except (ServerError, RunnerError) as error:
+                self._lost = True
+                self._run.emit(Note(f"{self.slot.scope.label} did not start again: {error}"))
+                return False
+            self._stopped = None
+            self._run.stopwatch.begin("checks")
+            if self._driver:
+                self._driver.restarted()
         return True
 
-    def _wait_for_death(self) -> bool:
-        """Only the first wait is long: a server that outlived it is failing, not dying."""
-        wait, self._dying_s = self._dying_s, 1.0
-        return self.live.death(wait=wait) is not None
+    def _probe(self, turn: "Turn") -> tuple[list[Finding], Finding | None]:
+        """A probe's findings, and the server's death if it came meanwhile."""
+        assert self._driver
+        findings, suspect = self._driver.probe(*turn)
+        death = self._watchdog.death(self.slot.scope) if suspect or self.live.death() else None
+        if death is None:
+            return findings, None
+        death = self._stop(death, findings)
+        return self._driver.died_in(*turn, findings), death
 
-    def _stop(self, scope: Scope, first: int, reply: Exchange | None) -> None:
+    def _settle(self, turn: "Turn", findings: list[Finding], death: Finding | None) -> None:
+        """A probe's last word. One that shares the fatal requests of another was not judged."""
+        name = turn[0].name
+        if death:
+            message = f"{death.message} (during the check {name})"
+            self._record_death(replace(during(death, name), message=message))
+            self._killers.add(name)
+        unjudged = name not in self._killers
+        self.findings += [
+            replace(f, cause="not_run") if f.cause == "died" and unjudged else f for f in findings
+        ]
+
+    def _notice_death_in_case(self, scope: Scope, first: int) -> None:
         """`first` is the first of the findings that may be about the server's end."""
-        findings = self.findings
-        failed = [found.request_id for found in findings[first:] if found.verdict is Verdict.FAIL]
-        silent = f"the server no longer answers: {reply.error if reply else ''}"
-        end = self.live.death() or self.live.stall() or ServerError(silent, self.live.log_tail())
-        stopped = failure(scope, "alive", end)
-        if stopped.verdict is Verdict.ERROR:
-            # The runner killed the server, so the requests that failed with it are no verdict.
-            findings[first:] = [
-                replace(found, verdict=Verdict.ERROR) if found.verdict is Verdict.FAIL else found
-                for found in findings[first:]
-            ]
-        culprit = next(filter(None, failed), reply.id if reply else None)
-        self._stopped = replace(stopped, request_id=culprit)
-        findings.insert(first, self._stopped)
+        if (death := self._watchdog.death(scope)) is None:
+            return
+        death = during(self._stop(death, self.findings[first:]), str(scope.case))
+        # Where the runner killed the server, the requests that failed with it are no verdict.
+        self.findings[first:] = [death] + [
+            replace(f, verdict=death.verdict, cause="died") if f.verdict is Verdict.FAIL else f
+            for f in self.findings[first:]
+        ]
+
+    def _stop(self, death: Finding, findings: Sequence[Finding] = ()) -> Finding:
+        """Gives the death with the first request that failed with it."""
+        failed = (found.request_id for found in findings if found.verdict is Verdict.FAIL)
+        self._stopped = replace(death, request_id=next(filter(None, failed), death.request_id))
+        # What the machine did to the server once, it would do again.
+        self._lost = death.verdict is Verdict.ERROR or not self._watchdog.can_restart
         self._run.emit(Found(self._stopped))
+        return self._stopped
+
+    def _record_death(self, death: Finding) -> None:
+        """The same death in several parts of a check is one finding."""
+        if all((f.check, f.symptom) != (death.check, death.symptom) for f in self.findings):
+            self.findings.append(death)

@@ -2,6 +2,7 @@
 
 from msgspec.structs import replace
 
+from servegate._compare.schema import BASELINE_CHECKS
 from servegate._core.diff import TIMED
 from servegate._core.events import Emit
 from servegate._core.finding import BROKEN, Finding, Scope, Verdict
@@ -77,7 +78,7 @@ def speed_findings(timed: Run, head: Scope) -> list[Finding]:
             verdict = Verdict.INCONCLUSIVE if found.verdict is Verdict.FAIL else Verdict.ERROR
             findings.append(head.finding("ab_timing", verdict, text, request_id=found.request_id))
         elif found.check == "ab_timing" or (
-            found.verdict in BROKEN and not found.check.startswith("baseline")
+            found.verdict in BROKEN and found.check not in BASELINE_CHECKS
         ):
             findings.append(found)
     return [replace(found, area=SPEED) for found in findings]

@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path, PurePath
 from typing import Any
@@ -18,6 +19,7 @@ from servegate._engines.openai import OPENAI
 from servegate._engines.profile import Gauge, Reading
 from servegate._engines.table import engine_named
 from servegate._plan.servers import Server
+from servegate._processes.faults import root_error
 from servegate._processes.process import Process
 from servegate._servers.detect import read_value
 from servegate._servers.settings import api_key
@@ -40,6 +42,9 @@ class LiveServer:
     python: Path | None = None
     model_folder: Path | None = None
     notes: list[str] = field(default_factory=list)
+    # Stops `process`, and starts another in its place, at the same address.
+    relaunch: Callable[[], None] | None = None
+    _earlier_output: str = ""
 
     @property
     def managed(self) -> bool:
@@ -53,6 +58,20 @@ class LiveServer:
     def death(self, wait: float = 0.0) -> ServerError | RunnerError | None:
         """Why the server can serve no more, waiting up to `wait` seconds for it to exit."""
         return self.process.death(wait) if self.process else None
+
+    def root_error(self) -> str:
+        """The error with which a dead server's log explains its end, if it does."""
+        return root_error(self.process.lines()) if self.process else ""
+
+    @property
+    def can_restart(self) -> bool:
+        return self.relaunch is not None
+
+    def restart(self) -> None:
+        """Whoever holds this server keeps it. Raises ServerError or RunnerError."""
+        assert self.relaunch
+        self._earlier_output, self.result = self.log_text(), self.describe()
+        self.relaunch()
 
     def watch(self) -> str | None:
         """The `Watch` that ends requests once this server has died."""
@@ -73,7 +92,7 @@ class LiveServer:
         return self.process.setup.limit_advice(error) if self.process else None
 
     def log_text(self) -> str:
-        return self.process.whole_output() if self.process else ""
+        return self._earlier_output + self.process.whole_output() if self.process else ""
 
     def log_tail(self, lines: int = 40) -> str:
         return self.process.tail(lines) if self.process else ""
@@ -92,7 +111,8 @@ class LiveServer:
         # The process of a container launcher is only the container engine's client.
         if self.process is None or self.result.launcher == "container":
             return self.result
-        return replace(self.result, peak_memory_mib=self.process.peak_memory_mib())
+        peaks = self.result.peak_memory_mib, self.process.peak_memory_mib()
+        return replace(self.result, peak_memory_mib=max(filter(None, peaks), default=None))
 
 
 def target_for(spec: Server, url: str, timeout: float) -> Target:

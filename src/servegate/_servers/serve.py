@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from servegate._client.client import Client, Reply
 from servegate._client.target import Target, base_url
-from servegate._core.errors import UsageError
+from servegate._core.errors import ServerError, UsageError
 from servegate._core.events import Emit, Step, silent
 from servegate._core.exchange import Exchange
 from servegate._core.finding import Scope
@@ -114,9 +114,26 @@ def _launch(
     doubt = doubt_about(spec, start.revision, start.model_folder, precedent)
     setup = doubting(setup_of(spec, launcher, start.argv, start.env), doubt)
     began = time.monotonic()
-    live.process = stack.enter_context(
-        supervise(start.argv, start.environ, log, cwd=start.cwd, cleanup=start.cleanup, setup=setup)
-    )
+    running, cwd = stack.enter_context(ExitStack()), start.cwd or Path.cwd()
+
+    def run_process() -> Startup:
+        running.close()
+        live.process = running.enter_context(
+            supervise(start.argv, start.environ, log, cwd=cwd, cleanup=start.cleanup, setup=setup)
+        )
+        return Startup(live.process, spec.start_timeout, emit, contained=launcher == "container")
+
+    def load(startup: Startup) -> None:
+        if start.load:
+            startup.load_model(Client(live.target), start.load, start.environ, setup_log)
+
+    def relaunch() -> None:
+        load(startup := run_process())
+        _meet(live, startup)
+        if live.unready:
+            raise ServerError(f"its first completion failed: {live.unready.error}")
+
+    startup, live.relaunch = run_process(), relaunch
     live.result = replace(
         live.result,
         launcher=launcher,
@@ -130,10 +147,8 @@ def _launch(
         dependencies=start.dependencies,
         logs=[f"{logs.name}/{path.name}" for path in (log, setup_log) if path.exists()],
     )
-    startup = Startup(live.process, spec.start_timeout, emit, contained=launcher == "container")
     with doubted_start(live, doubt):
-        if start.load:
-            startup.load_model(Client(live.target), start.load, start.environ, setup_log)
+        load(startup)
         _meet(live, startup)
     live.result = replace(live.result, start_s=round(time.monotonic() - began, 2))
     if launcher == "container" and not (spec.parrot or commit):

@@ -15,7 +15,7 @@ _PROMPTS = {"completion": "prompt", "responses": "input", "embedding": "input"}
 _HOPELESS = ("not_json", "no_prompt")
 
 
-@check(group="api", each=all_apis, hurts=True)
+@check(group="api", each=all_apis, hurts=True, wants_refusals=True)
 def mistakes(server: Probe) -> Iterator[Said]:
     """Ordinary mistakes in a request get a 4xx and never a 5xx, and the next request works."""
     good = smallest(server, "Hello")

@@ -9,7 +9,7 @@ from servegate._checks.outcomes import NotSupported, Wrong, failure_code, quote,
 from servegate._checks.probe import Probe
 
 
-@check(group="api", needs={"managed"}, each=all_apis, hurts=True)
+@check(group="api", needs={"managed"}, each=all_apis, hurts=True, wants_refusals=True)
 def too_long(server: Probe) -> Iterator[Said]:
     """A prompt beyond the context gets a 4xx, and is not cut to fit."""
     if not (limit := server.context_length()):

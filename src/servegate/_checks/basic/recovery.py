@@ -8,7 +8,7 @@ from servegate._checks.probe import Probe
 from servegate._core.request import Media
 
 
-@check(group="basic", area="resilience", needs={"text", "managed"}, hurts=True)
+@check(group="basic", area="resilience", needs={"text", "managed"}, hurts=True, wants_refusals=True)
 def recovery(server: Probe) -> str:
     """After an over-long request is rejected, its image or text works again."""
     limit = server.context_length()

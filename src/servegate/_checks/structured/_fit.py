@@ -39,7 +39,10 @@ def hold_to_format(
             wanted = "a JSON object" if request.schema is None else "JSON that fits the schema"
             message = f"the {way(request)} answer is not {wanted}: {fault[1]}"
             code = f"{prefix}{scenario}{way(request)}_{fault[0]}"
-            raise Wrong(code, message, reply, expected=wanted)
+            wrong = Wrong(code, message, reply, expected=wanted)
+            # A grammar leads the parrot off its script, and what it says then is chance.
+            wrong.symptom = None if fault[0] == "ignored" else "JSON with that fault"
+            raise wrong
     return judged
 
 

@@ -7,6 +7,8 @@ may kill an engine beside one with a grammar, which is for `schema_beside_plain`
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
+from msgspec.structs import replace
+
 from servegate._checks.batches import Sent, batched, served
 from servegate._checks.define import Parts
 from servegate._checks.outcomes import NotSupported, Outcome, Wrong, way
@@ -16,6 +18,7 @@ from servegate._checks.structured._fit import begun, hold_to_format
 from servegate._checks.structured._samples import asking
 from servegate._core.exchange import Exchange
 from servegate._core.request import Request
+from servegate._core.symptoms import FOREIGN
 
 
 def openings(server: Probe, **fields: Any) -> list[Request]:
@@ -33,6 +36,8 @@ def faults_in_openings(server: Probe, sent: Sequence[Sent], what: str) -> Iterat
             if request.api == "completion" and not _owed_on_completions(server):
                 message = f"{what} is no part of this API, and the server does not heed it"
                 raise NotSupported(message, reply) from None
+            if str(wrong.code).endswith("_ignored") and not _says_its_own(server, request, reply):
+                wrong.symptom = FOREIGN
             yield wrong
             continue
         if begun(reply.text) and not is_json(reply.text) and reply.finish_reason != "length":
@@ -44,6 +49,22 @@ def faults_in_openings(server: Probe, sent: Sequence[Sent], what: str) -> Iterat
                 received=reply.finish_reason,
                 faulty={"finish_reason": "length"},
             )
+
+
+def _says_its_own(server: Probe, request: Request, reply: Exchange) -> bool:
+    """Whether an answer that ignores its format begins as the model does when it is given none."""
+    subject = server.site.subject
+    if subject.parrot or subject.miniature:
+        return True
+    plain = replace(request, json_mode=False, schema=None)
+    # The batch may have tipped a close choice of token, so each gets a second try alone.
+    answers = {reply.text.strip()[:2]}
+    for _ in range(2):
+        free = server.send(plain)
+        if not free.ok or free.text.strip()[:2] in answers:
+            return True
+        answers.add(server.send(request).text.strip()[:2])
+    return False
 
 
 def after_openings(

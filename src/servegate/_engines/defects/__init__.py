@@ -1,47 +1,86 @@
-"""What releases of each engine are known to get wrong: `ENGINE/GROUP.toml`, beside this file."""
+"""What releases of each engine are known to get wrong: `ENGINE.yaml`, beside this file.
+
+The tables have the form of a user's accepted failures, and `servegate accept --defects` writes
+them. An entry holds from the first release on which it was seen, up to the one named in
+`until`.
+"""
 
 import functools
 import re
-import tomllib
+from collections.abc import Iterator
 from pathlib import Path
 
+import msgspec
+import yaml
 from packaging.specifiers import SpecifierSet
+from packaging.version import Version
 
+from servegate._core.accepted import Entry
+from servegate._core.finding import Finding
+from servegate._core.symptoms import is_same
 from servegate._engines.profile import Defect, Engine
 
-_FAILED_ONCE = Defect(
-    code="recovery.failed_once",
-    releases="",
-    summary="it fails one request on purpose, to mend its media cache",
-)
+TABLES = Path(__file__).parent
 
 
 def defects_of(engine: Engine) -> list[Defect]:
-    """The entries of the engine's files here, one for each code, and those in its profile."""
-    listed = _listed(engine.name)
-    # An engine from another package declares this defect by naming what it logs.
-    implied = [_FAILED_ONCE] if engine.cache_drift_log and not listed else []
-    return [*listed, *engine.defects, *implied]
+    """The entries of the engine's table, one for each failure, and those in its profile."""
+    return [*_listed(engine.name), *engine.defects]
+
+
+@functools.cache
+def entries_of(engine: str) -> tuple[Entry, ...]:
+    file = TABLES / f"{engine}.yaml"
+    if not file.exists():
+        return ()
+    loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+    return msgspec.convert(yaml.load(file.read_bytes(), loader), tuple[Entry, ...])
 
 
 @functools.cache
 def _listed(engine: str) -> tuple[Defect, ...]:
-    files = sorted((Path(__file__).parent / engine).glob("*.toml"))
-    rows = [row for file in files for row in tomllib.loads(file.read_text("utf-8"))["defect"]]
-    return tuple(Defect(code=code, **row) for row in rows for code in row.pop("codes"))
+    return tuple(defect for entry in entries_of(engine) for defect in _defects_in(entry))
 
 
-def known_defect(
-    engine: Engine, version: str | None, code: str | None, *, parrot: bool = False
-) -> Defect | None:
-    """The entry for this code, release and kind of model. With no version, the current release."""
+def _defects_in(entry: Entry) -> Iterator[Defect]:
+    end = f",<{entry.until}" if entry.until else ""
+    for failure in entry.failures:
+        yield Defect(
+            code=failure.code,
+            received=failure.received,
+            releases=f">={min(map(Version, entry.releases))}{end}",
+            summary=entry.reason,
+            thread=entry.thread,
+            parrot=entry.parrot,
+        )
+
+
+def defects_in_release(engine: Engine, version: str | None, *, parrot: bool) -> list[Defect]:
+    """Those of this release and kind of model. With no version, of the current release."""
     current = engine.launch.default_release if engine.launch else None
     release = release_of(version) or release_of(current)
-    for defect in defects_of(engine):
-        same = defect.code == code and (defect.parrot or not parrot)
-        if same and (release is None or release in SpecifierSet(defect.releases)):
-            return defect
-    return None
+    return [
+        defect
+        for defect in defects_of(engine)
+        if (defect.parrot or not parrot) and _covers(defect.releases, release)
+    ]
+
+
+@functools.cache
+def _covers(releases: str, release: str | None) -> bool:
+    return release is None or release in SpecifierSet(releases)
+
+
+def shows(defect: Defect, finding: Finding) -> bool:
+    """Whether a finding that has the defect's code also has its wrong value."""
+    logged = defect.log in f"{finding.message} {finding.log}"
+    return logged and is_same(defect.received, finding.symptom, finding.evidence)
+
+
+def newest_seen(engine: Engine) -> Version | None:
+    """The last release that the engine's table was written from."""
+    seen = (one for entry in entries_of(engine.name) for one in entry.releases)
+    return max(map(Version, seen), default=None)
 
 
 def release_of(version: str | None) -> str | None:

@@ -1,0 +1,70 @@
+"""One server's failures against its engine's table of defects."""
+
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+from packaging.version import Version
+
+from servegate._compare.accepted import is_gone
+from servegate._core.finding import Finding, Scope, Verdict
+from servegate._engines.defects import defects_in_release, newest_seen, shows
+from servegate._engines.profile import Defect
+from servegate._models.calls import FORMATS
+from servegate._models.parrot import format_of
+from servegate._servers.live import LiveServer
+
+
+def with_defects(scope: Scope, live: LiveServer, findings: list[Finding]) -> list[Finding]:
+    """The findings, with `known` for each failure that the table has, and word of stale entries."""
+    engine, by_code = live.target.engine, dict[str | None, list[Defect]]()
+    for defect in defects_in_release(engine, live.release, parrot=bool(live.spec.parrot)):
+        by_code.setdefault(defect.code, []).append(defect)
+
+    def judged(finding: Finding) -> Finding:
+        listed = by_code.get(finding.code, []) if finding.verdict is Verdict.FAIL else []
+        if defect := next((one for one in listed if shows(one, finding)), None):
+            found = as_defect(finding, defect)
+            message = f"{finding.message}. A known defect of {engine.name}: {found.defect}"
+            return replace(found, message=message)
+        if listed:
+            other = f"{engine.name} is known to fail this with `{listed[0].received}`"
+            message = f"{finding.message}. {other}, and this is `{finding.symptom}`"
+            return replace(finding, message=message)
+        return finding
+
+    findings = list(map(judged, findings))
+    return [*findings, *_gone(scope, live, [some[0] for some in by_code.values()], findings)]
+
+
+def as_defect(finding: Finding, defect: Defect) -> Finding:
+    said = defect.summary + (f" ({defect.thread})" if defect.thread else "")
+    return replace(finding, verdict=Verdict.KNOWN, cause="defect", defect=said, code=defect.code)
+
+
+def word_of_a_new_release(live: LiveServer) -> str | None:
+    """A note, if no run of this release has gone into the table."""
+    engine, release = live.target.engine, live.release
+    newest = newest_seen(engine)
+    if not (release and newest and Version(release) > newest):
+        return None
+    return (
+        f"{engine.name} {release} is newer than {newest}, the last release that servegate knows: "
+        f"a failure that is exactly one of the known defects of {newest} is still excused"
+    )
+
+
+def _gone(
+    scope: Scope, live: LiveServer, defects: list[Defect], findings: list[Finding]
+) -> Iterator[Finding]:
+    """What a new release has fixed. Only our own parrot is sure to show what it showed before."""
+    spec = live.spec
+    if not (spec.parrot and word_of_a_new_release(live)) or spec.chat_template:
+        return
+    others = FORMATS.keys() - {format_of(spec).name}
+    for defect in defects:
+        check = defect.code.partition(".")[0]
+        tried = check != "alive" and others.isdisjoint(defect.code.split("."))
+        if tried and is_gone(defect.code, findings):
+            text = f"a known defect of {live.target.engine.name} does not show: {defect.summary}"
+            found = scope.finding("known_failure", Verdict.NOT_APPLICABLE, text, cause="gone")
+            yield replace(found, code=defect.code)
