@@ -1,11 +1,11 @@
-import re
 from collections.abc import Iterator
 from typing import Any
 
 import msgspec
 
 from servegate._checks.define import Said, rule
-from servegate._checks.outcomes import Wrong
+from servegate._checks.outcomes import Outcome, Unjudged, Wrong
+from servegate._checks.patterns import search
 from servegate._core.exchange import Choice, Exchange, Record
 from servegate._core.text import shorten
 from servegate._plan.cases import Case, Expect
@@ -18,7 +18,7 @@ class Expectations:
         self.case = case
         self.judged = 0
         # Key of `expect` -> the first reply that missed it, and how many did.
-        self.missed: dict[str, tuple[Wrong, int]] = {}
+        self.missed: dict[str, tuple[Outcome, int]] = {}
 
     def judging(self, record: Record) -> Record:
         """`record`, with that added."""
@@ -54,11 +54,16 @@ def expect(seen: Expectations) -> Iterator[Said]:
         yield f"every reply has the expected {met}"
 
 
-def misses(wanted: Expect, reply: Exchange) -> Iterator[Wrong]:
-    """A fault for each key that some choice of the reply does not meet."""
+def misses(wanted: Expect, reply: Exchange) -> Iterator[Outcome]:
+    """A fault for each key that some choice of the reply does not meet, or cannot be held to."""
     for key, value in _given(wanted).items():
         for choice in reply.all_choices:
-            if miss := _miss(key, value, choice):
+            try:
+                miss = _miss(key, value, choice)
+            except Unjudged as slow:
+                yield Unjudged(slow.message, reply)
+                break
+            if miss:
                 words, received = miss
                 faulty = {"expect": {key: value}}
                 yield Wrong(key, words, reply, expected=value, received=received, faulty=faulty)
@@ -69,7 +74,7 @@ def _miss(key: str, value: str, choice: Choice) -> tuple[str, str] | None:
     """What is wrong, and what came instead."""
     if key == "text" and value not in choice.text:
         return f"the answer does not hold {value!r}", shorten(choice.text, 300) or "no text"
-    if key == "pattern" and not re.search(value, choice.text):
+    if key == "pattern" and not search(value, choice.text):
         return f"the answer does not match {value!r}", shorten(choice.text, 300) or "no text"
     if key == "tool" and value not in (called := [call.name for call in choice.tool_calls]):
         return f"the tool {value} is not called", ", ".join(called) or "no call"

@@ -1,8 +1,8 @@
-import re
 from collections.abc import Iterator
 
 from servegate._checks.define import Said, rule
 from servegate._checks.outcomes import Wrong
+from servegate._checks.patterns import search
 from servegate._core.text import shorten
 from servegate._plan.servers import LogRules
 
@@ -13,10 +13,10 @@ def log(rules: LogRules, text: str) -> Iterator[Said]:
     wrong = [
         Wrong("missing", f"no line of the log matches '{pattern}'", expected=pattern)
         for pattern in rules.must
-        if not re.search(pattern, text, re.MULTILINE)
+        if not search(pattern, text, by_line=True)
     ]
     for pattern in rules.must_not:
-        if match := re.search(pattern, text, re.MULTILINE):
+        if match := search(pattern, text, by_line=True):
             line = text[text.rfind("\n", 0, match.start()) + 1 :].partition("\n")[0]
             message = f"the log matches '{pattern}', which it must not: {shorten(line)}"
             wrong.append(Wrong("forbidden", message, received=line))
