@@ -19,13 +19,17 @@ from servegate._client.target import Target, base_url
 from servegate._core.api import PATHS
 from servegate._core.errors import RunnerError, UsageError
 from servegate._core.exchange import Exchange, StoredBody
-from servegate._core.secrets import shown
+from servegate._core.request import RawRequest
+from servegate._core.request_keys import stored_body, stored_path
+from servegate._core.secrets import HIDDEN, shown
 from servegate._core.store import load_run, read_body, read_exchanges
 from servegate._core.text import for_terminal, shorten
 from servegate._engines.profile import Engine
 from servegate._resolve.options import Options
 from servegate._runner.replay import faults_in
 from servegate._wire.apis import APIS
+from servegate._wire.bodies import fields_in
+from servegate._workloads.recorded import RecordedWorkload, recording_of
 
 _LONGEST_INLINE = 8000
 
@@ -35,8 +39,15 @@ _LONGEST_INLINE = 8000
 @click.argument("request_id")
 @click.option("--url", metavar="URL", help="Send it here. [default: where it first went]")
 @click.option("--curl", is_flag=True, help="Print a curl command, and send nothing.")
+@click.option(
+    "--recorded",
+    "source",
+    type=flags.PATH,
+    metavar="FILE",
+    help="Take the request's hidden keys from the recorded file that it came from.",
+)
 @flags.connection_options
-def command(folder: Path, request_id: str, curl: bool, **given: Any) -> None:
+def command(folder: Path, request_id: str, curl: bool, source: Path | None, **given: Any) -> None:
     """Send one saved request again, byte for byte.
 
     REQUEST_ID is an `id` in DIR/requests.jsonl, as the reports show it. Exits with 1 if the
@@ -48,6 +59,8 @@ def command(folder: Path, request_id: str, curl: bool, **given: Any) -> None:
     body = read_body(folder, saved)
     if body is None or saved.body is None:
         raise UsageError(f"the bytes of {request_id} are not in {folder}: only the first are kept")
+    if source and (curl or options.url is None):
+        raise UsageError("--recorded sends the file's keys, so it needs --url, and no --curl")
     url = base_url(_where(folder, saved, options, curl))
     if curl:
         click.echo(_curl(url, saved, body, folder, saved.body, options))
@@ -68,7 +81,12 @@ def command(folder: Path, request_id: str, curl: bool, **given: Any) -> None:
     )
     client = Client(target)
     say(f"POST {url}{saved.path}, {len(body):,} bytes")
-    exchange = client.resend(saved.path, saved.content_type, body)
+    if source:
+        exchange = client.send(_as_recorded(source, saved, body))
+    else:
+        if HIDDEN in saved.path or HIDDEN.encode() in body:
+            say(f"It has {HIDDEN} in place of a key. For a recorded one, give --recorded FILE.")
+        exchange = client.resend(saved.path, saved.content_type, body)
     if exchange.error_kind == "client":
         raise RunnerError(exchange.error or "")
     if saved.expected:
@@ -88,9 +106,22 @@ def _find(folder: Path, request_id: str) -> Exchange:
     saved = next((each for each in read_exchanges(folder) if each.id == request_id), None)
     if saved is None:
         raise UsageError(f"there is no request '{request_id}' in {folder / 'requests.jsonl'}")
-    if saved.path not in PATHS.values() or not re.fullmatch(r"[\w/+;=. -]+", saved.content_type):
+    route, _, query = saved.path.partition("?")
+    known = route in PATHS.values() and re.fullmatch("[!-~]*", query)
+    if not known or not re.fullmatch(r"[\w/+;=. -]+", saved.content_type):
         raise UsageError(f"the record of {request_id} is not that of a request that we sent")
     return saved
+
+
+def _as_recorded(source: Path, saved: Exchange, body: bytes) -> RawRequest:
+    """The request of the file that was stored as `saved` and `body`."""
+    recording = recording_of(source)
+    if saved.index in range(len(recording)):
+        for model in (None, fields_in(saved.content_type, body).get("model")):
+            sent = RecordedWorkload(recording, model).request(saved.index or 0)
+            if (stored_path(sent.path), stored_body(sent.body)) == (saved.path, body):
+                return sent
+    raise UsageError(f"{saved.id} is not a request of {source}, or that file has changed")
 
 
 def _where(folder: Path, saved: Exchange, options: Options, curl: bool) -> str:

@@ -29,8 +29,9 @@ _SECRET_NAME = re.compile(
     r"|secret|password|passphrase",
     re.IGNORECASE,
 )
+KEY_PREFIX = r"(?:sk-|gh[pousr]_|github_pat_|glpat-|hf_|xox[a-z]-|AKIA|eyJ)"
 _KEY_SHAPE = re.compile(
-    r"(?<![\w/])(sk-|gh[pousr]_|github_pat_|glpat-|hf_|xox[a-z]-|AKIA|eyJ)[\w-]{12}"
+    rf"(?<![\w/]){KEY_PREFIX}[\w-]{{12}}"
     r"|(?<![\w/])(?=[A-Za-z]*\d)(?=\d*[A-Za-z])[A-Za-z\d]{20}"
 )
 # What these hold has the shape of a key, and is none.
@@ -50,6 +51,9 @@ _URL_QUERY = re.compile(r"://[^\s?#]*[?#](\S+)")
 _secret: dict[str, str] = {}
 _unknown: dict[str, str] = {}
 _in_bodies: set[bytes] = set()
+# The same for recorded requests, by each text's last characters: every line may have its own key.
+_recorded: dict[str, dict[str, str]] = {}
+_FEW = 200
 
 
 def is_secret_name(name: str) -> bool:
@@ -109,14 +113,43 @@ def remember_given(
             continue
         elif _WORD.fullmatch(value):
             # An ordinary word means something else in other places, so it goes only by its name.
-            for spelling in (name, name.lower()):
-                for joint in ("=", ": ", "': '", '": "', '":"', '\\": \\"', '\\":\\"'):
-                    _unknown[spelling + joint + value] = spelling + joint + HIDDEN
+            _unknown.update(_beside(name, value))
         elif not all(map(os.path.exists, value.replace("\0", "?").split(os.pathsep))):
-            parts = [part for part in _credentials(value) if _may_be_key(part)]
+            parts = [part for part in _credentials(value) if may_be_key(part)]
             for part in (value, *parts):
                 if part not in public:
                     _unknown.update(dict.fromkeys(_spellings(part), HIDDEN))
+
+
+def _beside(name: str, value: str) -> dict[str, str]:
+    """`value` after its name, as a shell, a header, Python and JSON write that, and hidden."""
+    joints = ("=", ": ", "': '", '": "', '":"', '\\": \\"', '\\":\\"')
+    leads = (spelling + joint for spelling in (name, name.lower()) for joint in joints)
+    return {lead + value: lead + HIDDEN for lead in leads}
+
+
+def remember_recorded(name: str, value: str) -> None:
+    """Hide a credential of a recorded request. A word such as "unused" goes only by its name."""
+    if len(value) < _SHORTEST or re.fullmatch("[A-Za-z]{1,8}", value):
+        table = _beside(name, value)
+    else:
+        table = {text: HIDDEN for part in _credentials(value) for text in _spellings(part)}
+    for text, hidden in table.items():
+        if len(text) >= _SHORTEST:
+            _recorded.setdefault(text[-_SHORTEST:], {})[text] = hidden
+
+
+def has_recorded_keys() -> bool:
+    return bool(_recorded)
+
+
+def _recorded_in(text: str) -> dict[str, str]:
+    """The part of the table that `text` may need."""
+    if len(_recorded) <= _FEW:
+        ends = {end for end in [*_recorded] if end in text}
+    else:
+        ends = _recorded.keys() & (text[at : at + _SHORTEST] for at in range(len(text)))
+    return {key: hidden for end in ends for key, hidden in _recorded[end].items()}
 
 
 def remember_urls(text: str) -> None:
@@ -129,7 +162,7 @@ def remember_urls(text: str) -> None:
         for pair in re.split(r"[&#]", query):
             name, equals, value = pair.partition("=")
             value = value if equals else name
-            if is_secret_name(name) or _may_be_key(value):
+            if is_secret_name(name) or may_be_key(value):
                 remember(value)
                 remember(unquote(value))
 
@@ -142,7 +175,7 @@ def remember_body(fields: Mapping[str, Any]) -> None:
             keys, table = list(_credentials(value)), _secret
         elif is_secret(name, value):
             keys, table = [part for part in _credentials(value) if _KEY_SHAPE.search(part)], _secret
-        elif _may_be_key(value) and len(value) >= 12 and not _IDENTIFIER_NAME.search(name):
+        elif may_be_key(value) and len(value) >= 12 and not _IDENTIFIER_NAME.search(name):
             keys, table = [value], _unknown
         else:
             continue
@@ -164,7 +197,7 @@ def _texts(name: str, value: Any) -> Iterator[tuple[str, str]]:
             yield from _texts(name if key == "value" else key, item)
 
 
-def _may_be_key(text: str) -> bool:
+def may_be_key(text: str) -> bool:
     """Whether `text` is one word that mixes letters and digits."""
     return bool(re.fullmatch(r"(?=.*\d)(?=.*[A-Za-z])[\w+/=%~.-]{8,}", text))
 
@@ -182,7 +215,7 @@ def _credentials(value: str) -> Iterator[str]:
                 yield from (login, login.partition(":")[2])
     # The values of `a=1; b="2"`, as in a cookie, and of a JSON object.
     for part in re.findall(r"""[=:]\s*["']?([^\s"',;&@}]+)""", value):
-        if _may_be_key(part) and not part.startswith("/"):
+        if may_be_key(part) and not part.startswith("/"):
             yield part
 
 
@@ -204,18 +237,26 @@ def _spellings(value: str) -> set[str]:
 
 def redact(text: str) -> str:
     """`text` without the values that were remembered, and without passwords in URLs."""
-    return _replaced(text, _unknown | _secret)
+    return _without_passwords(_replaced(text, _unknown | _secret | _recorded_in(text)))
 
 
 def redact_secrets(text: str) -> str:
     """As `redact`, but unknown values stay: for text that must carry a plan's settings."""
-    # A copy, since a server that starts in another thread may add to it.
-    return _replaced(text, _secret.copy())
+    return _without_passwords(_replaced(text, _secret | _recorded_in(text)))
+
+
+def redact_recorded(text: str) -> str:
+    """`text` without the credentials of recorded requests."""
+    return _replaced(text, _recorded_in(text))
 
 
 def _replaced(text: str, table: Mapping[str, str]) -> str:
     for value in sorted((value for value in table if value in text), key=len, reverse=True):
         text = text.replace(value, table[value])
+    return text
+
+
+def _without_passwords(text: str) -> str:
     return _URL_PASSWORD.sub(HIDDEN, text) if "@" in text else text
 
 

@@ -20,8 +20,8 @@ from servegate._core.exchange import Exchange, Record, StoredBody
 from servegate._core.finding import Finding, Scope, overall
 from servegate._core.git import this_commit
 from servegate._core.machine import this_machine
+from servegate._core.request_keys import stored_body
 from servegate._core.run import Run
-from servegate._core.secrets import redact_body
 from servegate._core.store import load_run, read_body, read_exchanges
 from servegate._core.version import __version__
 from servegate._results.hiding import fit_to_save, run_fit_to_save
@@ -134,7 +134,7 @@ class Results:
 
     def _write(self, exchange: Exchange, body: bytes | None) -> None:
         exchange = fit_to_save(exchange)
-        exchange.body, body = None, body and redact_body(body)
+        exchange.body, body = None, body and stored_body(body)
         try:
             if body and len(body) <= self._budget[exchange.ok]:
                 self._budget[exchange.ok] -= len(body)

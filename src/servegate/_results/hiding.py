@@ -10,12 +10,13 @@ import msgspec
 from msgspec.structs import replace
 
 from servegate._core.exchange import Exchange
+from servegate._core.request_keys import stored_path
 from servegate._core.run import Run
 from servegate._core.secrets import redact
 from servegate._core.text import clip
 
 _LONGEST_TEXT = 20_000
-_SAID = ("text", "reasoning", "error", "expected", "stop_sequence")
+_SAID = ("text", "reasoning", "error", "expected", "stop_sequence", "item")
 
 
 def fit_to_save(exchange: Exchange) -> Exchange:
@@ -24,6 +25,8 @@ def fit_to_save(exchange: Exchange) -> Exchange:
     for name in _SAID:
         if (text := getattr(exchange, name)) and (hidden := redact(text)) != text:
             changes[name] = hidden
+    if "?" in exchange.path:
+        changes["path"] = stored_path(exchange.path)
     if exchange.tool_calls or exchange.choices:
         whole = msgspec.convert(_mapped(msgspec.to_builtins(exchange), redact), Exchange)
         if (whole.tool_calls, whole.choices) != (exchange.tool_calls, exchange.choices):
@@ -31,7 +34,7 @@ def fit_to_save(exchange: Exchange) -> Exchange:
             changes |= {"tool_calls": whole.tool_calls, "choices": choices}
     if exchange.kv_transfer_params:
         changes["kv_transfer_params"] = _mapped(exchange.kv_transfer_params, redact)
-    if changes.keys() - {"error", "expected", "kv_transfer_params"}:
+    if changes.keys() - {"error", "expected", "kv_transfer_params", "item", "path"}:
         # These spell the secret out a token at a time, where no search would find it.
         changes |= {"raw_reply": None, "logprobs": None, "token_ids": None}
     elif exchange.raw_reply and (hidden := redact(exchange.raw_reply)) != exchange.raw_reply:

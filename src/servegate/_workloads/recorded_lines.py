@@ -10,6 +10,8 @@ from msgspec import Meta, Raw, Struct
 
 from servegate._core.api import PATHS, Api
 from servegate._core.errors import UsageError
+from servegate._core.request_keys import remember_request
+from servegate._core.secrets import shown_url
 from servegate._core.text import shorten
 from servegate._wire.bodies import Fields, fields_in, form_body
 from servegate._wire.frames import BAD_JSON
@@ -84,11 +86,14 @@ def read_line(number: int, data: bytes) -> Line:
     try:
         keys = _split_object(data).keys()
         if not keys & _BATCH_KEYS:
-            return Line(number, PATHS[_api_of_body(fields_in(JSON, data))], data)
-        if "body" not in keys:
+            line = Line(number, PATHS[_api_of_body(fields_in(JSON, data))], data)
+        elif "body" in keys:
+            line = _from_batch(number, _decode_batch_line(data))
+        else:
             key = min(keys & _BATCH_KEYS)
             raise UsageError(f"`{key}` belongs to a Batch line, which has its request in `body`")
-        return _from_batch(number, _decode_batch_line(data))
+        remember_request(line.path, line.body)
+        return line
     except BAD_JSON as error:
         raise UsageError(_why_not_json(data, error)) from None
 
@@ -124,7 +129,8 @@ def _known_path(url: str) -> str:
     route, mark, query = url.partition("?")
     api = _ROUTES.get("/" + route.strip("/"))
     if api is None or not all("!" <= character <= "~" for character in query):
-        raise UsageError(f"the url is {shorten(url, 80)!r}; expected {', '.join(PATHS.values())}")
+        given = shorten(shown_url(url), 80)
+        raise UsageError(f"the url is {given!r}; expected {', '.join(PATHS.values())}")
     return PATHS[api] + mark + query
 
 
