@@ -78,6 +78,8 @@ class Finding(Struct, frozen=True, kw_only=True):
     symptom: str | None = None
     # Where many replies were judged: how many had this fault, and of how many.
     share: tuple[int, int] | None = None
+    # For recorded traffic: what reports that leave the results folder say in place of `message`.
+    outline: str | None = None
 
     def __hash__(self) -> int:
         # `faulty` has no hash, and findings may be kept in sets.
