@@ -37,12 +37,13 @@ def test_every_api_with_tool_turns_and_expected_replies(llama_parrot, workdir):
         batch(long, hang_up_after=3, expect={"text": "one two " * 40}),
         {"input": "This server does not embed."},
         chat("", messages="not a list"),
+        *[chat(said("Fine.").prompt)] * 4,
     ]
     flags = ["--url", llama_parrot.url, "--model", llama_parrot.model, "--checks", "capacity"]
     result = servegate("run", *flags, "--recorded", write(workdir / "a.jsonl", *lines))
     assert result.exit_code == 0, result.output
     [done] = findings("servegate-results", "pass", "completion")
-    assert done["message"].startswith("4 of 7 requests completed; 2 refused; 1 hung up on")
+    assert done["message"].startswith("8 of 11 requests completed; 2 refused; 1 hung up on")
     assert "all 5 replies" in findings("servegate-results", "pass", "expect")[0]["message"]
 
     wrong = batch(chat(said("Fine.").prompt), expect={"text": "Not fine."})

@@ -1,6 +1,7 @@
 """Judges the replies to recorded traffic on their own: who was refused, and what lines expect."""
 
 import dataclasses
+import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -11,7 +12,7 @@ from msgspec.structs import replace
 from servegate._checks.basic.expect import expect
 from servegate._checks.define import Definition
 from servegate._checks.load import judge_load
-from servegate._checks.outcomes import NotSupported, Outcome, Unjudged, Wrong, refused
+from servegate._checks.outcomes import NotSupported, Outcome, Unjudged, Wrong, failure_code, refused
 from servegate._checks.table import definitions, selectable
 from servegate._core.exchange import Choice, Exchange
 from servegate._core.finding import Finding, Scope, Verdict
@@ -24,7 +25,9 @@ from servegate._wire.frames import BAD_JSON
 from servegate._workloads.recorded_lines import Expected, Line
 
 # These speak of the key or the load, and not of what the request says.
-_NO_REFUSAL = (401, 403, 407, 408, 429)
+_NO_REFUSAL = (401, 403, 407, 408, 429, 503)
+# The share of a file that may be refused, rounded up. Real traffic has some bad requests.
+_MOST_REFUSED = 0.1
 _LISTED = 8
 
 
@@ -67,26 +70,34 @@ class _Lines:
 
     first: Outcome
     labels: list[str] = field(default_factory=list)
+    numbers: list[str] = field(default_factory=list)
     count: int = 0
 
     def add(self, line: Line) -> None:
         self.count += 1
         if self.count <= _LISTED:
             self.labels.append(line.label)
+            self.numbers.append(f"line {line.number}")
 
-    def __str__(self) -> str:
+    def listed(self, *, ids: bool) -> str:
         more = self.count - len(self.labels)
-        return ", ".join(self.labels) + (f" and {more:,} more" if more else "")
+        return ", ".join(self.labels if ids else self.numbers) + (
+            f" and {more:,} more" if more else ""
+        )
 
 
 class RecordedJudge:
     """Call `add` with each exchange and its line, and `findings` at the end.
 
-    `may_be_silent`: the model is not a trained one, so all its answers may be empty.
+    `may_be_silent`: the model is not a trained one, so all its answers may be empty. `as_base`:
+    it may refuse any share, since a head that serves those requests has gained them.
     """
 
-    def __init__(self, *, may_be_silent: bool) -> None:
+    def __init__(self, *, may_be_silent: bool, as_base: bool = False) -> None:
         self.refused = self.hung_up = 0
+        self._as_base = as_base
+        # Request id -> the number of its line, for those that failed.
+        self._failed: dict[str, int] = {}
         # By status, and by the field of `expect`.
         self._refusals: dict[int | None, _Lines] = {}
         self._misses: dict[str, _Lines] = {}
@@ -97,6 +108,8 @@ class RecordedJudge:
     def add(self, line: Line, reply: Exchange) -> None:
         end, wanted = end_of(reply), line.extras.expect
         self.hung_up += end == "hung_up"
+        if end == "failed":
+            self._failed[reply.id] = line.number
         if end == "refused":
             self.refused += 1
             said = NotSupported(shorten(reply.error or "", 400), reply)
@@ -116,37 +129,63 @@ class RecordedJudge:
     ) -> list[Finding]:
         """`advice` says what may be done about a refusal."""
         completion, total = definitions()["completion"], outcome.measured.planned
-        lines = {failure.first.id: failure.first.item for failure in outcome.failures}
+        failures = {failure.first.id: failure for failure in outcome.failures}
         found = []
         for finding in judge_load(scope, case, outcome):
-            if label := lines.get(finding.request_id or ""):
-                finding = replace(finding, message=f"{finding.message}; the first is {label}")
+            if (failure := failures.get(finding.request_id or "")) and failure.first.item:
+                number, how = self._failed.get(failure.first.id), failure_code(failure.first)
+                finding = replace(
+                    finding,
+                    message=f"{finding.message}; the first is {failure.first.item}",
+                    outline=f"{failure.count:,} of {total:,} requests failed ({how}); "
+                    f"the first is line {number}",
+                )
             elif (finding.check, finding.verdict) == ("completion", Verdict.PASS):
-                finding = completion.finding(scope, self._completed(finding.message, total))
+                finding = _plain(completion.finding(scope, self._completed(finding.message, total)))
             found.append(finding)
-        for refusal in self._refusals.values():
+        most = math.ceil(round(max(_MOST_REFUSED, case.allowed_error_rate) * total, 6))
+        if most < self.refused < total and not self._as_base:
+            text = f"{self.refused:,} of {total:,} requests were refused, so too few replies were "
+            text += f"judged. At most {most:,} may be: mend the server or the file, or raise the "
+            text += "case's `allowed_error_rate`"
+            found.append(_plain(completion.finding(scope, Unjudged(text))))
+        for status, refusal in self._refusals.items():
             first = refusal.first
             assert first.reply is not None
-            first.message = f"{refusal.count:,} of {total:,} requests were refused: {refusal}. "
-            first.message += f"The first got {first.args[0].rstrip('.')}{advice(first.reply)}"
-            found.append(completion.finding(scope, first, f"refused_{first.reply.status}"))
-        return found + [expect.finding(scope, said) for said in self._expectations()]
+            counted, hint = (
+                f"{refusal.count:,} of {total:,} requests were refused",
+                advice(first.reply),
+            )
+            first.message = f"{counted}: {refusal.listed(ids=True)}. "
+            first.message += f"The first got {first.args[0].rstrip('.')}{hint}"
+            outline = f"{counted} with HTTP {status}: {refusal.listed(ids=False)}{hint}"
+            finding = completion.finding(scope, first, f"refused_{status}")
+            found.append(replace(finding, outline=outline))
+        return [*found, *self._expectations(scope)]
 
     def _completed(self, message: str, total: int) -> str | Outcome:
         if self.refused == total:
-            return Unjudged(f"all {total:,} requests were refused, so no reply was judged")
+            text = f"all {total:,} requests were refused, so no reply was judged"
+            return NotSupported(text) if self._as_base else Unjudged(text)
         if self._blank[2:] and not self._spoke:
             return Wrong("empty", "every answer is empty", self._blank[0], expected="some text")
         rest = {"refused": self.refused, "hung up on, as the file asks": self.hung_up}
         return "; ".join([message, *(f"{n:,} {what}" for what, n in rest.items() if n)])
 
-    def _expectations(self) -> Iterator[str | Outcome]:
+    def _expectations(self, scope: Scope) -> Iterator[Finding]:
         for miss in self._misses.values():
-            counted = f"in {miss.count:,} of {self._expecting:,} replies"
-            miss.first.message = f"{counted}, {miss.first.args[0]}: {miss}"
-            yield miss.first
+            counted = f"in {miss.count:,} of {self._expecting:,} replies, {miss.first.args[0]}"
+            miss.first.message = f"{counted}: {miss.listed(ids=True)}"
+            outline = f"{counted}: {miss.listed(ids=False)}"
+            yield replace(expect.finding(scope, miss.first), outline=outline)
         if self._expecting and not self._misses:
-            yield f"all {self._expecting:,} replies are as their lines expect"
+            text = f"all {self._expecting:,} replies are as their lines expect"
+            yield _plain(expect.finding(scope, text))
+
+
+def _plain(finding: Finding) -> Finding:
+    """A finding whose message quotes nothing."""
+    return replace(finding, outline=finding.message)
 
 
 def miss_of(wanted: Expected, reply: Exchange) -> Wrong | None:

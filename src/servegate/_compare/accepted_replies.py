@@ -4,8 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from servegate._compare.replies import compare_replies
-from servegate._core.finding import Verdict
+from servegate._compare.replies import HARMLESS, compare_replies
 from servegate._core.replies import Digest, Replies
 from servegate._core.run import CaseResult
 
@@ -28,7 +27,7 @@ def _accepted(lines: tuple[str, ...]) -> str:
     answered = [digest for digest in digests if digest.end == "ok"]
     if not digests:
         return ""
-    last = replace((answered or digests)[-1], id=None)
+    last = replace((answered or digests)[-1], id=None, again=None)
     if last.decoding not in ("greedy", "repeat"):
         # Only traits of a sampled reply are compared.
         last = replace(last, text=None, openings=None, calls=last.calls and "some")
@@ -44,5 +43,5 @@ def loosened_replies(old: Replies | None, new: Replies | None) -> Iterator[str]:
     if old and new and len(old.digests) == len(new.digests):
         case = CaseResult(name="", server="", release=None, planned=0, replies=new)
         for group in compare_replies(old, case, precision=None)[1]:
-            if group.verdict in (Verdict.FAIL, Verdict.INCONCLUSIVE):
+            if group.verdict not in HARMLESS:
                 yield f"{group.title.lower()}: {group.count:,} of the recorded requests"

@@ -4,20 +4,22 @@ Each pair of replies is put under the first kind of change that fits it, from th
 least sure. Changed greedy answers and sampled ones are judged together at the end.
 """
 
+import re
 from collections import Counter, defaultdict
 from typing import Literal
 
-from servegate._compare import partings
+from servegate._compare import partings, repeats
 from servegate._compare.figures import some
 from servegate._compare.gaps import tolerance_of
 from servegate._compare.rates import FALSE_ALARMS, FEWEST, Rates
 from servegate._core.finding import WORST_FIRST, Finding, Verdict
-from servegate._core.replies import ChangedReplies, ChangeKind, Digest, Replies, ReplyChange
+from servegate._core.replies import CALL, ChangedReplies, ChangeKind, Digest, Replies, ReplyChange
 from servegate._core.run import CaseResult
 from servegate._core.text import clip
 
 CHECK = "baseline_replies"
 EXAMPLES = 20
+HARMLESS = (Verdict.PASS, Verdict.NOT_APPLICABLE)
 # Embeddings may move by this share of their length: a cosine of 0.99875.
 EMBEDDING_NOISE = 0.05
 _TITLES: dict[ChangeKind, str] = {
@@ -29,6 +31,7 @@ _TITLES: dict[ChangeKind, str] = {
     "embeddings": "Other embeddings",
     "sampled": "Sampled replies changed",
     "near_tie": "Parted at a near-tie",
+    "unsteady": "Not told from rounding",
     "fixed": "Better now",
     "refused_by_both": "Refused by both",
     "failed_on_both": "Answered by neither",
@@ -51,7 +54,7 @@ def compare_replies(
     if new.replies is None or len(new.replies.digests) != len(old.digests):
         return [new.scope.finding(check, Verdict.ERROR, "the replies are not of one file")], []
     sorter = _Sorter(old, new.replies, precision)
-    sorter.sort()
+    sorter.sort(one_at_a_time=(new.peak_concurrency or 1) == 1)
     groups = [
         ChangedReplies(
             server=new.server,
@@ -68,7 +71,7 @@ def compare_replies(
     groups.sort(
         key=lambda group: (WORST_FIRST.index(group.verdict), list(_TITLES).index(group.kind))
     )
-    bad = [group for group in groups if group.verdict in (Verdict.FAIL, Verdict.INCONCLUSIVE)]
+    bad = [group for group in groups if group.verdict not in HARMLESS]
     if bad:
         return [_finding(group, sorter, check, against) for group in bad], groups
     verdict = Verdict.PASS if sorter.answered else Verdict.NOT_APPLICABLE
@@ -128,13 +131,16 @@ class _Sorter:
         # How many chances they had: tokens up to the parting. To lose a call is one choice.
         self._chances: Counter[_Way] = Counter()
 
-    def sort(self) -> None:
-        failing = []
+    def sort(self, *, one_at_a_time: bool) -> None:
+        failing, base_asked, base_varied, head_asked = [], 0, 0, len(self._new.leads)
         for place in range(len(self._new.digests)):
             if not (self._old.digests[place] and self._new.digests[place]):
                 continue
             old, new = self._pair(place)
             self.compared += 1
+            base_asked += bool(old.again)
+            base_varied += repeats.varied(old)
+            head_asked += bool(new.again) and str(place) not in self._new.leads
             if new.end == "failed" and old.end != "failed":
                 failing.append(place)
             elif {old.end, new.end} & {"refused", "failed"}:
@@ -145,7 +151,11 @@ class _Sorter:
         allowed = len(failing) <= self._new.allowed_error_rate * self.compared
         for place in failing:
             self._add("failed", Verdict.PASS if allowed else Verdict.FAIL, place, None)
-        self._judge_doubtful()
+        unexplained = self._judge_doubtful()
+        ties, sampled = self.counts["near_tie", Verdict.PASS], head_asked >= repeats.ASKED_AGAIN
+        self._judge_unexplained(
+            unexplained, repeats.Noise(base_asked, base_varied, ties, one_at_a_time, sampled)
+        )
         for shift in self.rates.shifts():
             verdict = Verdict.FAIL if shift.trait.worse else Verdict.INCONCLUSIVE
             note = (
@@ -218,8 +228,8 @@ class _Sorter:
         elif lead is not None and lead <= width:
             self._doubtful[way].append((place, lead))
             self._partings[way] += counted
-        elif new.calls and not old.calls:
-            self._add(kind, Verdict.INCONCLUSIVE, place, "it now calls a tool, which may be a fix")
+        elif new.calls and not old.calls and self._was_a_call(place, old, new):
+            self._add("fixed", Verdict.PASS, place, "a call that came as text is now read as one")
         elif lead is not None and known:
             note = f"{_how(old, new, where)}, and that was no near-tie: the model led by "
             note += f"{min(lead, 99):.3g} in logprob, where rounding explains {width:g}"
@@ -230,6 +240,11 @@ class _Sorter:
         else:
             self._doubtful[way].append((place, None))
             self._partings[way] += counted
+
+    def _was_a_call(self, place: int, old: Digest, new: Digest) -> bool:
+        """Whether the earlier text had as many tokens as the call, or spelled it out."""
+        before, after = (side.texts.get(str(place), "") for side in (self._old, self._new))
+        return _same_tokens(old, new) or _spells_calls(before, after)
 
     def _parting(self, place: int, old: Digest, new: Digest) -> partings.Parting:
         return partings.parting(
@@ -246,18 +261,32 @@ class _Sorter:
         else:
             self._add("finish_reason", Verdict.FAIL, place, note)
 
-    def _judge_doubtful(self) -> None:
+    def _judge_doubtful(self) -> dict[int, ChangeKind]:
+        """Gives those that are few enough for near-ties, and that no logprobs show to be one."""
+        unexplained = {}
         for way, doubts in self._doubtful.items():
-            verdict, why = Verdict.INCONCLUSIVE, "no logprobs show whether that was a near-tie"
-            if partings.too_many(self._partings[way], self._chances[way], self._precision):
-                verdict, why = Verdict.FAIL, "too many part, and too early, for near-ties"
+            many = partings.too_many(self._partings[way], self._chances[way], self._precision)
             for place, lead in doubts:
-                if lead is not None and verdict is not Verdict.FAIL:
+                if many:
+                    why = "too many part, and too early, for near-ties"
+                    self._parted(_KINDS[way], Verdict.FAIL, place, why)
+                elif lead is None:
+                    unexplained[place] = _KINDS[way]
+                else:
                     self._near_tie(place, lead)
-                    continue
-                old, new = self._pair(place)
-                note = f"{_how(old, new, self._parting(place, old, new))}; {why}"
-                self._add(_KINDS[way], verdict, place, note)
+        return unexplained
+
+    def _judge_unexplained(self, kinds: dict[int, ChangeKind], noise: repeats.Noise) -> None:
+        harmless: dict[Verdict, ChangeKind] = {
+            Verdict.PASS: "near_tie",
+            Verdict.NOT_APPLICABLE: "unsteady",
+        }
+        for place, verdict, why in repeats.judge({p: self._pair(p) for p in kinds}, noise):
+            self._parted(harmless.get(verdict, kinds[place]), verdict, place, why)
+
+    def _parted(self, kind: ChangeKind, verdict: Verdict, place: int, why: str) -> None:
+        old, new = self._pair(place)
+        self._add(kind, verdict, place, f"{_how(old, new, self._parting(place, old, new))}; {why}")
 
     def _near_tie(self, place: int, lead: float) -> None:
         note = f"a token led its rival by only {max(lead, 0):.2g} in logprob"
@@ -290,9 +319,18 @@ def _same_tokens(old: Digest, new: Digest) -> bool:
     )
 
 
+def _spells_calls(before: str, after: str) -> bool:
+    """Whether the text `before` has the name of each call that `after` shows, as code has it."""
+    names = re.findall(rf"^{re.escape(CALL)} (\S+)", after, re.MULTILINE)
+    written = (rf"""["'=>]{name}["'<>]|\b{name}[({{\[]""" for name in map(re.escape, names))
+    return bool(names) and all(re.search(pattern, before) for pattern in written)
+
+
 def _how(old: Digest, new: Digest, where: partings.Parting) -> str:
     if old.calls != new.calls:
-        return "the call has another name or other arguments" if new.calls else "no tool is called"
+        if old.calls and new.calls:
+            return "the call has another name or other arguments"
+        return "a tool is now called" if new.calls else "no tool is called"
     exact = where.first == where.last
     return f"the text differs {'from' if exact else 'by'} character {where.last + 1:,}"
 

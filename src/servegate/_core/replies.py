@@ -25,10 +25,13 @@ ChangeKind = Literal[
     "embeddings",
     "sampled",
     "near_tie",
+    "unsteady",
     "fixed",
     "refused_by_both",
     "failed_on_both",
 ]
+# In a reply's text, this begins the line of each call, before its name and arguments.
+CALL = "[call]"
 _ABSENT = "-"
 
 
@@ -55,6 +58,8 @@ class Digest(Struct, frozen=True, array_like=True, gc=False):
     # The embeddings' shape, and a projection of them onto a few numbers.
     shape: str | None = None
     sketch: str | None = None
+    # A hash of each answer that it gave when it was asked again, with "+" between them.
+    again: str | None = None
 
     def encode(self) -> str:
         values = msgspec.structs.astuple(self)

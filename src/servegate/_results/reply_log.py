@@ -3,16 +3,18 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from servegate._checks.basic.legible import garbled
 from servegate._checks.recorded import end_of, parsed
 from servegate._client.client import Client
-from servegate._compare.partings import alike, hashed, openings, parting
+from servegate._compare.partings import Parting, alike, hashed, least_lead, openings, parting
+from servegate._compare.repeats import ASKED_AGAIN, answers, mark
 from servegate._core.exchange import Exchange, TokenChoice
-from servegate._core.replies import Decoding, Digest, Lead, Leads, Replies
+from servegate._core.replies import CALL, Decoding, Digest, Lead, Leads, Replies
 from servegate._core.request import RawRequest
 from servegate._core.secrets import redact
 from servegate._plan.cases import Case
@@ -23,8 +25,8 @@ from servegate._workloads.recorded_lines import with_fields
 _TEXT_BUDGET = 1 << 20
 _LONGEST_TEXT = 8000
 _CHANGED_TEXTS = 40
-# How many changed answers are asked for again: of those with calls, and of those without.
-ASKED_AGAIN = 32
+# How often a changed answer that logprobs do not explain is asked for, until the earlier one comes.
+_TRIES = 3
 # These settings choose the token, and logprobs do not show them.
 _BENDING = {
     "frequency_penalty": 0,
@@ -35,30 +37,45 @@ _BENDING = {
     "echo": False,
 }
 _CERTAIN = 9999.0
+# What we broke off, or what a busy server turned away, says nothing about its answers.
+_NO_VERDICT = ("client", "cancelled", "busy")
+
+
+class _Doubt(NamedTuple):
+    """A greedy answer to ask for again. It parted from the `earlier` ones by `last`."""
+
+    first: Exchange
+    body: bytes
+    last: int = 0
+    earlier: Set[str] = frozenset()
 
 
 class ReplyLog:
     """Call `add` with each timed exchange, and `replies` at the end.
 
-    `earlier` are the replies that these will be compared with, if those are known.
+    `earlier` are the replies that these will be compared with, if those are known. `as_base`: a
+    head's will be compared with these, once this server can no longer be asked.
     """
 
-    def __init__(self, case: Case, earlier: Replies | None = None) -> None:
-        self._case = case
+    def __init__(
+        self, case: Case, earlier: Replies | None = None, *, as_base: bool = False
+    ) -> None:
+        self._case, self._as_base = case, as_base
         self._digests = [""] * case.planned
         self._earlier = earlier if earlier and len(earlier.digests) == case.planned else None
         self._texts: dict[str, str] = {}
         self._room = _TEXT_BUDGET
         self._ends, self._changed = Counter[str](), Counter[tuple[object, ...]]()
         self._doubts: Counter[bool] = Counter()
-        self._parted: list[tuple[Exchange, bytes, int]] = []
+        self._to_ask: list[_Doubt] = []
+        # By API and by whether a tool is called: whether logprobs come, once that is known.
+        self._gives_logprobs: dict[tuple[str, bool], bool] = {}
         self._leads: dict[str, Leads] = {}
 
     def add(self, reply: Exchange, body: bytes, line: int, *, repeat: bool = False) -> None:
         """`repeat`: an earlier request had the same body."""
         place, end = reply.index, end_of(reply)
-        # What we broke off says nothing about the server.
-        if place is None or (end == "failed" and reply.error_kind in ("client", "cancelled")):
+        if place is None or (end == "failed" and reply.error_kind in _NO_VERDICT):
             return
         request = read_request(reply.path, reply.content_type, body)
         new = _digest(reply, line, _decoding(request, repeat))
@@ -69,9 +86,11 @@ class ReplyLog:
         if self._room > 0 or (old and self._is_early_change(old, new)):
             text = self._texts[str(place)] = redact(_shown(reply))[:_LONGEST_TEXT]
             self._room -= len(text) + 100
-        if old and self._earlier and _has_parted(old, new) and _has_plain_logprobs(request):
+        if old and self._earlier and _has_parted(old, new):
             last = parting(old, new, self._earlier.texts.get(str(place)), _spoken(reply)).last
-            self._doubt(reply, body, last, calls=old.calls != new.calls)
+            self._doubt(_Doubt(reply, body, last, answers(old)), calls=old.calls != new.calls)
+        elif self._as_base and new.decoding in ("greedy", "repeat") and new.text:
+            self._doubt(_Doubt(reply, body), calls=bool(new.calls))
 
     def _is_early_change(self, old: Digest, new: Digest) -> bool:
         names = ("end", "prompt_tokens", "text", "calls", "finish_reason")
@@ -79,31 +98,62 @@ class ReplyLog:
         self._changed[way] += 1
         return self._changed[way] <= _CHANGED_TEXTS
 
-    def _doubt(self, reply: Exchange, body: bytes, last: int, *, calls: bool) -> None:
+    def _doubt(self, doubt: _Doubt, *, calls: bool) -> None:
         if self._doubts[calls] < ASKED_AGAIN:
             self._doubts[calls] += 1
-            self._parted.append((reply, body, last))
+            self._to_ask.append(doubt)
 
     def ask_again(self, client: Client) -> None:
-        """Learn from logprobs how sure the model was, where a greedy answer has changed."""
-        silent = set[tuple[str, bool]]()
-        for first, body, last in self._parted:
-            assert first.index is not None
-            stops = bool(read_request(first.path, first.content_type, body).stop)
-            leads = _leads(first, first, last, stops=stops)
-            if leads is None and (way := (first.api, bool(first.tool_calls))) not in silent:
-                wanted = (
-                    {"logprobs": True, "top_logprobs": 2}
-                    if first.api == "chat"
-                    else {"logprobs": 2}
-                )
-                body = with_fields(body, stream=None, stream_options=None, **wanted)
-                again = client.send(RawRequest(first.path, body, allow_empty=True, item=first.item))
-                leads = _leads(first, again, last, stops=stops)
-                if not again.logprobs:
-                    silent.add(way)
-            if leads:
-                self._leads[str(first.index)] = leads
+        """Learn whether rounding explains a changed greedy answer.
+
+        Logprobs tell how sure the model was. Where there are none, it takes both sides' answers
+        when each is asked alone, so a base gives those beforehand.
+        """
+        for doubt in self._to_ask:
+            first = doubt.first
+            request = read_request(first.path, first.content_type, doubt.body)
+            way = (first.api, bool(first.tool_calls))
+            gives = _has_plain_logprobs(request) and self._gives_logprobs.get(way)
+            if self._as_base and gives and _is_free_text(request, first):
+                continue
+            if gives is not False and self._read_leads(client, doubt, request, way):
+                continue
+            if not self._repeat(client, doubt):
+                return
+
+    def _read_leads(
+        self, client: Client, doubt: _Doubt, request: Asked, way: tuple[str, bool]
+    ) -> bool:
+        """Whether logprobs cover the place where the answers part."""
+        first, last, stops = doubt.first, doubt.last, bool(request.stop)
+        leads = _leads(first, first, last, stops=stops)
+        if leads is None:
+            chat = first.api == "chat"
+            wanted = {"logprobs": True, "top_logprobs": 2} if chat else {"logprobs": 2}
+            body = with_fields(doubt.body, stream=None, stream_options=None, **wanted)
+            again = client.send(RawRequest(first.path, body, allow_empty=True, item=first.item))
+            leads = _leads(first, again, last, stops=stops)
+            self._gives_logprobs[way] = bool(leads if self._as_base else again.logprobs)
+        if leads and not self._as_base:
+            self._leads[str(first.index)] = leads
+        return bool(leads and least_lead(leads, Parting(last, last))[1])
+
+    def _repeat(self, client: Client, doubt: _Doubt) -> bool:
+        """Note the answers that the same request gets alone. False if the server is gone."""
+        first = doubt.first
+        assert first.index is not None
+        digest, marks = Digest.decode(self._digests[first.index]), set[str]()
+        sent = RawRequest(first.path, doubt.body, first.content_type, True, item=first.item)
+        for _ in range(1 if self._as_base else _TRIES):
+            again = client.send(sent)
+            if again.error_kind in ("connect", "timeout", *_NO_VERDICT):
+                return False
+            if again.ok:
+                marks.add(mark(_digest(again, digest.line, digest.decoding)))
+                self._digests[first.index] = replace(digest, again="+".join(sorted(marks))).encode()
+            if marks & doubt.earlier:
+                break
+        return True
 
     def replies(self) -> Replies:
         return Replies(
@@ -170,7 +220,7 @@ def _calls(reply: Exchange) -> Iterator[str]:
     for choice in reply.all_choices:
         for call in choice.tool_calls:
             arguments = json.dumps(parsed(call.arguments), sort_keys=True, ensure_ascii=False)
-            yield f"[call] {call.name} {arguments}"
+            yield f"{CALL} {call.name} {arguments}"
 
 
 def _shown(reply: Exchange) -> str:
@@ -190,6 +240,12 @@ def _has_parted(old: Digest, new: Digest) -> bool:
 def _has_plain_logprobs(request: Asked) -> bool:
     plain = all(request.field(name) in (None, value) for name, value in _BENDING.items())
     return plain and request.api in ("chat", "completion") and request.n == 1
+
+
+def _is_free_text(request: Asked, reply: Exchange) -> bool:
+    """Whether logprobs are sure to spell the answer, with no parser or grammar in between."""
+    shaped = request.stop or request.tools or request.schema or request.json_mode
+    return not (shaped or reply.reasoning)
 
 
 def _leads(first: Exchange, again: Exchange, last: int, *, stops: bool) -> Leads | None:

@@ -17,6 +17,7 @@ from servegate._load.send import run_load
 from servegate._plan.cases import Case
 from servegate._results.reply_log import ReplyLog
 from servegate._runner.lifecycle import OpenRun
+from servegate._runner.replies import is_base
 from servegate._servers.live import LiveServer
 from servegate._wire.bodies import fields_in
 from servegate._workloads.recorded import RecordedWorkload, recording_of
@@ -38,8 +39,10 @@ def send_recorded(
         counts = ", ".join(f"{count:,} to {PATHS[api]}" for api, count in recording.apis.items())
         run.emit(Note(f"{case.name} sends {counts}"))
     fingerprint = live.fingerprint(workload.fingerprint(case))
-    judge = RecordedJudge(may_be_silent=bool(live.spec.parrot or live.spec.miniature))
-    log = ReplyLog(case, _earlier(run, scope, fingerprint))
+    judge = RecordedJudge(
+        may_be_silent=bool(live.spec.parrot or live.spec.miniature), as_base=is_base(run)
+    )
+    log = ReplyLog(case, _earlier(run, scope, fingerprint), as_base=is_base(run))
 
     def judged(reply: Exchange, body: bytes) -> None:
         record(reply, body)

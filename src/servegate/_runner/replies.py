@@ -10,6 +10,11 @@ if TYPE_CHECKING:
     from servegate._results.reply_log import ReplyLog
 
 
+def is_base(run: OpenRun) -> bool:
+    """Whether this run is the side of a diff that the other will be judged by."""
+    return run.keeps_replies and not run.earlier
+
+
 def reply_log(run: OpenRun, work: Case | Suite) -> "ReplyLog | None":
     """None unless the run compares replies, and both sides would send the same requests."""
     if not (run.keeps_replies and isinstance(work, Case)):
@@ -19,7 +24,7 @@ def reply_log(run: OpenRun, work: Case | Suite) -> "ReplyLog | None":
         return None
     from servegate._results.reply_log import ReplyLog
 
-    return ReplyLog(work, run.earlier.get(work.name))
+    return ReplyLog(work, run.earlier.get(work.name), as_base=is_base(run))
 
 
 def logging_to(log: "ReplyLog", record: Record) -> Record:

@@ -48,7 +48,9 @@ def failing(*numbers):
 def test_alike_servers_pass_on_the_same_prompts_and_are_then_timed_in_turn(diff, tmp_path):
     with MockServer() as base, MockServer() as head:
         assert diff(base, head, "--pairs", 2).exit_code in (0, 1)
-    assert [seen.text for seen in base.requests] == [seen.text for seen in head.requests]
+    old, new = ([seen.text for seen in server.requests] for server in (base, head))
+    # The base is asked once for logprobs. They tell no leads, so it gives each answer again.
+    assert old == [*new[:4], new[1], *new[1:]]
     run = read_run(tmp_path)
     assert {f["check"] for f in run["findings"] if f["verdict"] != "pass"} <= {
         "ab_timing",

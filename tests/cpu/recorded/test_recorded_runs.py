@@ -75,12 +75,13 @@ def test_a_transcription_goes_as_a_form(workdir):
 
 def test_refused_requests_are_listed_and_do_not_fail_the_run(workdir):
     with MockServer(context=20) as server:
-        result = run(server, chat("a"), batch(chat("a " * 30), name="long"), chat("b " * 30))
+        long = [batch(chat("a " * 30), name="long"), chat("b " * 30)]
+        result = run(server, chat("a"), *long, *[chat("a", max_tokens=2)] * 17)
     assert result.exit_code == 0, result.output
     done, listed = findings(OUT, check="completion")
-    assert (done["verdict"], done["message"]) == ("pass", "1 of 3 requests completed; 2 refused")
+    assert (done["verdict"], done["message"]) == ("pass", "18 of 20 requests completed; 2 refused")
     assert listed["verdict"] == "n/a"
-    assert "2 of 3 requests were refused: line 2 (long), line 3" in listed["message"]
+    assert "2 of 20 requests were refused: line 2 (long), line 3" in listed["message"]
     assert "The maximum context length is 20" in listed["message"]
 
 

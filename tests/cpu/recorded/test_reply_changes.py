@@ -98,7 +98,7 @@ PASS = [("pass", "")]
         ({}, {"text": "you said private 3 and"}, [("fail", "text")]),
         ({}, {"text": PARTED, "leads": {6: 0.01}}, PASS),
         ({}, {"text": PARTED, "leads": {6: 0.6}}, PASS),
-        ({}, {"text": PARTED, "leads": None}, [("inconclusive", "text")]),
+        ({}, {"text": PARTED, "leads": None}, [("fail", "text")]),
         ({"text": ""}, {}, PASS),
         (OSLO, {"calls": [("get_weather", '{"days":2,"city":"Oslo"}')]}, PASS),
         (OSLO, BERN, [("fail", "tool_calls")]),
@@ -107,7 +107,9 @@ PASS = [("pass", "")]
         (OSLO, OSLO | {"finish": "stop"}, [("fail", "finish_reason")]),
         (OSLO | {"finish": "stop"}, OSLO, PASS),
         (OSLO | {"output_tokens": 11}, {"leads": None}, [("fail", "tool_calls")]),
-        ({}, OSLO, [("inconclusive", "tool_calls")]),
+        ({}, OSLO, [("fail", "tool_calls")]),
+        ({}, OSLO | {"leads": {0: 0.01}}, PASS),
+        ({}, OSLO | {"output_tokens": 11}, PASS),
     ],
 )
 def test_one_greedy_reply_among_others(server, base, head, wanted):
@@ -140,7 +142,8 @@ def test_allowed_failures_are_no_regression(server):
         # A broken model is unsure of everything.
         (GREEDY, {"text": "other words", "leads": {0: 0.6}}, [("fail", "text")]),
         # One near-tie, met twelve times, is one near-tie.
-        (GREEDY[:1] * 12, {"text": "o", "leads": None}, [("inconclusive", "text")]),
+        (GREEDY[:1] * 12, {"text": "o", "leads": {0: 0.6}}, PASS),
+        (GREEDY[:1] * 12, {"text": "o", "leads": None}, [("fail", "text")]),
         (SAMPLED, {"text": "a b c d e f g h i j"}, PASS),
         (SAMPLED, {"text": "short"}, [("fail", "sampled")]),
         (SAMPLED, {"finish": "length"}, [("fail", "sampled")]),
