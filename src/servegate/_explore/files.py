@@ -1,7 +1,6 @@
 """The files that a failure leaves: its requests, a plan and a script that send them, a report."""
 
 import itertools
-import re
 import shlex
 from pathlib import Path
 from typing import Any
@@ -21,6 +20,7 @@ from servegate._explore.features import in_order
 from servegate._explore.judge import CHECK
 from servegate._explore.writer import Line
 from servegate._plan.servers import Release, Server
+from servegate._reports.markdown import code, escaped, fenced
 from servegate._servers.engine_settings import with_settings
 from servegate._workloads.recorded_lines import Extras
 
@@ -145,15 +145,15 @@ def _report(failure: Failure, spec: Server, seed: int) -> str:
     version = " ".join(filter(None, (server.engine, server.version or server.release)))
     packages = {name: server.dependencies.get(name) for name in ("torch", "transformers")}
     facts = {
-        "Engine": version,
-        "Packages": ", ".join(f"{name} {number}" for name, number in packages.items() if number),
-        "Model": "the parrot, below" if spec.parrot else server.model,
-        "Command": spec.command and f"`{spec.command}`",
-        "Flags": server.args and f"`{shlex.join(server.args)}`",
-        "Environment": server.env and f"`{' '.join(map('='.join, server.env.items()))}`",
-        "Machine": spec.managed and f"{machine.cpu}, {machine.cores} cores",
-        "Accelerator": spec.managed and machine.accelerator,
-        "Found by": f"servegate {__version__} `explore`, seed {seed}, as `{failure.code}`",
+        "Engine": escaped(version),
+        "Packages": escaped(", ".join(f"{name} {v}" for name, v in packages.items() if v)),
+        "Model": "the parrot, below" if spec.parrot else escaped(server.model or ""),
+        "Command": spec.command and code(spec.command),
+        "Flags": server.args and code(shlex.join(server.args)),
+        "Environment": server.env and code(" ".join(map("=".join, server.env.items()))),
+        "Machine": spec.managed and escaped(f"{machine.cpu}, {machine.cores} cores"),
+        "Accelerator": spec.managed and escaped(machine.accelerator or ""),
+        "Found by": f"servegate {__version__} `explore`, seed {seed}, as {code(failure.code)}",
     }
     rows = [
         f"| {number} | {line.ask.at:g} s | `{line.request.path}` | "
@@ -164,7 +164,7 @@ def _report(failure: Failure, spec: Server, seed: int) -> str:
     evidence = {"expected": found.expected, "received": found.received}
     by_eye = found.check != CHECK or found.code in _OF_LOGPROBS
     blocks = [
-        f"# {version}: {found.message.splitlines()[0]}",
+        f"# {escaped(f'{version}: {found.message.splitlines()[0]}', 1000)}",
         f"{failure.shrunk}. {failure.rate}.",
         "\n".join(["| Request | Sent at | Path | Features | Reply |", "|---" * 5 + "|", *rows]),
         _fenced("\n".join(f"{name}: {text}" for name, text in evidence.items() if text)),
@@ -187,5 +187,4 @@ def _outcome(failure: Failure, place: int) -> str:
 
 
 def _fenced(text: str) -> str:
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    return f"{fence}\n{text}\n{fence}" if text else ""
+    return "\n".join(fenced(text)) if text else ""

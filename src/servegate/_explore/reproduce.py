@@ -33,6 +33,11 @@ FINISHES = {
 COUNTS = {"completion_tokens": "output_tokens", "input_tokens": "prompt_tokens"}
 
 
+def shown(text: str) -> str:
+    """A server's text as one line, which neither a terminal nor a CI runner acts on."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text).replace("##", "# #")
+
+
 def call(url: str, body: Any = None) -> Any:
     headers = {"Content-Type": "application/json", "anthropic-version": "2023-06-01"}
     if key := os.environ.get("API_KEY"):
@@ -120,7 +125,7 @@ def send(url: str, line: dict[str, Any]) -> list[str]:
     except Exception as error:
         return [f"no whole reply: {error!r}"]
     if "-v" in sys.argv:
-        print(line["custom_id"], *map(json.dumps, events), sep="\n  ")
+        print(line["custom_id"], *(shown(json.dumps(event)) for event in events), sep="\n  ")
     return list(faults(events, line["servegate"]))
 
 
@@ -151,7 +156,7 @@ def main() -> int:
     wrong = {name: result.result() for name, result in found.items()}
     wrong["afterwards"] = afterwards(url, lines[0]["body"]["model"])
     for name, reasons in wrong.items():
-        print(f"{name}: {'; '.join(reasons) or 'ok'}")
+        print(f"{name}: {shown('; '.join(reasons)) or 'ok'}")
     return int(any(wrong.values()))
 
 

@@ -1,38 +1,33 @@
 """summary.md: the verdict and its reasons, sized for a pull request comment."""
 
-import html
-import re
 from collections.abc import Iterable, Sequence
 
 from servegate._core.finding import WORST_FIRST, Finding, Scope, Verdict
 from servegate._core.run import Run
-from servegate._core.text import for_terminal, printable, shorten
+from servegate._core.text import printable
 from servegate._reports import figures, sides
+from servegate._reports.markdown import escaped, fenced
 from servegate._reports.proof import proof
 
 # GitHub refuses a comment of more than 65,536 characters. These budgets, in bytes, stay under it.
 _REASONS, _TABLE, _LIST, _SHORT = 20_000, 10_000, 4_000, 2_500
 _DETAILED = 5
 _ICONS = {Verdict.PASS: "✅", Verdict.FAIL: "❌"}
-# An underscore inside a word cannot start emphasis, and names such as `ttft_ms` are full of them.
-_MARKUP = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])")
-# GitHub turns these into mentions, links and emoji even when they are escaped.
-_LIVE = re.compile(r"@|#(?=\d)|:(?=//|[\w+-]+:)|\bwww(?=\.)|\bGH-(?=\d)", re.IGNORECASE)
-_BLOCK_START = re.compile(r"^(\d*)([#+.)-])(?=[\s#-]|$)")
 
 
 def render_summary(run: Run) -> bytes:
     shifts = [
-        f"- {_text(Scope(s.server, None, s.case).label)}, {_text(s.metric)}: {_text(shift.message)}"
+        f"- {escaped(Scope(s.server, None, s.case).label)}, {escaped(s.metric)}: "
+        + escaped(shift.message)
         for s in run.series
         for shift in s.shifts
     ]
     tally = sides.tally(run) if run.diffs else figures.tally(run)
     blocks = [
         f"## {_ICONS.get(run.verdict, '⚠️')} servegate: {run.verdict}",
-        f"{_text(figures.headline(run))} Checks: {tally}.",
+        f"{escaped(figures.headline(run))} Checks: {tally}.",
         _sides(run),
-        _within(_LIST, [f"- **{label}:** {_text(text)}" for label, text in proof(run)]),
+        _within(_LIST, [f"- **{label}:** {escaped(text)}" for label, text in proof(run)]),
         _worse(run) if run.diffs else _why(run),
         _better(run),
         _replies(run),
@@ -43,16 +38,9 @@ def render_summary(run: Run) -> bytes:
         _not_applicable(run),
         _series(run),
         shifts and "**Change points**\n\n" + _within(_LIST, shifts),
-        run.notes and "**Notes**\n\n" + _within(_LIST, [f"- {_text(n)}" for n in run.notes]),
+        run.notes and "**Notes**\n\n" + _within(_LIST, [f"- {escaped(n)}" for n in run.notes]),
     ]
     return ("\n\n".join(block for block in blocks if block) + "\n").encode()
-
-
-def _text(text: str, limit: int = 500) -> str:
-    """One line that Markdown, HTML and GitHub all leave as it is."""
-    line = html.escape(shorten(for_terminal(text), limit), quote=False)
-    line = _LIVE.sub(lambda match: match[0] + "&#8203;", _MARKUP.sub(r"\\\g<0>", line))
-    return _BLOCK_START.sub(r"\1\\\2", line)
 
 
 def _within(budget: int, entries: Sequence[str]) -> str:
@@ -73,7 +61,7 @@ def _why(run: Run) -> str:
 
 
 def _sides(run: Run) -> str:
-    rows = [f"| {_text(d.base.title, 200)} | {_text(d.head.title, 200)} |" for d in run.diffs]
+    rows = [f"| {escaped(d.base.title, 200)} | {escaped(d.head.title, 200)} |" for d in run.diffs]
     return _within(_SHORT, ["| Base | Head |", "| --- | --- |", *rows]) if rows else ""
 
 
@@ -87,9 +75,11 @@ def _worse(run: Run) -> str:
 
 
 def _better(run: Run) -> str:
-    lines = [f"- Fixed: {_text(c.title)}: {_text(c.first.message, 200)}" for c in sides.fixed(run)]
+    lines = [
+        f"- Fixed: {escaped(c.title)}: {escaped(c.first.message, 200)}" for c in sides.fixed(run)
+    ]
     if gained := [change.title for change in sides.gained(run)]:
-        lines.append(f"- Newly supported: {_text(', '.join(gained))}")
+        lines.append(f"- Newly supported: {escaped(', '.join(gained))}")
     return "**What got better**\n\n" + _within(_SHORT, lines) if lines else ""
 
 
@@ -99,11 +89,11 @@ def _replies(run: Run) -> str:
     for group in figures.worst_first(run.changed_replies):
         first = group.examples[0]
         where = f"{group.count:,} in {group.scope.label}. In {sides.unit(run, group)} {first.line}"
-        entry = f"- **{group.verdict}** {_text(f'{group.title}: {where}, {first.note}')}"
+        entry = f"- **{group.verdict}** {escaped(f'{group.title}: {where}, {first.note}')}"
         if first.before is not None and first.after is not None:
             old, new = sides.excerpts(first.before, first.after)
             body = f"  {old}" if first.before == first.after else f"- {old}\n+ {new}"
-            entry = "\n".join([entry, *(f"  {line}" for line in _fenced(body, "diff"))])
+            entry = "\n".join([entry, *(f"  {line}" for line in fenced(body, "diff"))])
         entries.append(entry)
     return "**Changed replies**\n\n" + _within(_LIST, entries) if entries else ""
 
@@ -122,31 +112,26 @@ def _setup(run: Run) -> str:
     both = [f"{change.title}: {change.first.message}" for change in sides.unchanged(run)]
     lists = {"What else differs": list(dict.fromkeys(changes)), "Failing on both sides": both}
     return "\n\n".join(
-        _folded(title, _within(_SHORT, [f"- {_text(line, 200)}" for line in lines]))
+        _folded(title, _within(_SHORT, [f"- {escaped(line, 200)}" for line in lines]))
         for title, lines in lists.items()
         if lines
     )
 
 
-def _fenced(text: str, language: str) -> list[str]:
-    body = for_terminal(text)
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", body))])
-    return [fence + language, *body.split("\n"), fence]
-
-
 def _reason(finding: Finding, where: str, detailed: bool) -> str:
-    entry = f"- **{finding.verdict}** {_text(where)}: {_text(finding.message)}"
+    entry = f"- **{finding.verdict}** {escaped(where)}: {escaped(finding.message)}"
     evidence = figures.evidence_of(finding)
     if not (detailed and evidence):
         return entry
     body = "\n".join(f"{label}: {figures.clip(printable(text), 1200)}" for label, text in evidence)
-    lines = ["<details><summary>Details</summary>", "", *_fenced(body, "text")]
+    lines = ["<details><summary>Details</summary>", "", *fenced(body, "text")]
     return "\n".join([entry, *(f"  {line}".rstrip() for line in [*lines, "", "</details>", ""])])
 
 
 def _defects(run: Run) -> str:
     lines = [
-        f"- {_text(f.scope.within(None).label)}, {_text(f.check)}: {_text(f.defect or '', 200)}"
+        f"- {escaped(f.scope.within(None).label)}, {escaped(f.check)}: "
+        + escaped(f.defect or "", 200)
         for f in figures.defects(run)
     ]
     return _folded("Known defects of the engines", _within(_LIST, lines)) if lines else ""
@@ -154,7 +139,7 @@ def _defects(run: Run) -> str:
 
 def _not_applicable(run: Run) -> str:
     found = [finding for finding in run.findings if finding.verdict is Verdict.NOT_APPLICABLE]
-    lines = dict.fromkeys(f"- {_text(f.check)}: {_text(f.message, 200)}" for f in found)
+    lines = dict.fromkeys(f"- {escaped(f.check)}: {escaped(f.message, 200)}" for f in found)
     return _folded("Checks that did not apply", _within(_LIST, list(lines))) if lines else ""
 
 
@@ -171,7 +156,7 @@ def _table(
         return ""
     used = [n for n in range(len(header)) if any(cells[n] for _, cells in ranked)]
     lines = [["Verdict", *(header[n] for n in used)], ["---"] * (len(used) + 1)]
-    lines += [[verdict, *(_text(cells[n], 150) for n in used)] for verdict, cells in ranked]
+    lines += [[verdict, *(escaped(cells[n], 150) for n in used)] for verdict, cells in ranked]
     table = _within(budget, [f"| {' | '.join(line)} |" for line in lines])
     return table if len(ranked) <= 12 else _folded(f"{len(ranked):,} {header[0].lower()}s", table)
 
@@ -188,7 +173,7 @@ def _series(run: Run) -> str:
         return ""
     lines = [["Series", "Runs", "First", "Latest", "The last 30"], ["---"] * 5]
     for one in sorted(run.series, key=lambda one: not one.shifts):
-        title = _text(f"{Scope(one.server, None, one.case).label}: {one.metric}", 150)
+        title = escaped(f"{Scope(one.server, None, one.case).label}: {one.metric}", 150)
         ends = [figures.measure(one.metric, one.values[at]) for at in (0, -1)]
         lines.append([title, str(len(one.values)), *ends, _sparkline(one.values[-30:])])
     return _within(_REASONS, [f"| {' | '.join(line)} |" for line in lines])
