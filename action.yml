@@ -54,13 +54,15 @@ runs:
         ln -sf ../bin/servegate "$RUNNER_TEMP/servegate/command/servegate"
         echo "$RUNNER_TEMP/servegate/command" >> "$GITHUB_PATH"
 
+    # Results of bases may hold recorded traffic.
     - name: Cache the models and engines
       if: inputs.cache == 'true'
       uses: actions/cache@v5
       with:
         path: |
           ~/.cache/huggingface/hub
-          ~/.cache/servegate
+          ~/.cache/servegate/*
+          !~/.cache/servegate/bases
         key: servegate-${{ runner.os }}-${{ runner.arch }}-${{ steps.python.outputs.python-version }}-${{ github.job }}-${{ strategy.job-index }}-${{ hashFiles(inputs.plan || 'servegate.y*ml') }}
         restore-keys: servegate-${{ runner.os }}-${{ runner.arch }}-${{ steps.python.outputs.python-version }}-${{ github.job }}-${{ strategy.job-index }}-
 
@@ -86,8 +88,30 @@ runs:
         read='import json, sys; print("verdict=" + json.load(sys.stdin)["verdict"])'
         "$RUNNER_TEMP/servegate/bin/python" -I -c "$read" < "$OUT/run.json" >> "$GITHUB_OUTPUT"
 
-    - name: Keep the reports
+    # Results with recorded traffic have a public-run.json. Of those, only what holds no text is kept.
+    - name: Choose the reports
+      id: reports
       if: always() && inputs.artifact != ''
+      shell: bash
+      env:
+        OUT: ${{ inputs.out }}
+      run: |
+        test -d "$OUT" || exit 0
+        private="$(cd -- "$OUT" && find . -name public-run.json)"
+        if test -n "$private"; then echo keep=public; else echo keep=all; fi >> "$GITHUB_OUTPUT"
+
+    - name: Keep the reports without recorded traffic
+      if: always() && steps.reports.outputs.keep == 'public'
+      uses: actions/upload-artifact@v6
+      with:
+        name: ${{ inputs.artifact }}
+        path: |
+          ${{ inputs.out }}/**/summary.md
+          ${{ inputs.out }}/**/junit.xml
+          ${{ inputs.out }}/**/public-run.json
+
+    - name: Keep the reports
+      if: always() && steps.reports.outputs.keep == 'all'
       uses: actions/upload-artifact@v6
       with:
         name: ${{ inputs.artifact }}

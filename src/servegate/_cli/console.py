@@ -11,10 +11,14 @@ from typing import NoReturn
 import click
 
 from servegate._core.events import Emit, Event, Found, Note, Progress, Step
+from servegate._core.files import write_atomic
 from servegate._core.finding import Verdict, exit_code
 from servegate._core.run import Run
 from servegate._core.text import for_terminal, shorten
+from servegate._core.withheld import withheld
 
+# Where the option of that name leaves its value, in click's context.
+SHOW_RECORDED = "servegate.show_recorded"
 _COLOURS = {Verdict.PASS: "green", Verdict.FAIL: "red", Verdict.ERROR: "magenta"}
 _INTERRUPTED = {"SIGINT": 130, "SIGTERM": 143}
 # In a CI log, a long step reports this often: enough to show life, and few lines.
@@ -40,7 +44,10 @@ def _line(event: Step | Note | Found) -> str:
         return ": ".join(filter(None, (event.scope.label, event.text)))
     if isinstance(event, Note):
         return f"note: {event.text}"
-    return f"{event.finding.verdict}: {shorten(event.finding.message)}"
+    found = event.finding
+    # A server's last words may hold recorded text. The report at the end knows whether they do.
+    text = f"{found.scope.label} has stopped" if found.check == "alive" else found.message
+    return f"{found.verdict}: {shorten(text)}"
 
 
 def _how_far(event: Progress) -> str:
@@ -109,10 +116,23 @@ def _paint(text: str, verdict: Verdict) -> str:
     return click.style(text, fg=_COLOURS.get(verdict, "yellow"), bold=verdict is not Verdict.PASS)
 
 
+def as_asked(run: Run, out: Path | None) -> Run:
+    """The run as it may be shown. With --show-recorded it is whole, and so are the reports."""
+    from servegate._reports.files import render_for_ci
+
+    context = click.get_current_context(silent=True)
+    if not (context and context.meta.get(SHOW_RECORDED)):
+        return withheld(run)
+    if out is not None:
+        for name, data in render_for_ci(run).items():
+            write_atomic(out / name, data)
+    return run
+
+
 def show(run: Run, out: Path | None) -> None:
     from servegate._reports.terminal import render_terminal
 
-    click.echo("\n" + render_terminal(run, _paint))
+    click.echo("\n" + render_terminal(as_asked(run, out), _paint))
     if spent := [f"{phase} {s:,.0f}" for phase, s in run.phases_s.items() if round(s)]:
         say(f"Time:   {run.duration_s:,.0f} s ({', '.join(spent)})")
     elif run.phases_s:

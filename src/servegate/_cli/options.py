@@ -8,6 +8,7 @@ from typing import Any, TypeVar, get_args
 
 import click
 
+from servegate._cli.console import SHOW_RECORDED
 from servegate._core.errors import suggest
 from servegate._core.request import Modality
 from servegate._resolve.options import DEFAULT_OUT, Options
@@ -72,6 +73,13 @@ salt_option = click.option(
 )
 strict_option = click.option(
     "--strict", is_flag=True, help="Exit with 3 when the verdict is inconclusive."
+)
+show_recorded_option = click.option(
+    "--show-recorded",
+    is_flag=True,
+    expose_value=False,
+    callback=lambda ctx, param, value: ctx.meta.update({SHOW_RECORDED: value}),
+    help="Quote recorded requests and their replies in the output, summary.md and junit.xml.",
 )
 
 connection_options = group(
@@ -182,6 +190,7 @@ result_options = group(
         "--out", type=PATH, default=DEFAULT_OUT, show_default=True, help="Folder for the results."
     ),
     strict_option,
+    show_recorded_option,
 )
 
 

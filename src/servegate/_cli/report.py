@@ -4,8 +4,8 @@ from pathlib import Path
 
 import click
 
-from servegate._cli.console import conclude, progress, say
-from servegate._cli.options import PATH, strict_option
+from servegate._cli.console import as_asked, conclude, progress, say
+from servegate._cli.options import PATH, show_recorded_option, strict_option
 from servegate._core.errors import UsageError
 from servegate._core.files import write_atomic
 from servegate._core.store import load_run
@@ -16,6 +16,7 @@ from servegate._core.store import load_run
 @click.option("--out", type=PATH, help="Write to this folder. Shards need it. [default: DIR]")
 @click.option("--regrade", metavar="NAME|FILE", help="Grade this suite's saved replies again.")
 @strict_option
+@show_recorded_option
 def command(folders: tuple[Path, ...], out: Path | None, regrade: str | None, strict: bool) -> None:
     """Render the reports of a results folder again, or merge the folders of shards.
 
@@ -54,4 +55,4 @@ def command(folders: tuple[Path, ...], out: Path | None, regrade: str | None, st
             write_atomic(folder / name, data)
     if merging or regrade:
         conclude(run, folder, strict)
-    say(f"Verdict: {run.verdict}\nReport: {folder / 'report.html'}")
+    say(f"Verdict: {as_asked(run, folder).verdict}\nReport: {folder / 'report.html'}")

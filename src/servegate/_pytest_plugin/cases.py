@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from servegate._core.finding import Finding, Verdict, overall
 from servegate._core.run import Run
 from servegate._core.text import for_terminal
+from servegate._core.withheld import withheld
 from servegate._pytest_plugin.servers import Place, Servers, failing_plainly, show_steps
 from servegate._resolve.matrix import Slot
 from servegate._resolve.plans import resolve_plan
@@ -69,7 +70,7 @@ class PlanFile(pytest.File):
         run = execute(resolve_plan(self.plan, options), options, show_steps, provide=provide)
         if run.interrupted:
             raise KeyboardInterrupt
-        return run
+        return withheld(run)
 
 
 class CaseItem(pytest.Item):

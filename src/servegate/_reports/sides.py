@@ -7,12 +7,12 @@ from dataclasses import dataclass
 
 from servegate._compare.partings import alike
 from servegate._compare.regressions import Findings, Subject, subject_of
-from servegate._compare.sides import is_recorded
 from servegate._core.diff import Diff
 from servegate._core.finding import WORST_FIRST, Finding, Verdict
 from servegate._core.replies import ChangedReplies
 from servegate._core.run import CaseResult, Run
 from servegate._core.text import printable
+from servegate._core.withheld import is_recorded
 from servegate._reports import figures
 
 # What the base made of the checks that need attention, from the surest regression down.

@@ -146,7 +146,7 @@ class Results:
 
     def finish(self, run: Run) -> Run:
         """Write every file, then move them all into place. Returns the run as it was saved."""
-        from servegate._reports.files import render_reports
+        from servegate._reports.files import PUBLIC_RUN, render_reports
 
         if self.trouble:
             raise self.trouble
@@ -160,6 +160,8 @@ class Results:
                 for name, data in files.items():
                     (self._staging / name).write_bytes(data)
                 self._move_into_place(["requests.jsonl", BODIES, *files])
+                if PUBLIC_RUN not in files:
+                    (self.out / PUBLIC_RUN).unlink(missing_ok=True)
             except OSError as error:
                 raise self._cannot_write(error) from None
         return run

@@ -57,13 +57,27 @@
           restore-keys: servegate-models-<< own >>-
 <%- endmacro %>
 <% macro reports(name, paths=[]) %>
+<% set private = "hashFiles('servegate-results/**/public-run.json')" %>
+      # Results with recorded traffic have a public-run.json. Of those, only what holds no text is kept.
       - name: Keep the reports
-        if: always()
+        if: always() && !<< private >><< " && hashFiles('servegate-results/run.json')" if kind == "gateway" >>
         uses: actions/upload-artifact@v6
         with:
           name: << name >>-<< own >>
           path: |
   <% for path in ["servegate-results"] + paths + (["servegate-backend"] if kind == "gateway" else []) %>
+            << path >>
+  <% endfor %>
+      - name: Keep the reports without recorded traffic
+        if: always() && << private >>
+        uses: actions/upload-artifact@v6
+        with:
+          name: << name >>-<< own >>
+          path: |
+  <% for file in ("summary.md", "junit.xml", "public-run.json") %>
+            servegate-results/**/<< file >>
+  <% endfor %>
+  <% for path in paths %>
             << path >>
   <% endfor %>
 <% endmacro %>
@@ -107,11 +121,13 @@
 << runner(60, explain=true) >>    steps:
 << install(history=kind != "client") >>
 << models() >>
-      # This holds engines that are installed from packages, and results of the base.
+      # This holds engines that are installed from packages. Results of bases may hold recorded traffic.
       - name: Cache the engine
         uses: actions/cache@v5
         with:
-          path: ~/.cache/servegate
+          path: |
+            ~/.cache/servegate/*
+            !~/.cache/servegate/bases
           key: servegate-engine-${{ runner.arch }}-${{ steps.python.outputs.python-version }}-<< own >>-${{ hashFiles('<< plan >>'<% if repository.pinned_in %>, '<< repository.pinned_in|replace("'", "''") >>'<% endif %>) }}
 <% if kind == "client" %>
 << client_tests("", explain=true) >>
@@ -187,7 +203,9 @@
         run: |
           night="servegate-nights/$(date -u +%F)-$GITHUB_RUN_ID-$GITHUB_RUN_ATTEMPT"
           mkdir -p "$night"
-          cp servegate-results/run.json "$night"
+          run=servegate-results/public-run.json
+          test -f "$run" || run=servegate-results/run.json
+          cp "$run" "$night/run.json"
           servegate history servegate-nights --out servegate-history
       - name: Keep this night
         if: ${{ !cancelled() && hashFiles('servegate-results/run.json') }}
