@@ -8,7 +8,7 @@ import msgspec
 from msgspec.structs import replace
 
 from servegate._cli.console import conclude
-from servegate._cli.options import PATH, group, strict_option
+from servegate._cli.options import PATH, group, show_recorded_option, strict_option
 from servegate._compare.baseline import load_baseline
 from servegate._core.errors import UsageError, suggest
 from servegate._core.finding import Scope, Verdict, overall
@@ -44,6 +44,7 @@ judging_options = group(
     ),
     click.option("--out", type=PATH, help="Also write results and reports to this folder."),
     strict_option,
+    show_recorded_option,
 )
 
 
