@@ -3,12 +3,14 @@
 from collections.abc import Callable
 
 from servegate._checks import scrape
-from servegate._checks.outcomes import NotSupported, Wrong
+from servegate._checks.outcomes import NotSupported, Untestable, Wrong
 from servegate._checks.probe import Probe
 from servegate._servers.ready import ask_ready
 
 # How long to wait for the gauges each time. The first wait is enough for most engines.
 _PATIENCE_S = (0.5, scrape.LAG_S, scrape.LAG_S / 6)
+# How many times `LAG_S` a request that an earlier check hung up on may take to end.
+_DRAINING = 5
 
 
 def insist_on_gauge(server: Probe, reading: scrape.Scrape) -> None:
@@ -19,16 +21,43 @@ def insist_on_gauge(server: Probe, reading: scrape.Scrape) -> None:
         raise NotSupported("/metrics shows only one of the replicas")
 
 
+def before_hang_up(server: Probe) -> scrape.Scrape:
+    """The reading to come back to, once the requests that earlier checks hung up on have ended."""
+    first = server.gathered(_before_any_hang_up)
+    insist_on_gauge(server, first)
+    patience = _DRAINING * scrape.LAG_S
+    mark = first.figures["running"]
+    return scrape.scrape_until(
+        server.site.client, lambda now: now.figures.get("running", 0) <= mark, patience
+    )
+
+
+def has_other_traffic(server: Probe) -> bool:
+    """Whether requests that are not ours were running before the first hang-up."""
+    first = server.gathered(_before_any_hang_up)
+    return not server.spec.managed and bool(first.figures.get("running"))
+
+
+def _before_any_hang_up(server: Probe) -> scrape.Scrape:
+    # The gauge may still show the last probe.
+    patience = scrape.LAG_S if server.spec.managed else scrape.LAG_S / 6
+    return scrape.scrape_until(
+        server.site.client, lambda now: not now.figures.get("running"), patience
+    )
+
+
 def kv_used(server: Probe, reading: scrape.Scrape) -> float:
     """The share of the KV cache that is in use, or 0 if the server does not say."""
     totals = (reading.metrics.total(name) for name in server.engine.kv_usage if reading.metrics)
     return next((total for total in totals if total is not None), 0.0)
 
 
-def back_at(server: Probe, before: scrape.Scrape) -> Callable[[scrape.Scrape], bool]:
-    """A test of a later reading: nothing runs, and no more KV blocks are used than `before`."""
-    most = kv_used(server, before)
-    return lambda now: not now.figures.get("running") and kv_used(server, now) <= most
+def back_at(
+    server: Probe, before: scrape.Scrape, running: float = 0
+) -> Callable[[scrape.Scrape], bool]:
+    """A test of a later reading: at most `running` run, in no more KV blocks than `before`."""
+    used = kv_used(server, before)
+    return lambda now: now.figures.get("running", 0) <= running and kv_used(server, now) <= used
 
 
 def expect_idle(server: Probe, before: scrape.Scrape) -> str:
@@ -36,7 +65,7 @@ def expect_idle(server: Probe, before: scrape.Scrape) -> str:
     client = server.site.client
     insist_on_gauge(server, before)
     if before.figures["running"] and not server.spec.managed:
-        raise NotSupported("other requests are running, so ours cannot be told apart")
+        raise Untestable("other requests are running, so ours cannot be told apart")
 
     free = back_at(server, before)
     first, ours = None, 0
@@ -52,7 +81,7 @@ def expect_idle(server: Probe, before: scrape.Scrape) -> str:
         first = first or after
     assert first
     if not server.spec.managed and after.growth(first).get("prompt_tokens", 0) > 2 * ours:
-        raise NotSupported("the gauges also count other traffic, so ours cannot be told apart")
+        raise Untestable("the gauges also count other traffic, so ours cannot be told apart")
     if running := after.figures.get("running"):
         message = f"{sum(_PATIENCE_S):.0f} s after the last client has left, requests still run"
         raise Wrong("still_running", message, expected="0 running", received=f"{running:.0f}")

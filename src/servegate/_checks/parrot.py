@@ -136,7 +136,8 @@ _CANNOT_AIM = "the parrot cannot be aimed: "
 def _aiming(server: Probe) -> Iterator[Aimer]:
     trial = server.gathered(first_trial)
     if trial.problem:
-        if "parrot" not in server.site.wanted:
+        # The check `parrot` runs wherever another does, and reports this unless it is waived.
+        if "parrot" in server.spec.waive:
             raise trial.problem
         raise Blocked("not judged, since the check `parrot` did not pass")
     try:

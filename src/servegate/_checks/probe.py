@@ -11,7 +11,6 @@ from servegate._checks.counting import Counting
 from servegate._checks.needs import Subject
 from servegate._checks.numbers import Numbers
 from servegate._checks.outcomes import (
-    Blocked,
     NotSupported,
     Outcome,
     quote,
@@ -76,6 +75,8 @@ class Probe:
         # Seeded by the run's salt and the check's name, so that it can run alone.
         self.random = random.Random(f"{site.salt} {name} {self.part}")
         self.numbers = Numbers(self.random)
+        # Whether answers need room to think first. What one probe learns of that stays with it.
+        self.reasoning = site.reasoning
 
     @property
     def engine(self) -> Engine:
@@ -98,7 +99,7 @@ class Probe:
             turns.append(Message("user", content))
         has_media = any(isinstance(part, Media) for turn in turns for part in turn.parts)
         own: dict[str, Any] = {
-            "max_tokens": tokens + (_ROOM_TO_THINK if self.site.reasoning else 0),
+            "max_tokens": tokens + (_ROOM_TO_THINK if self.reasoning else 0),
             "api": "chat" if has_media else self.site.subject.text_api or "chat",
             "stream": False,
             "allow_empty": self.site.subject.miniature or self.site.subject.parrot,
@@ -198,26 +199,25 @@ class Probe:
     def gathered(self, gather: Callable[["Probe"], T], part: str | None = None) -> T:
         """What `gather` gives, for evidence that is costly and that several checks judge.
 
-        It runs once for each part, with a seed of its own, so it is the same whichever check asks
-        first. If it fails, that check fails, and the others are not judged.
+        It runs once for each part, with a seed of its own. Every check that asks gets the same
+        value or the same outcome, as it would have if it had been the only one.
         """
         key = (gather, part)
         if key not in self.site.gathered:
             try:
                 self.site.gathered[key] = gather(Probe(self.site, gather.__name__, part))
             except Outcome as outcome:
-                failed = outcome.code is not None
-                blocked = Blocked(f"not judged, since {outcome.message}")
-                self.site.gathered[key] = blocked if failed else outcome
-                raise
+                self.site.gathered[key] = outcome
         if isinstance(found := self.site.gathered[key], Outcome):
-            raise found
+            raise _copied(found)
         return cast(T, found)
 
-    def at_hand(self, gather: Callable[["Probe"], T]) -> T | None:
-        """What `gathered` gave an earlier check, if any asked and it succeeded. Nothing is sent."""
-        found = self.site.gathered.get((gather, None))
-        return None if isinstance(found, Outcome) else cast(T | None, found)
+
+def _copied(outcome: Outcome) -> Outcome:
+    """A check may add to the code or the message of an outcome that it catches."""
+    copy = type(outcome).__new__(type(outcome), *outcome.args)
+    vars(copy).update(vars(outcome))
+    return copy
 
 
 def _slots(server: Probe) -> int | None:

@@ -99,8 +99,6 @@ def show_media(server: Probe) -> Shown:
     """Show the kind of media in `server.part`."""
     kind, settings = server.part, server.spec.perception
     level = settings.level or ("differ" if server.spec.miniature else "read")
-    if not {"perception", "media_cache"} & set(server.site.wanted):
-        level = "tokens"
     shown = Shown(level, issued=server.numbers.issued)
     show = {"read": _read, "differ": _differ, "tokens": _count}[level]
     show(server, kind, settings.images if kind == "image" else 1, shown)
@@ -150,7 +148,7 @@ def _read(server: Probe, kind: str, count: int, shown: Shown) -> None:
         # Once the verdict is certain, a request is only sent for its token count.
         while not test.passed and len(test.attempts) < _ATTEMPTS and sound():
             if any(reading.exchange.reasoning for reading in test.readings):
-                server.site.reasoning = True
+                server.reasoning = True
             test.attempts.append(attempt(what, items, paddings))
         return test.readings
 

@@ -93,7 +93,7 @@ def test_text_that_an_earlier_answer_held_back_is_seen_in_the_next(monkeypatch):
 
 
 def test_an_end_token_in_a_probe_is_seen():
-    assert "no_end_token.chat" in codes(judge("no_end_token", "stream_text", bugs={"leak_end"}))
+    assert "no_end_token.chat" in codes(judge("no_end_token", bugs={"leak_end"}))
 
 
 def test_text_lost_at_a_cut_has_one_code_however_long_the_answer():

@@ -122,7 +122,7 @@ def test_a_prompt_that_grows_in_a_batch_fails():
 
 def test_a_logprob_that_is_no_number_fails():
     found = judge(ToyModel(drift=lambda step: float("nan")))
-    assert codes(found) == ["batch_numbers.nan_logprobs"]
+    assert codes(found) == [f"{check}.nan_logprobs" for check in CHECKS]
 
 
 @pytest.mark.parametrize("kind", ["image", "video", "audio"])

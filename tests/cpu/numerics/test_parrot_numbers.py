@@ -140,13 +140,13 @@ def test_a_full_cache_loses_nothing(settings, codes):
 @pytest.mark.parametrize(
     ("slips", "rings", "codes"),
     [
-        (lambda rings: None, 4, ["pass", "pass"]),
+        (lambda rings: None, 5, ["pass", "pass"]),
         (lambda rings: LAG if rings in (2, 3) else None, 5, ["full_cache.crowded", "pass"]),
         (lambda rings: LAG + 100, 5, ["full_cache.crowded", "own_output.text"]),
     ],
     ids=["exact", "wrong in the crowd", "wrong alone too"],
 )
-def test_the_long_answer_of_a_full_cache_is_asked_for_again_only_if_wrong(slips, rings, codes):
+def test_a_fault_of_the_crowd_is_told_from_one_of_a_long_answer(slips, rings, codes):
     checks = ["full_cache", "own_output"]
     with Looping(slips=slips) as parrot:
         found = inspect(parrot.url, only=checks, parrot=True, ours=True, context_length=4096)

@@ -123,7 +123,7 @@ def test_faults_of_logprobs(change, code):
     assert f"logprobs.chat.streamed_{code}" in codes(judge("logprobs", bend=bend))
 
 
-def test_usage_of_one_choice_is_blamed_once_beside_counters():
+def test_usage_of_one_choice_fails_counters_whatever_else_runs():
     model = WordModel(metrics=True)
 
     def bend(body, reply):
@@ -136,5 +136,5 @@ def test_usage_of_one_choice_is_blamed_once_beside_counters():
     with model:
         both = inspect(model.url, send=[case], only=["counters", "choices"], ours=True)
         alone = inspect(model.url, send=[case], only=["counters"], ours=True)
-    assert set(both.failed) == {"choices"}
+    assert set(both.failed) == {"choices", "counters"}
     assert codes(alone) == ["counters.too_many"]

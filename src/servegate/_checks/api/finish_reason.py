@@ -1,5 +1,7 @@
-from servegate._checks.define import reply_check
-from servegate._checks.outcomes import Wrong
+from servegate._checks.api._samples import samples_of
+from servegate._checks.define import check
+from servegate._checks.outcomes import NotSupported, Wrong
+from servegate._checks.probe import Probe
 from servegate._core.exchange import Exchange
 from servegate._wire.asked import Asked
 
@@ -7,9 +9,7 @@ from servegate._wire.asked import Asked
 _SMALLEST_CONTEXT, _SMALLEST_CAP = 250, 16
 
 
-@reply_check(group="api")
-def finish_reason(request: Asked, reply: Exchange) -> bool:
-    """Each reply's finish reason agrees with its budget."""
+def _agrees(request: Asked, reply: Exchange) -> bool:
     budget, count = request.max_tokens, reply.output_tokens
     # Usage does not say how several choices share it.
     if not budget or count is None or request.n > 1 or reply.choices:
@@ -32,3 +32,11 @@ _OTHER_ENDS = (
     *("stop_token_ids", "include_stop_str_in_output", "no_stop_trim", "echo"),
     *("grammar", "structured_outputs", "regex", "ebnf", "json_schema", "guided_choice"),
 )
+
+
+@check(group="api", needs={"text"}, every_reply=_agrees)
+def finish_reason(server: Probe) -> str:
+    """Each reply's finish reason agrees with its budget."""
+    if samples_of(server, server.site.subject.text_api).plain.unary.output_tokens is None:
+        raise NotSupported("the server sends no usage")
+    return "it agrees with the budget in whole answers and cut ones"

@@ -6,8 +6,8 @@ from msgspec.structs import replace
 from servegate._checks import scrape
 from servegate._checks.api._samples import samples_of, text_apis
 from servegate._checks.define import Said, check
-from servegate._checks.idleness import back_at, insist_on_gauge, kv_used
-from servegate._checks.outcomes import NotSupported, Wrong, refused, unanswered
+from servegate._checks.idleness import back_at, before_hang_up, has_other_traffic, kv_used
+from servegate._checks.outcomes import NotSupported, Untestable, Wrong, refused, unanswered
 from servegate._checks.probe import Probe
 
 _ENDLESS = "Write a very long story about the sea."
@@ -18,11 +18,11 @@ _BUDGET = 1500
 def hang_ups(server: Probe) -> Iterator[Said]:
     """After a hang-up on any API, running requests and used KV blocks fall back."""
     client, api = server.site.client, samples_of(server).api
-    patience = scrape.LAG_S if server.spec.managed else scrape.LAG_S / 24
-    before = scrape.scrape_until(client, lambda now: not now.figures.get("running"), patience)
-    insist_on_gauge(server, before)
-    if before.figures.get("running"):
-        raise NotSupported("other requests are running, so ours cannot be told apart")
+    if has_other_traffic(server):
+        raise Untestable("other requests are running, so ours cannot be told apart")
+    before = before_hang_up(server)
+    # What an earlier hang-up left running for good is not this one's fault.
+    stuck = before.figures.get("running", 0)
     budget = min(_BUDGET, (server.context_length() or 2 * _BUDGET) // 2)
     request = server.request(
         _ENDLESS, api=api, stream=True, ignore_eos=True, max_tokens=budget, allow_empty=True
@@ -33,7 +33,7 @@ def hang_ups(server: Probe) -> Iterator[Said]:
     if not reply.ok and reply.error_kind != "cancelled":
         raise unanswered("a request to hang up on", reply)
 
-    free, start = back_at(server, before), time.monotonic()
+    free, start = back_at(server, before, stuck), time.monotonic()
     after = scrape.scrape_until(client, free, scrape.LAG_S)
     # A small model spends its budget within our patience. A quick one may outrun the hang-up.
     grew, ours = after.growth(before), 0
@@ -49,9 +49,10 @@ def hang_ups(server: Probe) -> Iterator[Said]:
         yield f"running requests{blocks} fell back"
         return
     crowded = after.growth(before).get("prompt_tokens", 0) > 2 * ours
-    if not server.spec.managed and (crowded or after.figures.get("running", 0) > 1):
-        raise NotSupported("the gauges also count other traffic, so ours cannot be told apart")
-    if running := after.figures.get("running"):
+    running = after.figures.get("running", 0) - stuck
+    if not server.spec.managed and (crowded or running > 1):
+        raise Untestable("the gauges also count other traffic, so ours cannot be told apart")
+    if running > 0:
         message = f"{scrape.LAG_S:.0f} s after a hang-up, the request still runs"
         raise Wrong("went_on", message, reply, expected="0 running", received=f"{running:.0f}")
     message = "after a hang-up nothing runs, and KV blocks stay in use"

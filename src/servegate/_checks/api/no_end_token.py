@@ -1,7 +1,9 @@
 import re
 
-from servegate._checks.define import reply_check
+from servegate._checks.api._samples import samples_of
+from servegate._checks.define import check
 from servegate._checks.outcomes import Wrong
+from servegate._checks.probe import Probe
 from servegate._core.exchange import Exchange
 from servegate._wire.asked import Asked
 
@@ -13,9 +15,7 @@ _AT_THE_END = re.compile(rf"({_TURN}|<\|(endoftext|end|return)\|>|</s>|<eos>)\s*
 _SHOWING = ("echo", "include_stop_str_in_output", "no_stop_trim", "min_tokens", "logit_bias")
 
 
-@reply_check(group="api")
-def no_end_token(request: Asked, reply: Exchange) -> bool:
-    """No reply's text holds the token that ends a turn."""
+def _holds_none(request: Asked, reply: Exchange) -> bool:
     if request.ignore_eos or request.api == "embedding":
         return False
     # A base model, a hot one or one in a grammar can spell a marker out of ordinary tokens.
@@ -36,3 +36,10 @@ def no_end_token(request: Asked, reply: Exchange) -> bool:
             return False
         raise Wrong(request.api, f"the text holds {marker}", reply, expected="no such token")
     return True
+
+
+@check(group="api", needs={"text"}, every_reply=_holds_none)
+def no_end_token(server: Probe) -> str:
+    """No reply's text holds the token that ends a turn."""
+    samples_of(server, server.site.subject.text_api)
+    return "no answer holds such a token"

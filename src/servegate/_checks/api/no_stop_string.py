@@ -1,5 +1,7 @@
-from servegate._checks.define import reply_check
-from servegate._checks.outcomes import Wrong
+from servegate._checks.api.stop_strings import TOO_LITTLE, stops_sent
+from servegate._checks.define import check
+from servegate._checks.outcomes import NotSupported, Untestable, Wrong, quote
+from servegate._checks.probe import Probe
 from servegate._core.exchange import Exchange
 from servegate._wire.asked import Asked
 
@@ -7,9 +9,7 @@ from servegate._wire.asked import Asked
 _KEEPING = ("echo", "include_stop_str_in_output", "no_stop_trim", "min_tokens", "use_beam_search")
 
 
-@reply_check(group="api")
-def no_stop_string(request: Asked, reply: Exchange) -> bool:
-    """No reply's text holds one of its request's stop strings."""
+def _holds_none(request: Asked, reply: Exchange) -> bool:
     # Responses has no stop strings, so a server may ignore them there.
     if not request.stop or request.api == "responses" or any(map(request.field, _KEEPING)):
         return False
@@ -20,3 +20,15 @@ def no_stop_string(request: Asked, reply: Exchange) -> bool:
             code = request.api + ".not_a_list" * isinstance(request.field("stop"), str)
             raise Wrong(code, message, reply, expected="the text before it")
     return True
+
+
+@check(group="api", needs={"text"}, every_reply=_holds_none)
+def no_stop_string(server: Probe) -> str:
+    """No reply's text holds one of its request's stop strings."""
+    on_text_api = Probe(server.site, "no_stop_string", server.site.subject.text_api)
+    replies = [reply for _, reply in stops_sent(on_text_api)]
+    if not replies:
+        raise Untestable(TOO_LITTLE)
+    if not any(reply.ok for reply in replies):
+        raise NotSupported(f"no request with a stop string is answered: {quote(replies[0])}")
+    return "no answer holds one"

@@ -17,6 +17,7 @@ from servegate._core.request import Api
 _NEVER = "§§"
 # A trained model is slow, so its further APIs get these alone.
 _ESSENTIAL = ("across", "near_miss", "held_at_cut")
+TOO_LITTLE = "the model reasons first, is a miniature, or says too little to stop"
 
 
 def _apis(subject: Subject) -> list[Api]:
@@ -67,15 +68,14 @@ def _trials(samples: Samples) -> Iterator[Trial]:
         yield _stopped("overlapping", accents, "ababc")
 
 
-_sent = across_apis(_apis, _plan)
+stops_sent = across_apis(_apis, _plan)
 
 
 @check(group="api", needs={"text"}, each=_apis)
 def stop_strings(server: Probe) -> Iterator[Said]:
     """An answer ends just before its first stop string, within a token or across several. Text
     that only begins like one is not lost."""
-    nothing = "the model reasons first, is a miniature, or says too little to stop"
-    return verdicts(server, _sent(server), nothing)
+    return verdicts(server, stops_sent(server), TOO_LITTLE)
 
 
 def _stopped(name: str, answer: Answer, *stops: str, bare: bool = False) -> Trial:

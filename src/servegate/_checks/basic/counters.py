@@ -33,9 +33,6 @@ def counters(server: Probe, sent: SentCase) -> str:
         return figures
     if spec.replicas > 1:
         raise NotSupported(f"/metrics shows one of {spec.replicas} replicas: {figures}")
-    understated = all(grew >= owed for _, grew, owed in rows)
-    if understated and example.choices and "choices" in server.site.wanted:
-        raise NotSupported(f"usage may count one choice, which `choices` judges: {figures}")
     for name, grew, owed in rows:
         if grew < owed or (grew > owed and spec.managed and not spec.backends):
             message = f"{name} grew by {grew:.0f}, but the replies' usage adds up to {owed}"
@@ -43,5 +40,7 @@ def counters(server: Probe, sent: SentCase) -> str:
                 message += ". If the URL leads to several replicas, declare `replicas` in the plan"
                 message += ", or name them in `backends`"
             code = "too_few" if grew < owed else "too_many"
+            if grew > owed and example.choices:
+                message += ". Does usage count only one of a request's choices?"
             raise Wrong(code, message, example, expected=str(owed), received=f"{grew:.0f}")
     return f"the server has other traffic too: {figures}"

@@ -37,7 +37,6 @@ class Overflow:
 
 
 def overflow(server: Probe) -> Overflow:
-    """For `Probe.gathered`."""
     client, capacity = server.site.client, server.site.live.kv_cache_tokens()
     if "preemptions" not in server.engine.counters:
         raise NotSupported(f"{server.engine.name} is not known to preempt requests")

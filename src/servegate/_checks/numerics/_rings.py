@@ -26,13 +26,9 @@ class Ring(Struct, frozen=True):
     request: Request
     letters: list[str]
 
-    def is_in(self, reply: Exchange) -> bool:
-        return reply.text.split() == self.letters
-
     def insist(self, reply: Exchange, code: str, situation: str) -> None:
-        if self.is_in(reply):
+        if (said := reply.text.split()) == self.letters:
             return
-        said = reply.text.split()
         pairs = enumerate(zip(said, self.letters, strict=False))
         at = next((at for at, (a, b) in pairs if a != b), min(len(said), len(self.letters)))
         source = "its own output" if at >= LAG else "its prompt"

@@ -9,7 +9,7 @@ from servegate._checks.probe import Probe
 @check(group="numerics", needs={"parrot", "managed"}, late=True)
 def full_cache(server: Probe) -> Iterator[Said]:
     """Answers stay exact when the KV cache overflows: after a preemption, and after an eviction."""
-    full = server.gathered(overflow)
+    full = overflow(server)
     preempted = f"{full.preemptions:.0f} preemption{'s' * (full.preemptions != 1)}"
     exact = True
     try:

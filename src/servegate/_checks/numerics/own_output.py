@@ -1,5 +1,4 @@
 from servegate._checks.define import check
-from servegate._checks.numerics._overflow import overflow
 from servegate._checks.numerics._rings import READ_BACK, ring, skip_unless_raw
 from servegate._checks.outcomes import NotSupported
 from servegate._checks.probe import Probe
@@ -12,15 +11,6 @@ def own_output(server: Probe) -> str:
     skip_unless_raw(server)
     if (server.context_length() or 2048) < (needed := 2 * LAG + 2 * READ_BACK):
         raise NotSupported(f"the context is shorter than {needed:,} tokens")
-    if not _shown_in_full_cache(server):
-        long = ring(server, LAG + READ_BACK)
-        long.insist(server.ask(long.request, "a long answer"), "text", "in a long answer")
+    long = ring(server, LAG + READ_BACK)
+    long.insist(server.ask(long.request, "a long answer"), "text", "in a long answer")
     return f"{READ_BACK} tokens of its own output were read back exactly"
-
-
-def _shown_in_full_cache(server: Probe) -> bool:
-    """The oldest request there has an answer as long. If it is wrong, the crowd may be to blame."""
-    if not (full := server.at_hand(overflow)):
-        return False
-    oldest, reply = full.answers[0]
-    return oldest.is_in(reply)
