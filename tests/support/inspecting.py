@@ -78,7 +78,8 @@ def inspect(url, *kinds, send=(), only=("basic",), ours=False, salt=SALT, timeou
         for turn in driver.turns():
             found, suspect = driver.probe(*turn)
             findings += found
-            if suspect and unreachable(driver.site.probes[-1]):
+            last = driver.site.probes[-1] if suspect else None
+            if last and unreachable(last) and last.error_kind != "cancelled":
                 break
         result.findings = driver.conclude(findings)
     return result

@@ -12,7 +12,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from servegate._checks.outcomes import NotSupported, Wrong
+from servegate._checks.outcomes import Untestable, Wrong
 from servegate._checks.parrot import say
 from servegate._checks.probe import Probe
 from servegate._core.exchange import Exchange
@@ -133,10 +133,10 @@ def judged(
     request: Request,
     reply: Exchange,
     judge: Callable[[Exchange], object],
-) -> Wrong | NotSupported | None:
+) -> Wrong | Untestable | None:
     """What is wrong with the `reply` to `request`, by a `judge` that relies on `answer`.
 
-    The judge raises `Wrong`. That becomes `NotSupported` if the server proves to be unsteady.
+    The judge raises `Wrong`. That becomes `Untestable` if the server proves to be unsteady.
     """
     wrong = _fault(judge, reply)
     for _ in range(_ROUNDS if wrong and not answer.exact else 0):
@@ -172,5 +172,5 @@ def _fault(judge: Callable[[Exchange], object], reply: Exchange) -> Wrong | None
     return None
 
 
-def _unsteady(reply: Exchange) -> NotSupported:
-    return NotSupported("the server's greedy answer does not repeat, so none is known", reply)
+def _unsteady(reply: Exchange) -> Untestable:
+    return Untestable("the server's greedy answer does not repeat, so none is known", reply)

@@ -9,6 +9,7 @@ from servegate._checks.needs import Subject
 from servegate._checks.outcomes import (
     NotSupported,
     Outcome,
+    Untestable,
     quote,
     unanswered,
     unsupported,
@@ -59,7 +60,7 @@ def unserved(reply: Exchange, what: str, prefix: str = "") -> Outcome | None:
         return None
     # Any drawn or forced answer may hold one by chance. The group `api` judges this on purpose.
     if "\ufffd" in (reply.error or ""):
-        return NotSupported(f"the answer had a broken character, and {quote(reply)}", reply)
+        return Untestable(f"the answer had a broken character, and {quote(reply)}", reply)
     wrong = unanswered(f"a request with {what}", reply)
     wrong.code = f"{prefix}{wrong.code}"
     return wrong

@@ -44,6 +44,7 @@ class PairEvidence(Struct, frozen=True, kw_only=True):
     uncounted: str | None = None
     # Each prompt's right answer, on the parrot.
     scripts: list[str] = []
+    precision: str | None = None
     min_blocks: int = 1
     stopped: str | None = None
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from itertools import zip_longest
 
+from servegate._compare.gaps import Gap, widest_gap
 from servegate._core.exchange import Exchange, TokenChoice
 from servegate._core.snapshot import Scores
 
@@ -34,6 +35,11 @@ def aligned(one: Exchange, other: Exchange) -> Iterator[tuple[TokenChoice, Token
         yield a, b
         if a.token != b.token:
             return
+
+
+def gap_between(one: Exchange, other: Exchange, tokens: int | None = None) -> Gap | None:
+    """The widest gap in a logprob, over all tokens that have one context or the first `tokens`."""
+    return widest_gap(scores(one)[:tokens], scores(other)[:tokens])
 
 
 def distance(one: Exchange, other: Exchange) -> float:

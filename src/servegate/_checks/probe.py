@@ -87,6 +87,11 @@ class Probe:
         """The server as the plan describes it."""
         return self.site.subject.spec
 
+    @property
+    def replicas(self) -> int:
+        """How many engines a request may reach, each with a cache of its own."""
+        return self.spec.replicas * max(1, len(self.spec.backends))
+
     def request(self, *parts: str | Media | Message, tokens: int = 48, **fields: Any) -> Request:
         """A greedy unary request: one user turn of `parts`, or whole turns if they are messages.
 

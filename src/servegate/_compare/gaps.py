@@ -15,6 +15,8 @@ from servegate._core.text import shorten
 # Precision -> the largest difference in a logprob that is put down to rounding. `mixed` is float32
 # with a float16 KV cache. `half` stands for all that is coarser, and for an unknown precision.
 TOLERANCES = {"float32": 0.001, "mixed": 0.15, "half": 1.0}
+# Engines and processors round differently as they decode and resize media, at any precision.
+MEDIA_TOLERANCE = 0.1
 # Below this, engines clamp a logprob or send none.
 _UNDERFLOW = -80.0
 
@@ -31,6 +33,11 @@ class Gap(Struct, frozen=True):
 
 def tolerance_of(precision: str | None) -> float:
     return TOLERANCES.get(precision or "", TOLERANCES["half"])
+
+
+def coarsest(*precisions: str | None) -> str | None:
+    """The precision at which answers that were computed in these can be compared."""
+    return max(precisions, key=tolerance_of, default=None)
 
 
 def sensitivity(precision: str | None, tolerance: float | None = None) -> str:
@@ -73,11 +80,16 @@ def _is_spelled(token: str) -> bool:
     return "\ufffd" not in token and token != "''"
 
 
-def texts_condemn(differing: Iterable[str], compared: int, precision: str | None) -> bool:
-    """Whether so many prompts got another text that near-ties cannot explain it."""
+def texts_condemn(
+    differing: Iterable[str], compared: int, precision: str | None, *, same_input: bool
+) -> bool:
+    """Whether so many prompts got another text that near-ties cannot explain it.
+
+    `same_input`: one of them surely reached the model as the same tokens and pixels both times.
+    """
     count = len(set(differing))
     if precision == "float32":
-        return count >= 2
+        return count >= (1 if same_input else 2)
     return count >= max(3, compared * 3 / 4)
 
 

@@ -1,5 +1,6 @@
 """The answers to fixed prompts in a baseline: accepting them, and judging a run against them."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import combinations
 from typing import TYPE_CHECKING
@@ -10,7 +11,9 @@ from msgspec.structs import replace
 from servegate._compare.changes import setup_changes
 from servegate._compare.figures import rounded, some
 from servegate._compare.gaps import (
+    MEDIA_TOLERANCE,
     Gap,
+    coarsest,
     sensitivity,
     shown,
     texts_condemn,
@@ -21,6 +24,7 @@ from servegate._compare.noisy import what_else
 from servegate._core.finding import Cause, Finding, Verdict
 from servegate._core.run import ServerResult
 from servegate._core.snapshot import ALONE, FROM_THE_CACHE, IN_A_BATCH, Snapshot
+from servegate._servers.settings import given_flags
 
 if TYPE_CHECKING:
     from servegate._compare.schema import AcceptedServer
@@ -28,8 +32,7 @@ if TYPE_CHECKING:
 CHECK = "baseline_numerics"
 # A few accepted runs show only a part of the noise.
 _OVER_NOISE = 4
-# Other processors round differently as they decode and resize media, at any precision.
-_MEDIA_ELSEWHERE = 0.1
+_PRECISION_FLAG = re.compile(r"dtype|quantization|cache-type|^-(q|ctk|ctv)$")
 
 
 class _Pair(Struct, frozen=True):
@@ -75,7 +78,7 @@ def accepted_snapshots(results: Sequence[ServerResult]) -> dict[str, Snapshot]:
 
 
 def coarsest_precision(results: Sequence[ServerResult]) -> str | None:
-    return max((r.precision for r in results if r.snapshots), key=tolerance_of, default=None)
+    return coarsest(*(result.precision for result in results if result.snapshots))
 
 
 def compare_snapshots(
@@ -100,23 +103,26 @@ def compare_snapshots(
             for n, a, b in sides
         ]
 
-    precision = max(old.precision, new.precision, key=tolerance_of)
+    precision = coarsest(old.precision, new.precision)
     if same_machine and new.precision is None:
         # Nothing shows a coarser precision, and a fault makes a server disagree with itself too.
         precision = old.precision
     pairs = paired(precision)
-    found = _fault(new, pairs, precision)
-    if found is None and (stricter := _fault(new, paired(old.precision), old.precision)):
-        text = f"the precision was {old.precision} and is {new.precision or 'unknown'}, which may "
-        text += f"explain that {stricter.message}"
-        found = replace(stricter, verdict=Verdict.INCONCLUSIVE, message=text, code=None)
+    found = _fault(new, pairs, precision, same_machine)
+    chosen = _precision_flags(old.args) != _precision_flags(new.args)
+    if not (chosen or (found and found.verdict is Verdict.FAIL)):
+        stricter = _fault(new, paired(old.precision), old.precision, same_machine)
+        if stricter and stricter.verdict is Verdict.FAIL:
+            text = f"the precision was {old.precision} and is {new.precision or 'unknown'}, "
+            text += f"though no flag asks for that, and {stricter.message}"
+            found = replace(stricter, message=text)
     if found:
         yield replace(found, message=found.message + what_else(setup_changes(old, new)))
     else:
         yield new.scope.finding(CHECK, Verdict.PASS, _agreement(pairs, precision))
     if lost := [pair.name for pair in pairs if pair.old.logprobs and not pair.new.logprobs]:
         text = f"had logprobs in the baseline, and now has only text and counts: {some(lost)}"
-        yield new.scope.finding(CHECK, Verdict.INCONCLUSIVE, text)
+        yield new.scope.finding(CHECK, Verdict.FAIL, text, code="no_logprobs")
 
 
 def loosened_snapshots(old: "AcceptedServer", new: "AcceptedServer") -> Iterator[str]:
@@ -140,12 +146,17 @@ def noisy_snapshots(snapshots: Mapping[str, Snapshot], precision: str | None) ->
         yield f"the runs gave different texts for {some(unsteady)}, so those are not gated"
 
 
+def _precision_flags(args: Sequence[str]) -> dict[str, str | None]:
+    flags = given_flags(args, {})
+    return {name: value for name, value in flags.items() if _PRECISION_FLAG.search(name)}
+
+
 def _same_request(old: Snapshot | None, new: Snapshot | None) -> bool:
     return old is not None and new is not None and old.request == new.request
 
 
 def _tolerance(old: Snapshot, precision: str | None, same_machine: bool = True) -> float:
-    floor = _MEDIA_ELSEWHERE if old.media and not same_machine else 0
+    floor = MEDIA_TOLERANCE if old.media and not same_machine else 0
     return max(tolerance_of(precision), _OVER_NOISE * old.noise, floor)
 
 
@@ -164,8 +175,10 @@ def _loosened(old: Snapshot, new: Snapshot | None, precision: str | None) -> Ite
         yield "a wider tolerance, as the runs disagree"
 
 
-def _fault(server: ServerResult, pairs: list[_Pair], precision: str | None) -> Finding | None:
-    def found(code: str, text: str, pair: _Pair, verdict: Verdict = Verdict.FAIL) -> Finding:
+def _fault(
+    server: ServerResult, pairs: list[_Pair], precision: str | None, same_machine: bool
+) -> Finding | None:
+    def found(code: str, text: str, pair: _Pair) -> Finding:
         sides = [shown(pair.old.text), shown(pair.new.text)]
         if code == "prompt_tokens":
             counts = pair.old.prompt_tokens, pair.new.prompt_tokens
@@ -176,7 +189,7 @@ def _fault(server: ServerResult, pairs: list[_Pair], precision: str | None) -> F
                 shown(pair.new.text, gap.token, gap.after),
             ]
         return server.scope.finding(
-            CHECK, verdict, text, code=code, expected=sides[0], received=sides[1]
+            CHECK, Verdict.FAIL, text, code=code, expected=sides[0], received=sides[1]
         )
 
     if resized := [pair for pair in pairs if pair.longer]:
@@ -198,10 +211,16 @@ def _fault(server: ServerResult, pairs: list[_Pair], precision: str | None) -> F
         text = f"the greedy text changed {_where(reworded, pairs)}"
         # One prompt that was sent in several ways meets the same near-tie each time.
         unscored = {pair.old.request for pair in pairs if pair.gap is None}
-        if texts_condemn((pair.old.request for pair in reworded), len(unscored), precision):
+        requests = [pair.old.request for pair in reworded]
+        same_input = same_machine or not all(pair.old.media for pair in reworded)
+        if texts_condemn(requests, len(unscored), precision, same_input=same_input):
             return found("text", text, reworded[0])
-        text += "; with no logprobs, that may be a near-tie"
-        return found("text", text, reworded[0], Verdict.INCONCLUSIVE)
+        # With no other traffic and on one machine, a lone request rounds as it did before.
+        alone = [pair for pair in reworded if pair.old.sent == ALONE]
+        if alone and same_machine and server.launcher not in (None, "url"):
+            return found("text", text, alone[0])
+        tie = found("text", f"{text}; with no logprobs, that may be a near-tie", reworded[0])
+        return replace(tie, verdict=Verdict.NOT_APPLICABLE, code=None, cause="untestable")
     return None
 
 

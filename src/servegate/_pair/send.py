@@ -24,6 +24,7 @@ from servegate._pair.servers import LivePair
 from servegate._plan.cases import Case
 from servegate._plan.servers import Pair
 from servegate._servers.live import LiveServer
+from servegate._servers.precision import started_in_float32
 from servegate._servers.release_launch import is_before
 from servegate._workloads.build import CaseWorkload, build_workload
 
@@ -94,6 +95,7 @@ def run_prefill_decode(
             ask_alone(decoder, some, [handoffs[i] for i in wave], width if sees_decoder else 1)
 
     first = live.target.engine.counts_transfers_since
+    halves = [*live.halves.values()] if isinstance(live, LivePair) else []
     evidence = PairEvidence(
         handoffs=handoffs,
         transfer=transfer,
@@ -104,6 +106,7 @@ def run_prefill_decode(
         if is_before(live.release, first)
         else None,
         scripts=scripts,
+        precision="float32" if halves and all(map(started_in_float32, halves)) else None,
         min_blocks=pair.min_remote_blocks,
         stopped=watch(),
     )

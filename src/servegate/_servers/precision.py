@@ -14,6 +14,7 @@ from servegate._engines.architectures import needs_bfloat16
 from servegate._engines.profile import Setting
 from servegate._models.files import read_config, weight_bytes
 from servegate._plan.servers import Server
+from servegate._servers.live import LiveServer
 from servegate._servers.precedent import Precedent
 from servegate._servers.releases import DEFAULT_ENGINE, launch_of
 from servegate._servers.settings import BFLOAT16, given_flags
@@ -23,6 +24,16 @@ _MOST_WEIGHT_BYTES = 2 << 30
 _MOST_CACHED_NUMBERS = 60_000
 # With these, the user has sized the server for the model's own precision, or chosen a coarser one.
 _SIZING_FLAGS = {"--quantization", "-q", "--kv-cache-dtype", "--kv-cache-memory-bytes"}
+_COARSENING_FLAGS = {"--quantization", "-q", "--kv-cache-dtype", "--mamba-cache-dtype"}
+
+
+def started_in_float32(live: LiveServer) -> bool:
+    """Whether its flags say so. On a GPU, float32 kernels may round their inputs to fewer bits."""
+    flags = given_flags(live.result.args, {})
+    if live.spec.gpus or live.model_folder is None or flags.keys() & _COARSENING_FLAGS:
+        return False
+    quantised = "quantization_config" in read_config(live.model_folder)
+    return flags.get("--dtype") in ("float32", "float") and not quantised
 
 
 def chosen_precision(

@@ -93,7 +93,7 @@ def test_a_known_engine_must_send_usage(mock):
         ("llamacpp", (501, "start with --metrics"), {}, "n/a"),
         ("llamacpp", (501, "start with --metrics"), {"ours": True}, "fail"),
         ("llamacpp", (200, "<html></html>"), {}, "fail"),
-        ("vllm", (404, ""), {}, "inconclusive"),
+        ("vllm", (404, ""), {}, "n/a"),
         ("vllm", (404, ""), {"engine": "vllm"}, "fail"),
         ("vllm", (500, ""), {}, "fail"),
         ("vllm", (200, ""), {}, "fail"),
@@ -158,9 +158,29 @@ def test_when_a_prefix_hit_is_owed(cached, spacing, block, verdict):
         )
         for i in range(3)
     ]
-    (said,) = outcomes_of(judge_hits, Prefix(tokens=250), exchanges, None, block, 1)
+    (said,) = outcomes_of(judge_hits, Prefix(tokens=250), exchanges, None, block)
     found = prefix_cache.finding(SCOPE, said)
     assert found.verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("caches", "reports", "verdict", "cause"),
+    [(True, True, "pass", None), (False, True, "fail", None), (True, False, "n/a", "untestable")],
+)
+def test_one_of_several_replicas_must_hit_its_cache(mock, caches, reports, verdict, cause):
+    def in_turn(seen, wire):
+        prefix, cache = seen.text[:100], replicas[seen.number % 3]
+        usage = {"prompt_tokens": 99, "completion_tokens": 1}
+        if reports:
+            usage["prompt_tokens_details"] = {"cached_tokens": 64 * (caches and prefix in cache)}
+        cache.add(prefix)
+        wire.delta("length", content="Yes")
+        wire.event({"choices": [], "usage": usage})
+        wire.end()
+
+    replicas, mock.script = [set(), set(), set()], in_turn
+    found = inspect(mock.url, send=SHARED, only=["prefix_cache"], replicas=3)
+    assert [(one.verdict, one.cause) for one in found.findings] == [(verdict, cause)]
 
 
 def test_no_probe_follows_when_every_request_failed(mock):

@@ -72,8 +72,10 @@ def test_each_check_gives_the_same_verdicts_and_codes_alone(fault, impatient):
 
     together = judged(groups)
     assert "fail" in {verdict for _, _, verdict, _ in together}
-    names = {check.name for check in select(groups)} & {name for name, *_ in together}
-    assert {one for name in names for one in judged([name])} == together
+    names = [check.name for check in select(groups) if check.kind == "server"]
+    assert {one for name in names for one in judged([name])} == {
+        one for one in together if one[0] in names
+    }
 
 
 def test_a_failure_of_shared_evidence_reaches_each_check_as_it_was(mock):

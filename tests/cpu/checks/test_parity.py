@@ -1,8 +1,9 @@
 import pytest
 
-from servegate._checks.basic.parity import parity
+from servegate._checks.basic.parity import Samples, parity
 from servegate._core.exchange import Exchange, TokenChoice
 from support.inspecting import SCOPE, inspect
+from support.toy_model import ToyModel
 
 
 def said(second, rival=None, gap=0.0, *, first=-0.1, scored=True, prompt=9):
@@ -15,6 +16,12 @@ def said(second, rival=None, gap=0.0, *, first=-0.1, scored=True, prompt=9):
         logprobs=logprobs if scored else None,
         prompt_tokens=prompt,
     )
+
+
+def compared(ours, theirs, precisions=("mixed", "mixed")):
+    ours, theirs = map(Samples, (ours, theirs), precisions)
+    (finding,) = parity.findings(SCOPE, ours, "old", theirs)
+    return finding
 
 
 @pytest.mark.parametrize(
@@ -31,18 +38,51 @@ def said(second, rival=None, gap=0.0, *, first=-0.1, scored=True, prompt=9):
     ],
 )
 def test_one_prompt(ours, theirs, verdict, words):
-    (finding,) = parity.findings(SCOPE, {"a": ours}, "old", {"a": theirs})
+    finding = compared({"a": ours}, {"a": theirs})
     assert (finding.verdict, words in finding.message) == (verdict, True)
 
 
 def test_a_lone_divergence_without_logprobs_may_be_a_tie():
-    same = dict.fromkeys("abc", said(" is", scored=False))
-    (finding,) = parity.findings(SCOPE, same | {"c": said(" was", scored=False)}, "old", same)
-    assert finding.verdict == "inconclusive"
+    same = dict.fromkeys(("capital", "counting", "long"), said(" is", scored=False))
+    other = same | {"long": said(" was", scored=False)}
+    finding = compared(other, same)
+    assert (finding.verdict, finding.cause) == ("n/a", "untestable")
+    assert compared(other, same, ("float32", "float32")).code == "parity.text"
+
+
+@pytest.mark.parametrize(
+    ("prompt", "precisions", "shift", "code"),
+    [
+        ("capital", ("float32", "float32"), 0.0005, None),
+        ("capital", ("float32", "float32"), 0.002, "parity.logprobs"),
+        ("capital", ("half", "float32"), 0.4, None),
+        ("capital", ("float32", None), 1.2, "parity.logprobs"),
+        ("image", ("float32", "float32"), 0.05, None),
+        ("image", ("float32", "float32"), 0.2, "parity.logprobs"),
+    ],
+)
+def test_the_coarser_precision_sets_the_tolerance(prompt, precisions, shift, code):
+    found = compared({prompt: said(" is", first=-0.1 - shift)}, {prompt: said(" is")}, precisions)
+    assert (found.verdict, found.code) == ("fail" if code else "pass", code)
+
+
+@pytest.mark.parametrize(("drift", "code"), [(0, None), (0.01, "parity.logprobs")])
+def test_the_precision_of_a_running_server_is_measured(drift, code):
+    def sample(model):
+        with model.serve() as server:
+            return inspect(server.url, "text", only=["parity"]).driver.observed["parity"]
+
+    ours, theirs = sample(ToyModel(drift=lambda step: drift)), sample(ToyModel())
+    (found,) = parity.findings(SCOPE, ours, "old", theirs)
+    assert (ours.precision, found.verdict, found.code) == (
+        "float32",
+        "fail" if code else "pass",
+        code,
+    )
 
 
 def test_nothing_in_common_is_no_pass():
-    assert parity.findings(SCOPE, {"a": said(" is")}, "old", {})[0].verdict == "error"
+    assert compared({"a": said(" is")}, {}).verdict == "error"
 
 
 def test_samples_come_from_the_server_even_if_it_refuses_logprobs(mock):

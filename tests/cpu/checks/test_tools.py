@@ -218,8 +218,12 @@ def test_a_parser_that_we_switched_on_must_work(engine):
         settings = {"parrot": True, "engine": engine, "args": ["--tokenizer-mode=auto"]}
         result = inspect(server.url, only=checks, ours=True, **settings)
     assert codes(result) == {
-        "call_parsing.chat.hermes.plain.unary.no_tool_parser",
-        "reasoning_split.chat.hermes.then_text.unary.no_reasoning_parser",
+        code
+        for api in ("chat", "responses", "messages")
+        for code in (
+            f"call_parsing.{api}.hermes.plain.unary.no_tool_parser",
+            f"reasoning_split.{api}.hermes.then_text.unary.no_reasoning_parser",
+        )
     }
 
 

@@ -259,7 +259,7 @@ def test_a_case_or_server_on_one_side_only_is_stale(extra):
         ({"output_tokens_per_s": 100, "accuracy": 0.6}, {}, "pass"),
         ({"accuracy": 0.61}, {}, "fail"),
         ({"ttft_ms": 900}, {}, "error"),
-        ({"e2e_ms": 2000, "fingerprint": None}, {}, "inconclusive"),
+        ({"e2e_ms": 2000, "fingerprint": None}, {}, "pass"),
         ({"e2e_ms": 900, "fingerprint": None}, {}, "fail"),
     ],
 )

@@ -52,7 +52,7 @@ def test_explore_crosses_no_setting_whose_flag_the_plan_sets():
     assert free == ["small_chunks", "speculation"]
 
 
-@pytest.mark.parametrize(("preempts", "verdict"), [(True, "pass"), (False, "inconclusive")])
+@pytest.mark.parametrize(("preempts", "verdict"), [(True, "pass"), (False, "error")])
 def test_a_setting_is_proved_by_its_counter(monkeypatch, preempts, verdict):
     def metrics(seen):
         count = len(mock.requests)
@@ -68,4 +68,4 @@ def test_a_setting_is_proved_by_its_counter(monkeypatch, preempts, verdict):
             driver = Driver(Scope("s"), live, subject, [settings], lambda *_: None, salt=0)
             found = {one.part: one.verdict for some, _ in driver.probe() for one in some}
     # The mock has no log, which is where the precision shows.
-    assert found == {"small_kv_cache": verdict, "bfloat16": "inconclusive"}
+    assert found == {"small_kv_cache": verdict, "bfloat16": "error"}

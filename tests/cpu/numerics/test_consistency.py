@@ -73,11 +73,14 @@ def test_a_cache_that_overlooks_a_word_fails():
 
 def test_an_ignored_salt_fails_only_where_no_gateway_can_have_dropped_it():
     assert codes(judge(ToyModel(salted=False), ours=True)) == ["cache_numbers.not_cold"]
-    assert judge(ToyModel(salted=False)).verdict("cache_numbers") == "inconclusive"
+    (found,) = judge(ToyModel(salted=False)).of("cache_numbers")
+    assert (found.verdict, found.cause) == ("n/a", None)
 
 
-def test_no_hit_is_no_pass():
-    assert judge(ToyModel(cache=False)).verdict("cache_numbers") == "n/a"
+@pytest.mark.parametrize(("replicas", "cause"), [(1, None), (2, "untestable")])
+def test_no_hit_is_no_pass_and_among_replicas_may_be_chance(replicas, cause):
+    (found,) = judge(ToyModel(cache=False), replicas=replicas).of("cache_numbers")
+    assert (found.verdict, found.cause) == ("n/a", cause)
 
 
 @pytest.mark.parametrize("refused", ["cache_salt", "logprobs"])
@@ -106,7 +109,13 @@ def test_without_logprobs_text_decides():
     every = judge(ToyModel(logprobs=False, drift=lambda step: -9 * step.batched))
     assert codes(every) == ["batch_numbers.text"]
     one = judge(ToyModel(logprobs=False, drift=lambda s: -9 * (s.batched and s.position < 20)))
-    assert one.verdict("batch_numbers") == "inconclusive"
+    assert [(f.verdict, f.cause) for f in one.of("batch_numbers")] == [("n/a", "untestable")]
+
+
+def test_in_float32_one_changed_text_is_no_near_tie(monkeypatch):
+    monkeypatch.setattr("servegate._checks.numerics._precision.started_in_float32", bool)
+    one = judge(ToyModel(logprobs=False, drift=lambda s: -9 * (s.batched and s.position < 20)))
+    assert codes(one) == ["batch_numbers.text"]
 
 
 def test_a_prompt_that_grows_in_a_batch_fails():
@@ -176,7 +185,7 @@ def seeing(order, weak=False):
         (seeing((2, 1, 0)), "fail", "colours.image.swapped"),
         (seeing((0, 2, 1)), "fail", "colours.image.swapped"),
         (seeing((1, 2, 0)), "fail", "colours.image.misnamed"),
-        ("It is round", "inconclusive", None),
+        ("It is round", "n/a", None),
     ],
 )
 def test_colours(answer, verdict, code):

@@ -64,8 +64,8 @@ def test_it_runs_whichever_groups_are_chosen(workdir, monkeypatch, model, code, 
     [
         (0.05, {}, "pass", "as many tokens as the model's own processor"),
         (0.3, {}, "fail", "from that of the model's own code"),
-        (0, {"prompt_ids": [0]}, "inconclusive", "own processor makes 1;"),
-        (0, {"trouble": "KeyError: 'x'"}, "inconclusive", "cannot compute this prompt: KeyError"),
+        (0, {"prompt_ids": [0]}, "n/a", "own processor makes 1;"),
+        (0, {"trouble": "KeyError: 'x'"}, "n/a", "cannot compute this prompt: KeyError"),
     ],
 )
 def test_each_kind_of_media_is_judged_apart(workdir, monkeypatch, drift, change, verdict, words):

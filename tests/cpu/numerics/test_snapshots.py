@@ -64,11 +64,18 @@ def test_a_longer_template_is_counted(clean):
     assert "is 2 tokens longer" in found.message
 
 
-def test_a_coarser_precision_does_not_fail_and_a_gross_fault_in_it_does(clean):
-    (found,) = judged(clean, run_of(ToyModel(grid=0.125, noise=0.2), "image"))
-    assert (found.verdict, "was float32 and is half" in found.message) == ("inconclusive", True)
-    (found,) = judged(clean, run_of(ToyModel(grid=0.125, drift=lambda step: 3), "image"))
-    assert found.verdict == "fail"
+def changed(run, **fields):
+    return replace(run, servers=[replace(run.servers[0], **fields)])
+
+
+def test_a_coarser_precision_fails_unless_a_flag_asks_for_it(clean):
+    half, asked = run_of(ToyModel(grid=0.125, noise=0.2), "image"), ["--dtype", "bfloat16"]
+    (found,) = judged(clean, half)
+    assert (found.verdict, "was float32 and is half" in found.message) == ("fail", True)
+    (found,) = judged(clean, changed(half, args=asked))
+    assert (found.verdict, "half precision" in found.message) == ("pass", True)
+    gross = run_of(ToyModel(grid=0.125, drift=lambda step: 3), "image")
+    assert judged(clean, changed(gross, args=asked))[0].verdict == "fail"
 
 
 def test_media_may_round_differently_on_another_machine(clean):
@@ -117,9 +124,13 @@ def test_without_logprobs_text_and_counts_are_gated(clean):
         "baseline_numerics.text"
     ]
     once = run_of(ToyModel(logprobs=False, drift=lambda step: -9 * step.media), "image")
-    assert judged(baseline_of(plain), once)[0].verdict == "inconclusive"
+    (tie,) = judged(baseline_of(plain), changed(once, launcher="url"))
+    assert (tie.verdict, tie.cause) == ("n/a", "untestable")
+    assert judged(baseline_of(plain), changed(once, launcher="uv"))[0].verdict == "fail"
+    exact = [changed(run, launcher="url", precision="float32") for run in (plain, once)]
+    assert judged(baseline_of(exact[0]), exact[1])[0].verdict == "fail"
     assert judged(baseline_of(plain, once), plain)[0].verdict == "pass"
-    assert [found.verdict for found in judged(clean, plain)][-1] == "inconclusive"
+    assert judged(clean, plain)[-1].code == "baseline_numerics.no_logprobs"
 
 
 def test_compare_gives_the_verdict_of_the_run_and_refuses_a_damaged_line(workdir):

@@ -208,7 +208,7 @@ def test_counters_that_lag_are_waited_for(pair, monkeypatch):
 
 def test_equal_answers_cannot_show_crossing(pair):
     assert pair.run(case={"prompts": ["One prompt", "Another prompt"]}) == {}
-    assert pair.verdicts["kv_answer"] == "inconclusive"
+    assert pair.verdicts["kv_answer"] == "n/a"
 
 
 def test_nothing_is_sent_to_a_pair_that_is_known_to_be_dead(pair):
@@ -216,7 +216,7 @@ def test_nothing_is_sent_to_a_pair_that_is_known_to_be_dead(pair):
     assert failures["completion"] == "4 of 4 requests were not decoded: prefill: it died"
 
 
-@pytest.mark.parametrize(("named", "verdict"), [(True, "pass"), (False, "inconclusive")])
+@pytest.mark.parametrize(("named", "verdict"), [(True, "pass"), (False, "n/a")])
 def test_behind_a_router_only_a_named_decoder_proves_the_transfer(pair, named, verdict):
     def route(seen):
         seen.json["kv_transfer_params"] = {"cache": number_in(seen)}
@@ -270,6 +270,25 @@ def test_answers_may_part_only_where_both_sides_see_a_near_tie(paired, alone, ve
 
 
 @pytest.mark.parametrize(
+    ("precision", "shift", "code"),
+    [
+        ("float32", 0.0001, None),
+        ("float32", 0.01, "kv_answer.damaged"),
+        (None, 0.3, None),
+        (None, 1.5, "kv_answer.damaged"),
+    ],
+)
+def test_logprobs_are_held_to_the_tolerance_of_the_precision(precision, shift, code):
+    def handed(rival, shift):
+        tops = ({" cat": -0.1, " dog": rival - by} for by in (shift, 0))
+        return Handoff(decode=answer(" cat", next(tops)), alone=answer(" cat", next(tops)))
+
+    # The texts are all alike, and the logprobs tell the prompts apart.
+    found = judged("kv_answer", [handed(-3, shift), handed(-9, 0)], precision=precision)
+    assert (found.verdict, found.code) == ("fail" if code else "pass", code)
+
+
+@pytest.mark.parametrize(
     ("line", "verdict"),
     [
         ("INFO KV Transfer metrics: Num successful transfers=4", "pass"),
@@ -291,7 +310,7 @@ def test_a_prefill_that_fails_its_first_request_makes_the_pair_unready(pair, tmp
         assert live.unready.error.startswith("the prefill server: ")
 
 
-@pytest.mark.parametrize(("version", "verdict"), [("0.10.2", "inconclusive"), ("0.32.0", "fail")])
+@pytest.mark.parametrize(("version", "verdict"), [("0.10.2", "n/a"), ("0.32.0", "fail")])
 def test_only_an_old_release_is_excused_from_counting_transfers(pair, version, verdict):
     pair.counters.clear()
     pair.decode.owned_by = "vllm"

@@ -16,6 +16,7 @@ from servegate._checks.needs import Subject
 from servegate._checks.outcomes import (
     NotSupported,
     Outcome,
+    Untestable,
     Wrong,
     quote,
     unanswered,
@@ -85,8 +86,8 @@ def send(server: Probe, trials: Sequence[Trial]) -> Sent:
     return [*zip(trials, replies, strict=True)]
 
 
-def verdicts(server: Probe, sent: Sent, nothing: str = "it had nothing to try") -> Iterator[Said]:
-    """Each fault, or a sentence on what held. `nothing` is the reason if there is no trial."""
+def verdicts(server: Probe, sent: Sent, nothing: Outcome | None = None) -> Iterator[Said]:
+    """Each fault, or a sentence on what held. `nothing` is the outcome if there is no trial."""
     held: dict[str, None] = {}
     excused: dict[str, Outcome] = {}
     faults: dict[str | None, Outcome] = {}
@@ -109,7 +110,9 @@ def verdicts(server: Probe, sent: Sent, nothing: str = "it had nothing to try") 
         left = "".join(f"; not judged: {name}, as {why.message}" for name, why in excused.items())
         yield f"right in: {', '.join(name for name in held).replace('_', ' ')}{left}"
     else:
-        yield next(iter(excused.values()), NotSupported(nothing))
+        # A trial that only chance kept from holding would have made this a pass.
+        by_chance = [why for why in excused.values() if isinstance(why, Untestable)]
+        yield [*by_chance, *excused.values(), nothing or NotSupported("it had nothing to try")][0]
 
 
 def _outcome(server: Probe, trial: Trial, reply: Exchange) -> Outcome | None:

@@ -4,7 +4,7 @@ from servegate._checks.answers import Answer
 from servegate._checks.api._samples import samples_of
 from servegate._checks.api._trials import Trial, insist, send, verdicts
 from servegate._checks.define import Said, check
-from servegate._checks.outcomes import NotSupported, Wrong
+from servegate._checks.outcomes import NotSupported, Untestable, Wrong
 from servegate._checks.probe import Probe
 from servegate._core.exchange import Exchange
 from servegate._wire.values import plain_texts
@@ -24,7 +24,7 @@ def completion_prompts(server: Probe) -> Iterator[Said]:
     def in_order(reply: Exchange) -> None:
         texts = [choice.text.strip() for choice in reply.all_choices]
         if texts == [answer.text.strip()] * 2 and not answer.exact:
-            raise NotSupported("the model continues both prompts alike", reply)
+            raise Untestable("the model continues both prompts alike", reply)
         if len(texts) != 2 or texts[1] != answer.text.strip() or texts[0] == texts[1]:
             message = "the second of two prompts does not get its own answer"
             expected = f"another text, then {answer.text!r}"

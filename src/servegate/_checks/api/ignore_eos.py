@@ -3,7 +3,7 @@ from collections.abc import Iterator
 from servegate._checks.api._samples import Samples, choice_apis
 from servegate._checks.api._trials import Trial, across_apis, ended, insist, verdicts
 from servegate._checks.define import Said, check
-from servegate._checks.outcomes import NotSupported
+from servegate._checks.outcomes import NotSupported, Untestable
 from servegate._checks.probe import Probe
 from servegate._core.exchange import Exchange
 from servegate._engines.openai import OPENAI
@@ -34,4 +34,4 @@ def ignore_eos(server: Probe) -> Iterator[Said]:
     """With `ignore_eos`, an answer that would end runs on to its budget."""
     if not server.engine.dialect.ignore_eos:
         raise NotSupported("the engine has no `ignore_eos`")
-    return verdicts(server, _sent(server), "the model's answer has no end to run past")
+    return verdicts(server, _sent(server), Untestable("the model's answer has no end to run past"))

@@ -6,7 +6,7 @@ from servegate._checks.api._samples import Samples, choice_apis, text_apis
 from servegate._checks.api._trials import Trial, across_apis, verdicts
 from servegate._checks.define import Said, check
 from servegate._checks.needs import Subject
-from servegate._checks.outcomes import Wrong
+from servegate._checks.outcomes import NotSupported, Wrong
 from servegate._checks.parrot import END, say
 from servegate._checks.probe import Probe
 from servegate._core.exchange import Exchange
@@ -57,4 +57,5 @@ _sent = across_apis(_apis, _plan)
 @check(group="api", needs={"text"}, each=_apis)
 def stray_bytes(server: Probe) -> Iterator[Said]:
     """Output that is only a part of a character is answered, and takes no other text with it."""
-    return verdicts(server, _sent(server), "the server tells no token that is part of a character")
+    nothing = NotSupported("the server tells no token that is part of a character")
+    return verdicts(server, _sent(server), nothing)

@@ -1,6 +1,6 @@
 from servegate._checks.counting import SentCase, spent_in
 from servegate._checks.define import case_check
-from servegate._checks.outcomes import NotSupported, Wrong
+from servegate._checks.outcomes import NotSupported, Untestable, Wrong
 from servegate._checks.probe import Probe
 
 
@@ -14,7 +14,7 @@ def counters(server: Probe, sent: SentCase) -> str:
     if counted.before.metrics is None:
         raise NotSupported(counted.before.problem)
     if sent.outcome.failures or not sent.outcome.sample:
-        raise NotSupported("some requests failed, and their tokens are unknown")
+        raise Untestable("some requests failed, and their tokens are unknown")
     if spent_in(sent.outcome) is None:
         raise NotSupported("the replies have no usage to compare with")
     example = sent.outcome.sample[0]
@@ -32,7 +32,7 @@ def counters(server: Probe, sent: SentCase) -> str:
     if all(grew == owed for _, grew, owed in rows):
         return figures
     if spec.replicas > 1:
-        raise NotSupported(f"/metrics shows one of {spec.replicas} replicas: {figures}")
+        raise Untestable(f"/metrics shows one of {spec.replicas} replicas: {figures}")
     for name, grew, owed in rows:
         if grew < owed or (grew > owed and spec.managed and not spec.backends):
             message = f"{name} grew by {grew:.0f}, but the replies' usage adds up to {owed}"

@@ -1,13 +1,15 @@
+from itertools import combinations
+
 from servegate._checks.aiming import words_in
 from servegate._checks.define import rule
 from servegate._checks.handoff import PairEvidence
-from servegate._checks.logprobs import nearly_chose, parting, said
-from servegate._checks.outcomes import Undecided, Wrong
+from servegate._checks.logprobs import gap_between, nearly_chose, parting, said
+from servegate._checks.outcomes import Untestable, Wrong
+from servegate._compare.gaps import sensitivity, shown, tolerance_of
 from servegate._core.exchange import Exchange
 from servegate._core.text import shorten
 
-# In nats. bfloat16 logits between 16 and 32 lie 0.125 apart, and each side may round a few steps.
-_NEAR_TIE = 0.5
+_DAMAGED = "the KV cache that arrived is not the one that this prompt gives"
 
 
 @rule(area="prefill/decode")
@@ -19,13 +21,14 @@ def kv_answer(evidence: PairEvidence) -> str | None:
         if h.decode and h.decode.ok and h.alone and h.alone.ok
     ]
     alone_way = "the decode server alone" if evidence.sees_decoder else "requests sent one by one"
+    tolerance = tolerance_of(evidence.precision)
     references = [said(alone) for _, alone in both]
     differing = [(got, alone) for got, alone in both if said(got) != said(alone)]
     # Batching changes the order of sums, which is enough to swap two close tokens.
     wrong = [
         (got, alone)
         for got, alone in differing
-        if not (nearly_chose(got, alone, _NEAR_TIE) and nearly_chose(alone, got, _NEAR_TIE))
+        if not (nearly_chose(got, alone, tolerance) and nearly_chose(alone, got, tolerance))
     ]
     if wrong:
         crossed = [(got, alone) for got, alone in wrong if _anothers(got, alone, references)]
@@ -33,7 +36,7 @@ def kv_answer(evidence: PairEvidence) -> str | None:
         cause = (
             "a request got another prompt's answer, so kv_transfer_params or blocks were crossed"
             if crossed
-            else "the KV cache that arrived is not the one that this prompt gives"
+            else _DAMAGED
         )
         raise Wrong(
             "crossed" if crossed else "damaged",
@@ -41,6 +44,18 @@ def kv_answer(evidence: PairEvidence) -> str | None:
             got,
             expected=shorten(said(alone)),
             received=shorten(said(got)),
+        )
+    gaps = [(gap, got, alone) for got, alone in both if (gap := gap_between(alone, got))]
+    if moved := [found for found in gaps if found[0].size > tolerance]:
+        gap, got, alone = max(moved, key=lambda found: found[0].size)
+        raise Wrong(
+            "damaged",
+            f"in {len(moved)} of {len(both)} answers a logprob is up to {gap.size:.2g} from that "
+            f"of {alone_way}, where {tolerance:g} is allowed: {_DAMAGED}",
+            got,
+            expected=shown(said(alone), gap.token, gap.before),
+            received=shown(said(got), gap.token, gap.after),
+            faulty={"logprobs": None},
         )
     for handoff, script in zip(evidence.handoffs, evidence.scripts, strict=False):
         if (reply := handoff.decode) and reply.ok and words_in(reply) != script.split():
@@ -50,14 +65,16 @@ def kv_answer(evidence: PairEvidence) -> str | None:
         if all(h.decode and h.decode.ok for h in evidence.handoffs) and evidence.stopped:
             raise Wrong("stopped", f"the answers were not compared: {evidence.stopped}")
         return None
-    if len(set(references)) < 2:
-        raise Undecided(
+    apart = (gap_between(one, other) for (_, one), (_, other) in combinations(both, 2))
+    if len(set(references)) < 2 and not any(gap and gap.size > 2 * tolerance for gap in apart):
+        raise Untestable(
             "every prompt has the same answer, so crossed parameters would not show: raise "
             "output_tokens, or give the case prompts that this model tells apart"
         )
     ties = f" ({len(differing)} up to a near-tie)" if differing else ""
     exact = ", and their scripts" if evidence.scripts else ""
-    return f"{len(both)} answers match those of {alone_way}{ties}{exact}"
+    closeness = f". Of logprobs, {sensitivity(evidence.precision)}" if gaps else ""
+    return f"{len(both)} answers match those of {alone_way}{ties}{exact}{closeness}"
 
 
 def _anothers(got: Exchange, alone: Exchange, references: list[str]) -> bool:

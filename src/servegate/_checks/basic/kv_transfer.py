@@ -1,6 +1,6 @@
 from servegate._checks.define import rule
 from servegate._checks.handoff import PairEvidence, Transfer, decoded, shortfall
-from servegate._checks.outcomes import Undecided, Wrong
+from servegate._checks.outcomes import NotSupported, Wrong
 
 
 @rule(area="prefill/decode")
@@ -15,10 +15,11 @@ def kv_transfer(evidence: PairEvidence) -> str | None:
     if isinstance(transfer, str):
         message = f"no transfer is proved: {transfer}"
         if evidence.uncounted:
-            raise Undecided(f"{message}, since {evidence.uncounted}")
+            raise NotSupported(f"{message}, since {evidence.uncounted}")
         if evidence.sees_decoder:
             raise Wrong("unreadable", message)
-        raise Undecided(f"{message}. Name the decode server behind the router in pair.decode.url")
+        advice = "Name the decode server behind the router in pair.decode.url"
+        raise NotSupported(f"{message}. {advice}")
     if lacking := shortfall(transfer, answers):
         raise Wrong(
             "recomputed",

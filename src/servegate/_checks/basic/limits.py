@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 
 from servegate._checks.define import Said, rule
-from servegate._checks.outcomes import Blocked, Stale, Undecided, Unjudged, Wrong
+from servegate._checks.outcomes import Blocked, NotSupported, Stale, Undecided, Unjudged, Wrong
 from servegate._compare.figures import LATENCIES, complete, higher_is_worse, titled
 from servegate._core.run import CaseResult
 from servegate._core.text import number
@@ -24,7 +24,8 @@ def limits(result: CaseResult, allowed: Limits) -> Iterator[Said]:
             yield limits.finding(result.scope, _judge(result, metric, limit), part=metric)
     if allowed.fingerprint is None and current:
         add = f"add 'fingerprint: \"{current}\"'"
-        unbound = Undecided(f"the limits would outlive a change of workload: {add}")
+        unbound = NotSupported(f"the limits would outlive a change of workload: {add}")
+        unbound.cause = "left_out"
         yield limits.finding(result.scope, unbound, part="fingerprint")
 
 

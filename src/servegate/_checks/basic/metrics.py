@@ -1,7 +1,7 @@
 from collections.abc import Iterator, Mapping
 
 from servegate._checks.define import Said, Verdicts, check
-from servegate._checks.outcomes import NotSupported, Undecided, Wrong
+from servegate._checks.outcomes import NotSupported, Wrong
 from servegate._checks.probe import Probe
 from servegate._checks.scrape import counter_names, scrape
 from servegate._engines.profile import Engine
@@ -26,7 +26,7 @@ def metrics(server: Probe) -> Verdicts:
             raise NotSupported(f"{now.problem}: {only}")
         if absent and not spec.managed and spec.engine is None:
             always = f"though {engine.name} always serves it; a gateway may hold it back"
-            raise Undecided(f"{now.problem}, {always}")
+            raise NotSupported(f"{now.problem}, {always}")
     code = "absent" if absent else "unreadable"
     raise Wrong(code, now.problem, expected="HTTP 200 with Prometheus text", received=now.problem)
 

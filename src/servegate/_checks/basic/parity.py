@@ -1,22 +1,37 @@
 from collections.abc import Mapping
 
+from msgspec import Struct
+
 from servegate._checks.define import comparison
-from servegate._checks.logprobs import aligned, nearly_chose, parting, said
+from servegate._checks.logprobs import aligned, gap_between, nearly_chose, parting, said
 from servegate._checks.media import media_request, medium
-from servegate._checks.outcomes import Undecided, Unjudged, Wrong
+from servegate._checks.numerics._answers import fixed_answers
+from servegate._checks.outcomes import NotSupported, Unjudged, Untestable, Wrong
 from servegate._checks.probe import PADDING, Probe
+from servegate._compare.gaps import (
+    MEDIA_TOLERANCE,
+    coarsest,
+    sensitivity,
+    texts_condemn,
+    tolerance_of,
+)
 from servegate._core.exchange import Exchange
 from servegate._core.text import shorten
+from servegate._servers.precision import started_in_float32
 
-# In nats. Half precision moves a logprob by about a tenth, so closer rivals may change places.
-_TOLERANCE = 0.25
 _PROMPTS = {
     "capital": "What is the capital of France?",
     "counting": "Count from one to ten in words.",
     "colours": "Name three colours of the rainbow.",
     "long": PADDING * 12 + "What do bees make?",
 }
-Samples = Mapping[str, Exchange]
+
+
+class Samples(Struct, frozen=True):
+    """A server's reply to each prompt or kind of media, and the precision in which it computes."""
+
+    replies: Mapping[str, Exchange]
+    precision: str | None = None
 
 
 def greedy_samples(server: Probe) -> Samples:
@@ -26,46 +41,66 @@ def greedy_samples(server: Probe) -> Samples:
     requests = {name: server.request(text, tokens=24) for name, text in texts.items()}
     for kind in subject.media:
         requests[kind] = media_request(server, kind, medium(kind, "4071"), tokens=24)
-    return {name: server.ask_scored(one, "a greedy sample") for name, one in requests.items()}
+    replies = {name: server.ask_scored(one, "a greedy sample") for name, one in requests.items()}
+    return Samples(replies, _precision(server, any(replies[name].logprobs for name in texts)))
+
+
+def _precision(server: Probe, scored: bool) -> str | None:
+    """Where the flags do not say, it is measured as for the group `numerics`."""
+    if started_in_float32(server.site.live):
+        return "float32"
+    if not scored or server.site.subject.parrot:
+        return None
+    try:
+        return server.gathered(fixed_answers).precision
+    except NotSupported:
+        return None
 
 
 @comparison(group="basic", area="parity", observe=greedy_samples)
 def parity(samples: Samples, reference: str, reference_samples: Samples) -> str:
     """Greedy output matches that of the server that `reference` names."""
-    names = [name for name in samples if name in reference_samples]
+    names = [name for name in samples.replies if name in reference_samples.replies]
     if not names:
         raise Unjudged(f"no prompt was answered by both this server and {reference}")
-    ties, unexplained = [], []
+    precision = coarsest(samples.precision, reference_samples.precision)
+    ties, unexplained, scored = [], {}, False
     for name in names:
-        ours, theirs = samples[name], reference_samples[name]
+        ours, theirs = samples.replies[name], reference_samples.replies[name]
         where = f"the {name} prompt against {reference}"
-        _compare_figures(where, ours, theirs)
-        text, wanted = said(ours), said(theirs)
+        tolerance = max(tolerance_of(precision), 0 if name in _PROMPTS else MEDIA_TOLERANCE)
+        _compare_figures(where, ours, theirs, tolerance)
+        gap, text, wanted = gap_between(theirs, ours), said(ours), said(theirs)
+        scored |= gap is not None
         if text == wanted:
             continue
         at = parting(text, wanted)
         point = f'{where} diverges at character {at}, after "{text[max(0, at - 40) : at]}"'
         rests = {"expected": _rest(wanted, at), "received": _rest(text, at)}
         wrong = Wrong("text", point, ours, faulty={"text": None}, **rests)
+        close = nearly_chose(ours, theirs, tolerance) or nearly_chose(theirs, ours, tolerance)
         if not (ours.logprobs or theirs.logprobs):
-            unexplained.append(wrong)
-        elif nearly_chose(ours, theirs, _TOLERANCE) or nearly_chose(theirs, ours, _TOLERANCE):
+            unexplained[name] = wrong
+        elif close and not (gap and gap.size > tolerance):
             ties.append(point)
         else:
             raise wrong
-    if len(unexplained) > len(names) / 2:
-        raise unexplained[0]
-    if unexplained:
-        raise Undecided(f"{unexplained[0].message}; with no logprobs, that may be a near-tie")
+    if first := next(iter(unexplained.values()), None):
+        of_text = not unexplained.keys().isdisjoint(_PROMPTS)
+        most = len(unexplained) > len(names) / 2
+        if most or texts_condemn(unexplained, len(names), precision, same_input=of_text):
+            raise first
+        raise Untestable(f"{first.message}; with no logprobs, that may be a near-tie")
     message = f"{len(names) - len(ties)} of {len(names)} greedy answers equal {reference}'s"
-    return "; at a near-tie, ".join([message, *ties])
+    message = "; at a near-tie, ".join([message, *ties])
+    return f"{message}. Of logprobs, {sensitivity(precision)}" if scored else message
 
 
 def _rest(text: str, at: int) -> str:
     return f'"{shorten(text[at:], 60)}"' if text[at:] else "the end of the answer"
 
 
-def _compare_figures(where: str, ours: Exchange, theirs: Exchange) -> None:
+def _compare_figures(where: str, ours: Exchange, theirs: Exchange, tolerance: float) -> None:
     if ours.nan_logprobs:
         message = f"{where}: a logprob is not a number"
         raise Wrong("nan_logprobs", message, ours, expected="finite logprobs", received="NaN")
@@ -79,13 +114,13 @@ def _compare_figures(where: str, ours: Exchange, theirs: Exchange) -> None:
             received=f"{counts[1]} tokens",
             faulty={"prompt_tokens": counts[0]},
         )
-    for at, (a, b) in enumerate(aligned(ours, theirs)):
-        if a.token == b.token and abs(a.logprob - b.logprob) > _TOLERANCE:
-            raise Wrong(
-                "logprobs",
-                f"{where}: the logprob of token {at}, {a.token!r}, diverges",
-                ours,
-                expected=f"{b.logprob:.3f} ± {_TOLERANCE}",
-                received=f"{a.logprob:.3f}",
-                faulty={"logprobs": None},
-            )
+    agreed = sum(a.token == b.token for a, b in aligned(ours, theirs))
+    if (gap := gap_between(theirs, ours, agreed)) and gap.size > tolerance:
+        raise Wrong(
+            "logprobs",
+            f"{where}: the logprob of token {gap.at}, {gap.token}, diverges",
+            ours,
+            expected=f"{gap.before:.4f} ± {tolerance:g}",
+            received=f"{gap.after:.4f}",
+            faulty={"logprobs": None},
+        )

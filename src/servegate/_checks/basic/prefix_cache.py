@@ -2,7 +2,7 @@ from msgspec.structs import replace
 
 from servegate._checks.counting import SentCase, spent_on
 from servegate._checks.define import case_check
-from servegate._checks.outcomes import Blocked, NotSupported, Outcome, Undecided, Wrong
+from servegate._checks.outcomes import Blocked, NotSupported, Outcome, Untestable, Wrong
 from servegate._checks.probe import Probe
 from servegate._checks.scrape import Scrape
 from servegate._core.exchange import Exchange
@@ -15,30 +15,30 @@ def prefix_cache(server: Probe, sent: SentCase) -> str:
     """In a case with a shared prefix, a typical repeat has at least half of it cached."""
     prefix, replies = sent.case.prefix, sent.outcome.sample
     assert prefix is not None
-    if sent.outcome.failures:
+    if sent.outcome.failures and not sent.case.allowed_error_rate:
         raise Blocked("some requests failed")
-    hits, flag = sent.counted.grew.get("prefix_cache_hits"), server.engine.cache_report_flag
-    if hits is None and not any(reply.cached_tokens for reply in replies):
-        if flag and not server.spec.managed:
-            raise NotSupported(f"{server.engine.name} reports 0 cached tokens unless it has {flag}")
-        if all(reply.cached_tokens is None for reply in replies):
-            raise NotSupported("the server reports neither cached tokens nor a counter of hits")
-    block, replicas = _block(sent.counted.after), len(server.spec.backends) or server.spec.replicas
+    block = _block(sent.counted.after)
     try:
-        return judge_hits(prefix, replies, hits, block, replicas)
+        return judge_hits(prefix, replies, sent.counted.grew.get("prefix_cache_hits"), block)
     except Outcome:
         # Under load a healthy cache may miss: llama.cpp cannot share a busy slot's prefix.
-        pair, hits = _repeat_alone(server, sent.case, prefix)
+        (first, *repeats), hits = _repeat_alone(server, sent.case, prefix)
+    # One more request than there are replicas, so one of them met a warm cache.
+    warmest = max(repeats, key=lambda reply: reply.cached_tokens or 0)
+    flag = server.engine.cache_report_flag
+    if flag and hits is None and not (warmest.cached_tokens or server.spec.managed):
+        raise NotSupported(f"{server.engine.name} reports 0 cached tokens unless it has {flag}")
+    unreported = warmest.cached_tokens is None or (flag and not warmest.cached_tokens)
+    if unreported and hits == 0 and server.spec.replicas > 1:
+        raise Untestable("the replies report no cached tokens, and /metrics shows only one replica")
     try:
-        return f"{judge_hits(prefix, pair, hits, block, replicas)}, sent alone after the case"
+        return f"{judge_hits(prefix, [first, warmest], hits, block)}, sent alone after the case"
     except Outcome as outcome:
         outcome.message += ", sent alone after the case"
         raise
 
 
-def judge_hits(
-    prefix: Prefix, replies: list[Exchange], hits: float | None, block: int, replicas: int
-) -> str:
+def judge_hits(prefix: Prefix, replies: list[Exchange], hits: float | None, block: int) -> str:
     """`hits` is the growth of the server's own counter. `block` is the least that it caches."""
     followers = _followers(replies)
     cached = sorted(e.cached_tokens for e in followers if e.cached_tokens is not None)
@@ -58,8 +58,6 @@ def judge_hits(
         return figure
     if shared < block:
         raise NotSupported(f"the prefix of {shared} tokens is shorter than a block of {block}")
-    if replicas > 1:
-        raise Undecided(f"{figure}, which {replicas} replicas with a cache each may explain")
     raise Wrong(
         "missed",
         f"a shared prefix of {shared} tokens missed the cache: {figure}",
@@ -70,21 +68,22 @@ def judge_hits(
 
 
 def _repeat_alone(server: Probe, case: Case, prefix: Prefix) -> tuple[list[Exchange], float | None]:
-    """Send a new prefix twice, one request after the other. Gives the growth of the hits too."""
-    twice = replace(
+    """Send a new prefix until some replica has had it twice. Gives the growth of the hits too."""
+    count = server.replicas + 1
+    again = replace(
         case,
         # Another name gives another prefix, which no earlier request has warmed.
         name=f"{case.name} again",
-        prefix=replace(prefix, groups=1, prompts_per_group=2),
+        prefix=replace(prefix, groups=1, prompts_per_group=count),
         turns=1,
         conversations=None,
         output_tokens=1,
     )
-    workload = build_workload(twice, salt=server.site.salt, count_tokens=None, allow_empty=True)
+    workload = build_workload(again, salt=server.site.salt, count_tokens=None, allow_empty=True)
     server.site.counting.open()
-    pair = [server.ask(workload.request(index), "a shared prefix") for index in range(2)]
+    sent = [server.ask(workload.request(index), "a shared prefix") for index in range(count)]
     # Closing waits for counters that lag, which would otherwise land in the next case.
-    return pair, server.site.counting.close(spent_on(pair)).grew.get("prefix_cache_hits")
+    return sent, server.site.counting.close(spent_on(sent)).grew.get("prefix_cache_hits")
 
 
 def _block(reading: Scrape) -> int:

@@ -4,13 +4,14 @@ from string import ascii_lowercase
 
 from servegate._checks import scrape
 from servegate._checks.define import check
-from servegate._checks.outcomes import NotSupported, Undecided
+from servegate._checks.outcomes import NotSupported, Unjudged
 from servegate._checks.probe import Probe
 from servegate._core.request import Request
 from servegate._core.text import shorten
 from servegate._engines.profile import Growth
 
 _REFRAIN = " one two three four five six seven"
+_TRIES = 3
 
 
 @check(group="basic", area="engine settings", needs={"text"}, each=lambda subject: subject.settings)
@@ -21,10 +22,19 @@ def settings(server: Probe) -> str:
         return _by_counter(server, proof)
     if found := re.search(proof, server.log()):
         return f'it took effect: the log says "{shorten(found[0], 100)}"'
-    raise Undecided(f"nothing shows that it took effect: no line of the log matches {proof}")
+    raise Unjudged(f"nothing shows that it took effect: no line of the log matches {proof}")
 
 
 def _by_counter(server: Probe, proof: Growth) -> str:
+    # Whether requests meet in one step is up to the engine, so a counter may miss once.
+    for _ in range(_TRIES):
+        shown, seen = _growth(server, proof)
+        if shown:
+            return f"it took effect: {seen}"
+    raise Unjudged(f"nothing shows that it took effect, in {_TRIES} tries: {seen}")
+
+
+def _growth(server: Probe, proof: Growth) -> tuple[bool, str]:
     client = server.site.client
     before = scrape.scrape(client)
     if before.metrics is None:
@@ -44,9 +54,7 @@ def _by_counter(server: Probe, proof: Growth) -> str:
 
     after = scrape.scrape_until(client, shows, scrape.LAG_S)
     seen = f"over {words}, {proof.counter} grew by {grew(after, proof.counter):,.0f}"
-    if not shows(after):
-        raise Undecided(f"nothing shows that it took effect: {seen}")
-    return f"it took effect: {seen}"
+    return shows(after), seen
 
 
 def _fresh(server: Probe, prompt_tokens: int, budget: int) -> Request:

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from servegate._checks.logprobs import scores
 from servegate._checks.numerics._asking import Answer
-from servegate._checks.outcomes import Undecided, Wrong
+from servegate._checks.outcomes import Untestable, Wrong
 from servegate._compare.figures import some
 from servegate._compare.gaps import (
     Gap,
@@ -77,11 +77,12 @@ def agreement(pairs: Sequence[Twice], situation: str, precision: str | None) -> 
     if reworded := [pair for pair in pairs if pair.reworded]:
         names, first = list(dict.fromkeys(pair.plain.name for pair in reworded)), reworded[0]
         message = f"the greedy text changes {situation}, on {some(names)}"
-        if texts_condemn(names, len(pairs), precision):
+        same = any(one.plain.request.messages == one.other.request.messages for one in reworded)
+        if texts_condemn(names, len(pairs), precision, same_input=same):
             raise Wrong("text", message, first.other.reply, expected=shown(first.plain.text))
         texts = f"{shown(first.plain.text)} became {shown(first.other.text)}"
         message += f": {texts}. With no logprobs, that may be a near-tie"
-        raise Undecided(message, first.other.reply)
+        raise Untestable(message, first.other.reply)
     if not gaps:
         return "the texts are equal; there are no logprobs, so only a fault that changes one shows"
     widest = max(gap.size for gap, _ in gaps)

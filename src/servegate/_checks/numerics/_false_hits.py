@@ -1,6 +1,6 @@
 """Judges the count of cached tokens in a reply that the cache had no right to serve."""
 
-from servegate._checks.outcomes import Outcome, Undecided, Wrong
+from servegate._checks.outcomes import NotSupported, Outcome, Untestable, Wrong
 from servegate._checks.probe import Probe
 from servegate._core.exchange import Exchange
 
@@ -18,13 +18,19 @@ def refuse_false_hit(reply: Exchange, shared: int) -> None:
         )
 
 
+def cache_not_shown(server: Probe, message: str) -> NotSupported:
+    """Among replicas, it is chance whether a request finds what an earlier one left."""
+    return (Untestable if server.replicas > 1 else NotSupported)(message)
+
+
 def not_cold(server: Probe, reply: Exchange) -> Outcome:
     """For a request that was told to leave the cache alone, and used it."""
     reused = reply.cached_tokens
     message = f"a request that was told to leave the cache alone reused {reused} tokens"
     # Token ids show that the engine's own fields reach it.
     if not (server.spec.managed or reply.prompt_token_ids):
-        return Undecided(f"{message}, so no answer is surely cold. Does a gateway drop fields?")
+        message += ", so no answer is surely cold. Does a gateway drop fields?"
+        return cache_not_shown(server, message)
     return Wrong(
         "not_cold",
         message,

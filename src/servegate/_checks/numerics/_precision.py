@@ -12,10 +12,8 @@ from servegate._checks.numerics._asking import Answer
 from servegate._checks.probe import Probe
 from servegate._compare.gaps import tolerance_of
 from servegate._engines.arithmetic import arithmetic_of
-from servegate._models.files import read_config
-from servegate._servers.settings import given_flags
+from servegate._servers.precision import started_in_float32
 
-_COARSENING_FLAGS = {"--quantization", "-q", "--kv-cache-dtype", "--mamba-cache-dtype"}
 # The logits of likely tokens are multiples of this in bfloat16, and in float16 if they are over 4.
 _GRID = 2**-8
 # Healthy noise stays under this share of a precision's tolerance.
@@ -27,7 +25,7 @@ def precision_of(
 ) -> str | None:
     """`kinds` holds the pairs of each way to reach an answer twice."""
     arithmetic = arithmetic_of(server.engine.name)
-    if _started_in_float32(server):
+    if started_in_float32(server.site.live):
         return "float32"
     if _on_a_grid(answers) or (arithmetic.lists_weights and not _float32_weights(server)):
         return "half"
@@ -37,16 +35,6 @@ def precision_of(
     # A fault in one way leaves the others quiet. Equal numbers may be one computation, done twice.
     agreeing = [size for size in widest if size <= quiet]
     return arithmetic.best_precision if len(agreeing) >= 2 and any(agreeing) else None
-
-
-def _started_in_float32(server: Probe) -> bool:
-    """On a GPU, float32 kernels may round their inputs to fewer bits."""
-    live = server.site.live
-    flags = given_flags(live.result.args, {})
-    if server.spec.gpus or live.model_folder is None or flags.keys() & _COARSENING_FLAGS:
-        return False
-    quantised = "quantization_config" in read_config(live.model_folder)
-    return flags.get("--dtype") in ("float32", "float") and not quantised
 
 
 def _float32_weights(server: Probe) -> bool:

@@ -1,8 +1,8 @@
 from servegate._checks.define import check
 from servegate._checks.numerics._agreement import agreement
 from servegate._checks.numerics._answers import fixed_answers
-from servegate._checks.numerics._false_hits import not_cold, refuse_false_hit
-from servegate._checks.outcomes import NotSupported
+from servegate._checks.numerics._false_hits import cache_not_shown, not_cold, refuse_false_hit
+from servegate._checks.outcomes import NotSupported, Untestable
 from servegate._checks.probe import Probe
 
 # All that the twins share is six words, and what a chat template puts before them.
@@ -26,13 +26,15 @@ def cache_numbers(server: Probe) -> str:
     situation = "after a cache hit" if hit else "when the prompt is repeated"
     closeness = agreement(found.cached, situation, found.precision)
     if not hit:
-        raise NotSupported(f"no hit on a repeated prompt was reported, though {closeness}")
+        raise cache_not_shown(
+            server, f"no hit on a repeated prompt was reported, though {closeness}"
+        )
     if found.twin and found.twin.cold and reused:
         raise not_cold(server, found.twin.cold.reply)
     # The server has seen the long story before, and cannot be told to forget it.
     twin_hit = found.twin and found.twin.again.reply.cached_tokens
     if (cold.cached_tokens or 0) > hit / 2:
         if not twin_hit:
-            raise NotSupported(f"the prompt was cached from the start, though {closeness}")
+            raise Untestable(f"the prompt was cached from the start, though {closeness}")
         hit = twin_hit
     return f"a hit of {hit:,} tokens against cold: {closeness}"

@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from servegate._checks.define import check
-from servegate._checks.numerics._false_hits import not_cold, refuse_false_hit
+from servegate._checks.numerics._false_hits import cache_not_shown, not_cold, refuse_false_hit
 from servegate._checks.outcomes import NotSupported, Wrong
 from servegate._checks.parrot import DICE, RUNNER_UP, say_all
 from servegate._checks.probe import Probe
@@ -147,7 +147,8 @@ def _cached(server: Probe) -> str:
     misses = [_tasks(server, [_digits(server, 8)], length)[0] for _ in range(4)]
     _hear(server, [task for miss in misses for task in (plain, miss)], "among hits and misses")
     if not again.cached_tokens:
-        raise NotSupported("the scripts were exact, but no hit on a repeated prompt was reported")
+        message = "the scripts were exact, but no hit on a repeated prompt was reported"
+        raise cache_not_shown(server, message)
     if arithmetic.cold:
         fields = {**arithmetic.cold(uuid.uuid4().hex), **arithmetic.token_ids}
         reply = server.send(replace(plain.request, max_tokens=1, extra_body=fields))

@@ -11,10 +11,10 @@ from servegate._checks.needs import Subject
 from servegate._checks.numerics._answers import fixed_answers
 from servegate._checks.numerics._asking import Answer
 from servegate._checks.numerics._media import first_sight
-from servegate._checks.outcomes import Outcome, Undecided, Unjudged, Wrong
+from servegate._checks.outcomes import Outcome, Unjudged, Untestable, Wrong
 from servegate._checks.probe import Probe
 from servegate._compare.figures import some
-from servegate._compare.gaps import Gap, sensitivity, shown, tolerance_of
+from servegate._compare.gaps import MEDIA_TOLERANCE, Gap, sensitivity, shown, tolerance_of
 from servegate._core.errors import RunnerError
 from servegate._core.exchange import Exchange
 from servegate._core.files import read_bytes
@@ -28,8 +28,6 @@ _TEMPLATE_FLAGS = ("--default-chat-template-kwargs", "--chat-template-kwargs")
 _PROCESSOR_FLAGS = ("--mm-processor-kwargs", "--chat-template-kwargs")
 # With these, an engine prepares media in a way that the processor cannot be told of.
 _OWN_WAY = re.compile(r"--(media.io.kwargs|video.pruning|mm.process.config|mm.processor.kwargs\.)")
-# Engines decode and resize media with code of their own, which rounds differently.
-_MEDIA_TOLERANCE = 0.1
 
 Truths = list[tuple[Answer, Computed]]
 
@@ -56,7 +54,7 @@ def own_code(server: Probe) -> str:
         message = f"{len(truths)} prompts have the tokens of the model's own template, and "
     else:
         _compare_media_prompt(server, *truths[0])
-        tolerance = max(tolerance, _MEDIA_TOLERANCE)
+        tolerance = max(tolerance, MEDIA_TOLERANCE)
         message = "the prompt has as many tokens as the model's own processor makes, and "
     if (widest := _compare_answers(truths, tolerance)) is None:
         return f"{message}the greedy text of its own code; the server gives no logprobs with ids"
@@ -115,17 +113,17 @@ def _compare_media_prompt(server: Probe, answer: Answer, truth: Computed) -> Non
     """Only the count is compared, since engines have placeholders of their own."""
     reply, live = answer.reply, server.site.live
     if truth.trouble:
-        raise Undecided(f"transformers cannot compute this prompt: {shorten(truth.trouble, 300)}")
+        raise Untestable(f"transformers cannot compute this prompt: {shorten(truth.trouble, 300)}")
     if own := next(filter(_OWN_WAY.match, live.result.args), None):
-        raise Undecided(f"the model's own processor cannot be told of {own.partition('=')[0]}")
+        raise Untestable(f"the model's own processor cannot be told of {own.partition('=')[0]}")
     if reply.prompt_tokens in (None, len(truth.prompt_ids)):
         return
     counts = f"the prompt has {reply.prompt_tokens} tokens, and the model's own processor makes "
     counts += str(len(truth.prompt_ids))
     if server.part == "video":
-        raise Undecided(f"{counts}; an engine may choose a clip's frames in its own way", reply)
+        raise Untestable(f"{counts}; an engine may choose a clip's frames in its own way", reply)
     if live.result.launcher in ("url", "command"):
-        raise Undecided(f"{counts}; the server may have settings for media of its own", reply)
+        raise Untestable(f"{counts}; the server may have settings for media of its own", reply)
     _compare_prompt(answer, truth)
 
 
