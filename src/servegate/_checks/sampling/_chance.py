@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from servegate._checks.batches import batched, served
-from servegate._checks.outcomes import NotSupported
+from servegate._checks.outcomes import Untestable
 from servegate._checks.probe import Probe
 from servegate._checks.sampling._settings import EVERY_API, lottery, written
 from servegate._core.exchange import Exchange
@@ -25,7 +25,7 @@ def free_draws(server: Probe) -> Sequence[Exchange]:
     longer = [lottery(server, tokens + more) for more in (0, 1)]
     replies = served(server.send_together(longer), "a temperature above 0")
     if not differ(replies) and min(len(written(reply)) for reply in replies) < 40:
-        raise NotSupported("the answers are too short to show chance", replies[0])
+        raise Untestable("the answers are too short to show chance", replies[0])
     return replies
 
 
@@ -43,4 +43,4 @@ def differ(replies: Sequence[Exchange]) -> bool:
 
 def insist_on_chance(server: Probe) -> None:
     if not differ(server.gathered(free_draws, server.part)):
-        raise NotSupported("a high temperature changes nothing here, so this cannot show")
+        raise Untestable("a high temperature changes nothing here, so this cannot show")

@@ -2,7 +2,7 @@ from collections.abc import Iterator
 
 from servegate._checks.batches import batched, served
 from servegate._checks.define import Said, check, outcomes_of
-from servegate._checks.outcomes import NotSupported, Wrong
+from servegate._checks.outcomes import Untestable, Wrong
 from servegate._checks.probe import Probe
 from servegate._checks.sampling._chance import insist_on_chance
 from servegate._checks.sampling._settings import EVERY_API, if_owed, is_sent, lottery, written
@@ -59,5 +59,5 @@ def _greedy_at_times(server: Probe, setting: str, greedy: Exchange) -> bool:
     if len(drawn) >= _TOO_VARIED and len(steady) == 1:
         return False
     if not drawn & steady:
-        raise NotSupported(f"{setting} gives other answers, as ties or noise can", greedy)
+        raise Untestable(f"{setting} gives other answers, as ties or noise can", greedy)
     return True

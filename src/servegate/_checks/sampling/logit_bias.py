@@ -2,7 +2,7 @@ from collections.abc import Iterator, Sequence
 
 from servegate._checks.batches import batched, served, unserved
 from servegate._checks.define import Said, check
-from servegate._checks.outcomes import NotSupported, Wrong
+from servegate._checks.outcomes import Untestable, Wrong
 from servegate._checks.parrot import DICE, token_id
 from servegate._checks.probe import Probe
 from servegate._checks.sampling._settings import OPENAI_APIS, faces, lottery, throwing, written
@@ -75,7 +75,7 @@ def _two_words(server: Probe) -> Sequence[int]:
 def _on_any_model(replies: Sequence[Exchange]) -> str:
     texts = ["".join(written(reply).split()) for reply in replies]
     if not all(texts) or "\ufffd" in "".join(texts):
-        raise NotSupported("a forced token has no text to show", replies[0])
+        raise Untestable("a forced token has no text to show", replies[0])
     for text, reply in zip(texts, replies, strict=True):
         if text != text[: len(text) // _TOKENS] * _TOKENS or len(set(texts)) == 1:
             message = "a logit_bias of 100 does not force its token"

@@ -5,7 +5,7 @@ from typing import Any
 
 from servegate._checks.batches import Sent, apis, batched, served
 from servegate._checks.define import Said, check
-from servegate._checks.outcomes import NotSupported, Wrong, way
+from servegate._checks.outcomes import Untestable, Wrong, way
 from servegate._checks.parrot import DICE, DIE
 from servegate._checks.probe import Probe
 from servegate._checks.sampling._dice import ROUNDING, chances
@@ -57,7 +57,7 @@ def logprobs(server: Probe) -> Iterator[Said]:
     sent = _with_logprobs(server)
     served([reply for _, reply in sent], "logprobs")
     if not all(reply.logprobs or reply.text.strip() for _, reply in sent[:2]):
-        raise NotSupported("the answer has no text for logprobs to describe", sent[0][1])
+        raise Untestable("the answer has no text for logprobs to describe", sent[0][1])
     faults: list[Said] = [
         Wrong(code, words, reply, received=_shown(reply), faulty={"logprobs": None})
         for reply, (code, words) in _faults(server, sent)

@@ -1,6 +1,6 @@
 from servegate._checks.batches import served
 from servegate._checks.define import check
-from servegate._checks.outcomes import NotSupported, Wrong
+from servegate._checks.outcomes import Untestable, Wrong
 from servegate._checks.parrot import RUNNER_UP, script_tokens
 from servegate._checks.probe import Probe
 from servegate._checks.sampling._settings import OPENAI_APIS, asking, if_owed, written
@@ -53,5 +53,5 @@ def _on_any_model(server: Probe) -> str:
             faulty={"output_tokens": _LEAST},
         )
     if None in (free.output_tokens, held.output_tokens) or free.output_tokens == held.output_tokens:
-        raise NotSupported("the answer was not seen to end early even without it", free)
+        raise Untestable("the answer was not seen to end early even without it", free)
     return f"an answer of {free.output_tokens} tokens goes on to {held.output_tokens}"

@@ -5,7 +5,7 @@ from typing import Any
 
 from servegate._checks.batches import batched, served
 from servegate._checks.define import Said, check, outcomes_of
-from servegate._checks.outcomes import NotSupported, Wrong
+from servegate._checks.outcomes import Untestable, Wrong
 from servegate._checks.parrot import DICE
 from servegate._checks.probe import Probe
 from servegate._checks.sampling._dice import ROUNDING
@@ -118,7 +118,7 @@ def _on_any_model(server: Probe, setting: str, free: Exchange, replies: Sequence
         if (close := _close_calls(free)) >= 3:
             message = f"{setting} {_STRONG} changes nothing, though it would tip {close} tokens"
             raise Wrong(f"{setting}_ignored", message, reply, expected="another answer")
-    raise NotSupported(f"{setting} changed nothing, and nothing shows that it had to", reply)
+    raise Untestable(f"{setting} changed nothing, and nothing shows that it had to", reply)
 
 
 def _longer_and_scored(server: Probe) -> Exchange:

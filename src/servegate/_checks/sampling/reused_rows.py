@@ -2,7 +2,7 @@ from collections.abc import Iterator
 
 from servegate._checks.batches import apis, served
 from servegate._checks.define import Said, check, outcomes_of
-from servegate._checks.outcomes import NotSupported, Wrong
+from servegate._checks.outcomes import Untestable, Wrong
 from servegate._checks.parrot import DICE
 from servegate._checks.probe import Probe
 from servegate._checks.sampling._settings import THROWS, faces, is_owed, throwing
@@ -32,7 +32,7 @@ def _kept(server: Probe, setting: str) -> str:
         if set(faces(reply)) != {_LIKELIEST}:
             (alone,) = served([server.send(throwing(server, THROWS // 2, **fields))], setting)
             if set(faces(alone)) != {_LIKELIEST}:
-                raise NotSupported(f"{setting} fails even alone, which `cut_offs` judges", alone)
+                raise Untestable(f"{setting} fails even alone, which `cut_offs` judges", alone)
             message = f"{setting} holds alone, and is lost among requests that come and go"
             raise Wrong(f"{setting}_lost", message, reply, expected=f"only{_LIKELIEST}")
     return f"{setting} held in {len(replies)} short requests"

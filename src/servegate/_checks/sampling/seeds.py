@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from servegate._checks.batches import batched, served
 from servegate._checks.define import check
-from servegate._checks.outcomes import NotSupported, Wrong
+from servegate._checks.outcomes import Untestable, Wrong
 from servegate._checks.probe import Probe
 from servegate._checks.sampling._chance import differ, insist_on_chance, long_enough
 from servegate._checks.sampling._settings import OPENAI_APIS, faces, lottery, throwing, written
@@ -105,14 +105,14 @@ def _repeats_at_all(server: Probe, seed: int) -> None:
         request = lottery(server, seed=seed + number)
         (one,), (two,) = _send(server, request), _send(server, request)
         if written(one) == written(two) and all(written(one) not in pair for pair in pairs):
-            raise NotSupported("a seed repeats only at times, as on a server with noise", two)
+            raise Untestable("a seed repeats only at times, as on a server with noise", two)
         pairs.append((written(one), written(two)))
     closer = sum(
         _shared(*pair) > _shared(pair[0], pairs[number - 1][1]) for number, pair in enumerate(pairs)
     )
     greedy = {written(_send(server, lottery(server, temperature=0.0))[0]) for _ in range(4)}
     if closer > _TRIES / 3 or len(greedy) > 1:
-        raise NotSupported("the server has too much noise for a seed to show", two)
+        raise Untestable("the server has too much noise for a seed to show", two)
     message = f"none of {_TRIES} seeds gave the same answer twice, though greedy answers repeat"
     raise Wrong("not_repeated", message, two, expected=f'"{written(one)}"')
 

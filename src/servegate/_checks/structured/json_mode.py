@@ -3,7 +3,7 @@ from collections.abc import Iterator
 
 from servegate._checks.batches import apis, batched, served
 from servegate._checks.define import Said, check
-from servegate._checks.outcomes import NotSupported, Wrong, way
+from servegate._checks.outcomes import Untestable, Wrong, way
 from servegate._checks.probe import Probe
 from servegate._checks.schemas import is_json
 from servegate._checks.structured._fit import begun, hold_to_format, in_every_reply
@@ -41,7 +41,7 @@ def json_mode(server: Probe) -> Iterator[Said]:
         request = asking(server, json_mode=True, stream=True, tokens=16)
         sent = [(request, served([server.send(request)], "JSON mode")[0])]
     if not any(hold_to_format(request, reply) for request, reply in sent):
-        raise NotSupported("no answer had text. If the model reasons, declare `reasoning: true`")
+        raise Untestable("no answer had text. If the model reasons, declare `reasoning: true`")
     yield "the answers are JSON objects, as far as their budgets let them go"
 
 

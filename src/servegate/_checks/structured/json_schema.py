@@ -4,7 +4,7 @@ from typing import Any
 
 from servegate._checks.batches import apis, batched, unserved
 from servegate._checks.define import Said, check
-from servegate._checks.outcomes import NotSupported, Wrong, way
+from servegate._checks.outcomes import Untestable, Wrong, way
 from servegate._checks.probe import Probe
 from servegate._checks.schemas import is_json
 from servegate._checks.structured._fit import hold_to_format, in_every_reply
@@ -47,7 +47,7 @@ def json_schema(server: Probe) -> Iterator[Said]:
             yield wrong
         whole += is_json(reply.text)
     if not (faults or whole):
-        raise NotSupported("no answer ended in time. If the model reasons, set `reasoning: true`")
+        raise Untestable("no answer ended in time. If the model reasons, set `reasoning: true`")
     if not faults:
         yield f"{whole} whole answers fit their schemas, and the cut ones are valid prefixes"
 

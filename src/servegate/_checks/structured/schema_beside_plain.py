@@ -1,7 +1,7 @@
 from servegate._checks.answers import said
 from servegate._checks.batches import served
 from servegate._checks.define import check
-from servegate._checks.outcomes import NotSupported, Wrong
+from servegate._checks.outcomes import Untestable, Wrong
 from servegate._checks.probe import Probe
 from servegate._checks.structured._fit import hold_to_format
 from servegate._checks.structured._samples import ENUMS, PROSE, asking
@@ -21,7 +21,7 @@ def schema_beside_plain(server: Probe) -> str:
         try:
             hold_to_format(request, reply)
         except Wrong:
-            raise NotSupported("a schema is not heeded even alone", reply) from None
+            raise Untestable("a schema is not heeded even alone", reply) from None
     for length in (1, 4):
         if _mixed_batch(server, length):
             return "two schemas and two plain requests ran side by side, and each kept to its own"

@@ -9,6 +9,7 @@ from servegate._checks.define import Verdicts, check
 from servegate._checks.outcomes import (
     NotSupported,
     Outcome,
+    Untestable,
     Wrong,
     failure_code,
     quote,
@@ -68,7 +69,7 @@ def tool_choice(server: Probe) -> Verdicts:
         raise NotSupported(f"not supported: {quote(reply)}{hint}", reply)
     faults = [_judge(trial, reply) for trial, reply in taken]
     if not any(faults) and not any(reply.tool_calls for reply in forced):
-        raise NotSupported("not judged, since the budget ended before any call", forced[0])
+        raise Untestable("not judged, since the budget ended before any call", forced[0])
     return verdicts(faults, _proved(sent))
 
 
