@@ -16,6 +16,7 @@ from servegate._core.files import cache_dir, read_bytes
 from servegate._core.text import printable, shorten
 from servegate._models.files import is_path
 from servegate._models.miniature_configs import BUILT_IN
+from servegate._models.sources import source_digest
 from servegate._plan.servers import Miniature, Server
 from servegate._processes import faults
 from servegate._processes.packages import installed
@@ -60,8 +61,7 @@ def build_miniature(python: Path, spec: Server, emit: Emit) -> Path:
         raise RunnerError(f"a miniature is built with transformers, which {python} does not have")
     settings = _settings_json(spec).decode()
     key = hashlib.sha256(f"{spec.revision} {version} {settings}".encode())
-    for source in sorted(script.parent.glob("miniature_*.py")):
-        key.update(source.read_bytes())
+    key.update(source_digest(script))
     if model not in BUILT_IN and is_path(model):
         model = str(Path(model).expanduser().absolute())
         for file in sorted(Path(model).glob("*")):

@@ -17,6 +17,7 @@ from servegate._engines.parsers import THINKING
 from servegate._models.calls import CallFormat, call_format
 from servegate._models.parrot_borrowed import borrowed_tokenizer, template_in, tokenizer_folder
 from servegate._models.parrot_tokenizer import Tokenizer, own_tokenizer
+from servegate._models.sources import source_digest
 from servegate._models.turns import Style, learn
 from servegate._plan.servers import Parrot, Server
 
@@ -81,8 +82,7 @@ def cached_parrot(spec: Server, emit: Emit, *, gguf: bool) -> Iterator[Path]:
     tokenizer, context = tokenizer_of(spec), context_of(spec)
     inputs = [tokenizer.document, tokenizer.settings, tokenizer.template, tokenizer.model_type]
     key = hashlib.sha256(json.dumps([*inputs, context, gguf]).encode())
-    for source in sorted(Path(__file__).parent.glob("parrot*.py")):
-        key.update(source.read_bytes())
+    key.update(source_digest(Path(__file__)))
     name = f"{NAME}.gguf" if gguf else NAME
 
     def build(folder: Path) -> None:

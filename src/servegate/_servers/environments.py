@@ -73,6 +73,8 @@ class Recipe(Struct, frozen=True):
         key = hashlib.sha256(
             msgspec.json.encode([recipe, sys.version_info[:2], platform.machine()])
         )
+        if self.without_kernels:
+            key.update(_KERNEL_STAND_IN.read_bytes())
         name = re.sub(r"[^\w.+-]", "_", self.name)[:64]
         return cache_dir() / "environments" / f"{name}-{key.hexdigest()[:12]}"
 

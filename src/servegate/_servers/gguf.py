@@ -16,6 +16,7 @@ from servegate._core.files import cache_dir
 from servegate._core.finding import Scope
 from servegate._models import files
 from servegate._models.parrot_borrowed import tokenizer_folder
+from servegate._models.sources import source_digest
 from servegate._plan.servers import Server
 from servegate._servers.releases import launch_of
 from servegate._servers.settings import with_defaults
@@ -54,8 +55,7 @@ def converted(
     folder = tokenizer_folder(model, spec.revision, spec.env)
     gguf_convert.refuse_unconvertible(folder, model)
     key = hashlib.sha256(f"{model} {folder.name}".encode())
-    for source in sorted(Path(gguf_convert.__file__).parent.glob("*gguf*.py")):
-        key.update(source.read_bytes())
+    key.update(source_digest(Path(gguf_convert.__file__)))
     if files.is_path(model):
         for file in sorted(filter(Path.is_file, folder.iterdir())):
             key.update(f"{file.name} {file.stat().st_size} {file.stat().st_mtime_ns}".encode())
