@@ -29,6 +29,7 @@ from servegate._models.parrot import format_of, tokenizer_of
 from servegate._models.parrot_script import DICE, DIE, END, LAG, RUNNER_UP
 from servegate._models.parrot_tokenizer import Tokenizer
 from servegate._plan.servers import Server
+from servegate._servers.settings import given_flags
 
 __all__ = [
     "DICE", "DIE", "END", "RUNNER_UP", "aim_ahead", "longest_script", "say", "say_all",
@@ -148,7 +149,8 @@ def _aiming(server: Probe) -> Iterator[Aimer]:
 
 def _all_ours(spec: Server) -> bool:
     """Whether we built and launched it, and the plan changed neither tokenizer nor template."""
-    meddling = any(word in arg for arg in spec.args for word in ("template", "tokenizer", "jinja"))
+    flags = given_flags(spec.args, {})
+    meddling = any(word in flag for flag in flags for word in ("template", "tokenizer", "jinja"))
     return spec.builds_parrot and not (spec.model or spec.chat_template or meddling)
 
 

@@ -25,9 +25,16 @@ _LIBRARY = (
     "This machine lacks the library {library}. Install the system package that has it, or run the "
     "engine from an image."
 )
+
+
+def _name(pattern: str) -> str:
+    """The name of an error in its own case, and not as a part of a path or a model's name."""
+    return rf"(?<![\w/-])(?-i:{pattern})(?![\w/-])"
+
+
 # What an error says -> advice. The first that matches counts.
 _MACHINE_FAULTS = {
-    rf"Illegal instruction|SIGILL|{ONEDNN}": (
+    rf"Illegal instruction|{_name('SIGILL')}|{ONEDNN}": (
         "The engine's build does not suit this CPU ({cpu}). "
         "On hosted CI use ARM runners, such as ubuntu-24.04-arm."
     ),
@@ -49,9 +56,11 @@ _MACHINE_FAULTS = {
     ),
     r"(Insufficient|not enough|No) space.*(/dev/shm|/psm_|/torch_)|insufficient shared memory"
     r"|(/dev/shm|/psm_|</torch_|shared memory).*No space left": _SHARED_MEMORY,
-    r"out of memory|OutOfMemory|\bMemoryError|can(not|'t) allocate memory|bad_alloc|OOMKilled"
-    r"|(Free|Available) memory on .* is less than": MEMORY,
-    r"address already in use|EADDRINUSE|port is already allocated|couldn't bind HTTP server": (
+    r"out of memory|can(not|'t) allocate memory|"
+    + _name("OutOfMemory(Error)?|MemoryError|bad_alloc|OOMKilled")
+    + r"|(Free|Available) memory on .* is less than": MEMORY,
+    r"address already in use|port is already allocated|couldn't bind HTTP server|"
+    + _name("EADDRINUSE"): (
         "A port is taken. Stop what holds it, or leave the choice of port to servegate."
     ),
     r"No space left on device|Disk quota exceeded": (
@@ -59,7 +68,7 @@ _MACHINE_FAULTS = {
     ),
     r"GatedRepo|gated repo|(Repository|Revision|LocalEntry)NotFound|HfHubHTTPError"
     r"|OfflineModeIsEnabled|is not a local folder and is not a valid model identifier"
-    r"|(\b(401|403|404|429|50\d)\b|connect|resolve).*huggingface\.co"
+    r"|(\b(401|403|404|429|50\d)\b|connect|resolve).*huggingface\.co(?!/docs)"
     r"|huggingface\.co.*(\b(401|403|429)\b|Max retries)|failed to download model": (
         "The model hub refused or could not be reached. Check the model's name and revision, set "
         "HF_TOKEN for a gated model or a rate limit, and cache the hub folder in CI."

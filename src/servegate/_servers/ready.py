@@ -1,9 +1,11 @@
 """Ready means that a real completion, transcription or embedding came back."""
 
 import re
+import socket
 import time
 from collections.abc import Mapping
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from msgspec.structs import replace
 
@@ -27,10 +29,9 @@ _FIRST_PAUSES = (0.01, 0.02, 0.03, 0.04, 0.05)
 IDLE_SECONDS = 5.0
 _SILENT_SECONDS = 120.0
 _WARMING_SECONDS = 60.0
-_NO_SUCH_MODEL = re.compile(
-    r"(?is)^(?=.*model)(?=.*(not (found|exist|serve|load|avail)|unknown|no such|invalid|required))"
-    r"|pinned to"
-)
+_DIAL_SECONDS = 2.0
+_ABSENT = re.compile(r"(?i)not (found|exist|serve|load|avail)|unknown|no such|invalid|required")
+_TLS_ADVICE = "Check the URL's scheme, `ca_file` and `client_cert`."
 
 
 def ready_request(spec: Server) -> Request:
@@ -69,10 +70,12 @@ def reach(client: Client) -> Reply:
         reply = get_page(client, MODELS)
         if not (reply.error or "").startswith("cannot connect"):
             return reply
-        if "refused" not in (reply.error or "").lower():
+        trouble = _dial(client.target.url)
+        # A server that is about to listen refuses, and may have begun to since.
+        if trouble and not isinstance(trouble, ConnectionRefusedError):
             break
         time.sleep(_PAUSE_SECONDS)
-    raise _unreachable(reply.error or "")
+    raise _unreachable(reply.error or "", client.target.url, trouble)
 
 
 class Startup:
@@ -173,10 +176,12 @@ def wait_until_warm(client: Client, engine: Engine, startup: Startup | None) -> 
 def refuse_misdirected(exchange: Exchange, target: Target, spec: Server, listed: list[str]) -> None:
     """Raise if the first request failed because of how we reach the server, not what it does."""
     status, said = exchange.status or 0, (exchange.error or "").rstrip(".")
+    if exchange.error_kind in ("connect", "client"):
+        raise _unreachable(said, target.url, _dial(target.url))
     # With TLS 1.3, a server refuses a client's certificate only after the handshake.
-    if exchange.error_kind in ("connect", "client") or (not status and "CERTIFICATE" in said):
-        raise _unreachable(said)
-    unknown_model = target.model not in listed and _NO_SUCH_MODEL.search(said)
+    if not status and "CERTIFICATE" in said:
+        raise RunnerError(f"{said}. {_TLS_ADVICE}")
+    unknown_model = target.model not in listed and _says_no_such_model(said, target.model)
     if status in (401, 403, 407):
         advice = (
             f"Check the key in {spec.api_key_env}."
@@ -196,7 +201,25 @@ def refuse_misdirected(exchange: Exchange, target: Target, spec: Server, listed:
     raise RunnerError(f"{url} refused a request for the model '{target.model}': {said}. {advice}")
 
 
-def _unreachable(error: str) -> RunnerError:
-    if any(word in error.lower() for word in ("certificate", "ssl", "tls")):
-        return RunnerError(f"{error}. Check the URL's scheme, `ca_file` and `client_cert`.")
+def _says_no_such_model(said: str, model: str) -> bool:
+    """The model's own name, which the server may quote, says nothing."""
+    rest = re.sub(rf"(?<!\w){re.escape(model)}(?!\w)", "", said)
+    return "pinned to" in rest or ("model" in said.lower() and bool(_ABSENT.search(rest)))
+
+
+def _dial(url: str) -> OSError | None:
+    """Why not even a bare connection can be made to this server, if none can."""
+    parts = urlsplit(base_url(url))
+    port = parts.port or (443 if parts.scheme == "https" else 80)
+    try:
+        socket.create_connection((parts.hostname, port), _DIAL_SECONDS).close()
+    except OSError as error:
+        return error
+    return None
+
+
+def _unreachable(error: str, url: str, trouble: OSError | None) -> RunnerError:
+    """Where a bare connection gives no `trouble`, it is the handshake that fails."""
+    if trouble is None and urlsplit(base_url(url)).scheme == "https":
+        return RunnerError(f"{error}. {_TLS_ADVICE}")
     return RunnerError(f"{error}. Check the URL, and that the server is running.")

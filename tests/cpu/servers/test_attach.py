@@ -1,8 +1,10 @@
+import socket
 import ssl
 
 import pytest
 import trustme
 
+from servegate._client.pool import Pool
 from servegate._core.errors import RunnerError
 from servegate._core.exchange import Exchange
 from servegate._servers.ports import free_port
@@ -159,6 +161,35 @@ def test_the_key_comes_from_the_environment(tmp_path, monkeypatch):
     ):
         assert live.unready is None
         assert "sesame" not in repr(live)
+
+
+@pytest.mark.parametrize("scheme", ["http", "https"])
+def test_a_refused_connection_is_named_whatever_the_host_is_called(tmp_path, monkeypatch, scheme):
+    def on_loopback(pool, target, **options):
+        start(pool, target, **options)
+        pool.host = "127.0.0.1"
+
+    # The name is never looked up.
+    start, look_up = Pool.__init__, socket.getaddrinfo
+    monkeypatch.setattr(Pool, "__init__", on_loopback)
+    monkeypatch.setattr(socket, "getaddrinfo", lambda _, *a, **k: look_up("127.0.0.1", *a, **k))
+    monkeypatch.setattr("servegate._servers.ready._PAUSE_SECONDS", 0)
+    with socket.socket() as unheard:
+        unheard.bind(("127.0.0.1", 0))
+        url = f"{scheme}://ssl-tls-certificate.localhost:{unheard.getsockname()[1]}"
+        advice = "refused. Check the URL, and that the server is running"
+        with pytest.raises(RunnerError, match=advice), serving(tmp_path, url=url):
+            pass
+
+
+def test_a_models_name_does_not_make_a_refusal_one_of_the_model(tmp_path):
+    refusal = (400, {"error": "the model unknown-7b has too short a context"})
+    routes = dict.fromkeys(["/v1/chat/completions", "/v1/completions"], refusal)
+    with (
+        MockServer(routes=routes) as mock,
+        serving(tmp_path, url=mock.url, model="unknown-7b") as live,
+    ):
+        assert live.unready.status == 400
 
 
 def test_certificates_are_used_and_their_lack_is_named(tmp_path):
