@@ -93,6 +93,7 @@ LLAMA_CPP = Engine(
         gguf=True,
         # For four slots. Each is capped at the parrot's own context.
         parrot_context=16384,
+        slots_flag="--parallel",
         limits=(
             Limit(
                 setting="--ctx-size",

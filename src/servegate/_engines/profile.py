@@ -181,6 +181,8 @@ class Launch:
     modelfile: bool = False
     # The context for a parrot, on an engine whose concurrent requests share one.
     parrot_context: int | None = None
+    # The flag that says among how many requests such an engine divides it.
+    slots_flag: str | None = None
     # Further variables for a parrot on a CPU, unless the plan gives the engine arguments.
     parrot_env: Mapping[str, str] = field(default_factory=dict)
     limits: tuple[Limit, ...] = ()

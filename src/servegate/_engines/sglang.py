@@ -6,6 +6,7 @@ from servegate._engines.profile import (
     Growth,
     Image,
     Launch,
+    Limit,
     Package,
     Reading,
     Sampler,
@@ -103,6 +104,13 @@ SGLANG = Engine(
         # Left to itself, it sizes the KV cache by the memory that happens to be free.
         cpu_flags={"--device": "cpu", "--max-total-tokens": "8192"},
         cpu_env={"SGLANG_USE_CPU_ENGINE": "1"},
+        limits=(
+            Limit(
+                setting="--max-total-tokens",
+                pattern="exceeds the maximum allowed length",
+                advice="Raise it in `args`.",
+            ),
+        ),
         aliases={"--tp": "--tp-size", "--tensor-parallel-size": "--tp-size"},
         memory_gib=4.0,
         x86_features=("amx_tile",),

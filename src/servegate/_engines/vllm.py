@@ -144,6 +144,21 @@ VLLM = Engine(
                 replaced_by=("--kv-cache-memory-bytes", "--num-gpu-blocks-override"),
             ),
             Limit(
+                setting="--num-gpu-blocks-override",
+                pattern="larger than the available KV cache",
+                advice="Give more in `args`, or lower the context.",
+            ),
+            Limit(
+                setting="--max-model-len",
+                pattern="To serve at least one request|is smaller than max_model_len",
+                advice="The plan's KV cache or batch is too small for it: set `context_length`.",
+            ),
+            Limit(
+                setting="--max-num-batched-tokens",
+                pattern="or equal to max_num_seqs",
+                advice="Raise it in `args`.",
+            ),
+            Limit(
                 setting="--max-model-len",
                 pattern=r"max_model_len \(\d+\) is greater than the derived",
                 advice="The model's context is shorter: set `context_length`.",

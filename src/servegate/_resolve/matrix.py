@@ -45,7 +45,7 @@ class Slot:
     asked: tuple[str, ...] = ()
     # A parrot that is started for its checks, with or without cases.
     for_checks: bool = False
-    # The engine's settings that its variant names. Their flags are in `spec` already.
+    # The engine's settings that its variant names. `spec` has them already.
     settings: tuple[str, ...] = ()
 
     @property
@@ -119,9 +119,9 @@ def _vary(spec: Server, variant: Variant) -> Server:
     log = LogRules(
         must=spec.log.must + variant.log.must, must_not=spec.log.must_not + variant.log.must_not
     )
-    spec = with_settings(spec, variant.settings)
+    spec = with_settings(msgspec.structs.replace(spec, variants={}), variant.settings)
     return msgspec.structs.replace(
-        spec, args=spec.args + variant.args, env=spec.env | variant.env, log=log, variants={}
+        spec, args=spec.args + variant.args, env=spec.env | variant.env, log=log
     )
 
 

@@ -8,6 +8,9 @@ from servegate._processes.blame import USERS_OWN, Setup
 from servegate._servers.releases import Launcher, launch_of
 from servegate._servers.settings import given_flags
 
+# As engines refuse a flag that asks more of a model than its sizes allow.
+_BEYOND_THE_MODEL = r"must be divisible by|greater than the derived|longer than the model's context"
+
 
 def setup_of(
     spec: Server, launcher: Launcher, argv: Sequence[str], env: Mapping[str, str]
@@ -34,10 +37,16 @@ def _limits(
 ) -> dict[str, str]:
     context = launch.settings.get("context_length", "")
     # Any other length is the plan's, or all that the model has.
-    if spec.context_length or ours.get(context) != str(launch.cpu_context):
+    is_default = spec.builds_parrot or ours.get(context) == str(launch.cpu_context)
+    if spec.context_length or not is_default:
         theirs = theirs | {context}
-    return {
+    limits = {
         limit.pattern: f"servegate set {limit.setting} to {ours[limit.setting]}. {limit.advice}"
         for limit in launch.limits
         if limit.setting in ours and theirs.isdisjoint({limit.setting, *limit.replaced_by})
     }
+    if spec.builds_parrot or spec.miniature:
+        model = "parrot" if spec.parrot else "miniature"
+        advice = f"servegate chose the sizes of the {model}, and the plan's flags do not fit them."
+        limits[_BEYOND_THE_MODEL] = f"{advice} Change those, or serve another model."
+    return limits

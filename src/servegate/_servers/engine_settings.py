@@ -7,9 +7,9 @@ from msgspec.structs import replace
 from servegate._core.errors import UsageError, suggest
 from servegate._engines.profile import EngineSetting
 from servegate._engines.table import engine_named
-from servegate._plan.servers import Server
+from servegate._plan.servers import Server, Variant
 from servegate._servers.releases import DEFAULT_ENGINE, launch_of
-from servegate._servers.settings import given_flags
+from servegate._servers.settings import NAMED, asked_flags, given_flags, without_flags
 
 
 def settings_of(spec: Server) -> dict[str, EngineSetting]:
@@ -20,25 +20,25 @@ def settings_of(spec: Server) -> dict[str, EngineSetting]:
 
 
 def with_settings(spec: Server, names: Iterable[str]) -> Server:
-    """`spec` with the flags of these settings. They come last, so they win."""
-    known, args = settings_of(spec), [*spec.args]
-    for name in dict.fromkeys(names):
+    """One variant of a server, with these settings too. They replace the same flags in `args`."""
+    known, args = settings_of(spec), spec.args
+    if not (added := [*names]):
+        return spec
+    for name in added:
         if not known:
             raise UsageError("settings: this server has none; give its flags in `args`")
         if name not in known:
             raise UsageError(f"settings: unknown setting '{name}'; {suggest(name, known)}")
-        args += _words(known[name])
-    return replace(spec, args=args)
+        args = without_flags(args, known[name].flags, launch_of(spec))
+    earlier = spec.variants.get(NAMED, Variant()).settings
+    variant = Variant(settings=[*dict.fromkeys([*earlier, *added])])
+    return replace(spec, args=args, variants={NAMED: variant})
 
 
 def is_free(spec: Server, setting: EngineSetting) -> bool:
     """Whether the plan leaves every flag of this setting open."""
     launch = launch_of(spec)
-    taken = set(given_flags(spec.args, launch.aliases))
+    taken = set(asked_flags(spec, launch))
     if spec.context_length:
         taken.add(launch.settings.get("context_length", ""))
-    return taken.isdisjoint(given_flags(_words(setting), launch.aliases))
-
-
-def _words(setting: EngineSetting) -> list[str]:
-    return [word for pair in setting.flags.items() for word in pair if word is not None]
+    return taken.isdisjoint(given_flags([*setting.flags], launch.aliases))

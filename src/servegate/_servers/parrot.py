@@ -5,6 +5,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from servegate._core.errors import UsageError
 from servegate._core.events import Emit, Step
 from servegate._core.finding import Scope
 from servegate._engines.arithmetic import arithmetic_of
@@ -12,23 +13,41 @@ from servegate._engines.parsers import parser_flags
 from servegate._engines.profile import Flags
 from servegate._models.calls import THINK
 from servegate._models.files import is_path
-from servegate._models.parrot import NAME, cached_parrot, model_folder, style_of
+from servegate._models.parrot import CONTEXT, NAME, cached_parrot, model_folder, style_of
 from servegate._plan.servers import Server
 from servegate._servers.releases import DEFAULT_ENGINE, launch_of
-from servegate._servers.settings import with_defaults
+from servegate._servers.settings import asked_context, asked_flags, named_flags, with_defaults
+
+# Room for one request of the checks: a script, the tokens behind it, some tools and the answer.
+_LEAST_CONTEXT = 1024
 
 
 def with_parrot(scope: Scope, spec: Server, stack: ExitStack, emit: Emit) -> Server:
     """The server to launch. Its files stay in the cache for as long as `stack` is open."""
     emit(Step(scope, "preparing the parrot", "setup"))
-    path = stack.enter_context(cached_parrot(spec, emit, gguf=launch_of(spec).gguf))
+    launch = launch_of(spec)
+    context, least = asked_context(spec, launch), _LEAST_CONTEXT * _sharing(spec)
+    if context and context < least:
+        raise UsageError(
+            f"the plan gives the parrot a context of {context:,} tokens, and on this engine its "
+            f"prompts need {least:,}: raise it, or leave it to servegate"
+        )
+    sized = replace(spec, context_length=context)
+    path = stack.enter_context(cached_parrot(sized, emit, gguf=launch.gguf))
     return serving(spec, path)
+
+
+def _sharing(spec: Server) -> int:
+    """How many concurrent requests share the engine's context."""
+    launch = launch_of(spec)
+    slots = asked_flags(spec, launch).get(launch.slots_flag or "") or ""
+    return int(slots) if slots.isdecimal() else (launch.parrot_context or CONTEXT) // CONTEXT
 
 
 def serving(spec: Server, path: Path) -> Server:
     """`spec`, serving the parrot that is at `path`. Its chat template is in there."""
     launch = launch_of(spec)
-    args = with_defaults(parrot_flags(spec), spec.args, launch)
+    args = with_defaults({**parrot_flags(spec), **named_flags(spec)}, spec.args, launch)
     env = spec.env if spec.gpus or spec.args else {**launch.parrot_env, **spec.env}
     return replace(spec, model=str(path), revision=None, chat_template=None, args=args, env=env)
 
@@ -49,7 +68,8 @@ def parrot_flags(spec: Server) -> Flags:
     if not spec.gpus and (dtype := launch.settings.get("dtype")):
         flags[dtype] = "float32"
     if launch.parrot_context and not spec.context_length:
-        flags[launch.settings["context_length"]] = str(launch.parrot_context)
+        shared = max(launch.parrot_context, CONTEXT * _sharing(spec))
+        flags[launch.settings["context_length"]] = str(shared)
     # The plan's own settings may need more room.
     if not (spec.gpus or spec.context_length or spec.args):
         flags |= arithmetic_of(engine).small_cache

@@ -17,7 +17,7 @@ from servegate._plan.servers import Server
 from servegate._servers.live import LiveServer
 from servegate._servers.precedent import Precedent
 from servegate._servers.releases import DEFAULT_ENGINE, launch_of
-from servegate._servers.settings import BFLOAT16, given_flags
+from servegate._servers.settings import BFLOAT16, asked_flags, given_flags
 
 _MOST_WEIGHT_BYTES = 2 << 30
 # In float32, a context of 4,096 such tokens fits the 1 GiB of KV cache that a CPU gets.
@@ -41,7 +41,7 @@ def chosen_precision(
 ) -> dict[Setting, str | None]:
     """The setting, if there is a reason to depart from the engine's usual one."""
     launch, config = launch_of(spec), read_config(folder)
-    flag, given = launch.settings.get("dtype"), given_flags(spec.args, launch.aliases)
+    flag, given = launch.settings.get("dtype"), asked_flags(spec, launch)
     if spec.gpus or not config or flag is None or flag in given:
         return {}
     if needs_bfloat16(spec.engine or DEFAULT_ENGINE, config, cpu_features()):

@@ -10,11 +10,17 @@ from servegate._core.errors import UsageError
 from servegate._core.machine import cpu_features, usable_cores
 from servegate._core.secrets import remember, remember_given, remember_named, remember_urls
 from servegate._engines.architectures import miniature_flags
-from servegate._engines.profile import Launch, Setting
+from servegate._engines.profile import Flags, Launch, Setting
+from servegate._engines.table import engine_named
 from servegate._models.files import longest_context
 from servegate._plan.servers import Role, Server, Source, Variant
+from servegate._servers.releases import DEFAULT_ENGINE
 
 BFLOAT16 = {"avx512_bf16", "amx_bf16", "bf16"}
+# The one variant that a resolved server keeps: its named settings. `args` are the user's alone.
+NAMED = "settings"
+# As vLLM reads them.
+_UNITS = {"": 1, "k": 10**3, "K": 2**10, "m": 10**6, "M": 2**20}
 
 
 def given_flags(args: Sequence[str], aliases: Mapping[str, str]) -> dict[str, str | None]:
@@ -27,6 +33,40 @@ def given_flags(args: Sequence[str], aliases: Mapping[str, str]) -> dict[str, st
             name = name.split(".")[0].replace("_", "-").replace("--no-", "--", 1)
             flags[aliases.get(name, name)] = value if equals else following
     return flags
+
+
+def without_flags(args: Sequence[str], flags: Flags, launch: Launch) -> list[str]:
+    """`args`, less these flags in any spelling, and less their values."""
+    unwanted, kept, dropping = given_flags([*flags], launch.aliases), [], False
+    for word in args:
+        if re.match("--?[a-zA-Z]", word):
+            dropping = given_flags([word], launch.aliases).keys() <= unwanted.keys()
+        kept += [] if dropping else [word]
+    return kept
+
+
+def named_flags(spec: Server) -> Flags:
+    """The flags of its named settings. They win over our other defaults, and `args` over them."""
+    if NAMED not in spec.variants:
+        return {}
+    known = {one.name: one for one in engine_named(spec.engine or DEFAULT_ENGINE).settings}
+    chosen = (known[name].flags for name in spec.variants[NAMED].settings)
+    return {flag: value for flags in chosen for flag, value in flags.items()}
+
+
+def asked_flags(spec: Server, launch: Launch) -> dict[str, str | None]:
+    """The flags that the plan asks for, by a setting's name or in `args`."""
+    return given_flags(with_defaults(named_flags(spec), spec.args, launch), launch.aliases)
+
+
+def asked_context(spec: Server, launch: Launch) -> int | None:
+    """The context that the plan asks for, under whichever key. None for a word such as `auto`."""
+    name = launch.settings.get("context_length", "")
+    given = asked_flags(spec, launch).get(name) or spec.env.get(name)
+    if given is None:
+        return spec.context_length
+    match = re.fullmatch(r"(\d+(?:\.\d+)?)([kKmM]?)", given.strip())
+    return int(float(match[1]) * _UNITS[match[2]]) or None if match else None
 
 
 def engine_settings(
@@ -60,7 +100,7 @@ def engine_settings(
                 flags[name] = str(value)
             else:
                 env[name] = str(value)
-    return with_defaults(flags, spec.args, launch), env | spec.env
+    return with_defaults({**flags, **named_flags(spec)}, spec.args, launch), env | spec.env
 
 
 def _threads(spec: Server) -> int:

@@ -1,5 +1,7 @@
 """A variant's engine settings: their flags, and the proof that they took effect."""
 
+from pathlib import Path
+
 import pytest
 
 from servegate._checks import scrape
@@ -8,15 +10,64 @@ from servegate._checks.driver import Driver
 from servegate._checks.needs import Subject
 from servegate._core.finding import Scope
 from servegate._engines.vllm import VLLM
-from servegate._plan.servers import Server
-from servegate._resolve.matrix import matrix
+from servegate._plan.servers import Server, Variant
+from servegate._resolve.matrix import matrix, slots_of
 from servegate._resolve.options import Options
 from servegate._resolve.plans import resolve_plan
-from servegate._servers.engine_settings import is_free
+from servegate._servers.choices import setup_of
+from servegate._servers.engine_settings import is_free, with_settings
+from servegate._servers.launchers import container_words
+from servegate._servers.parrot import serving
 from servegate._servers.serve import serve
+from servegate._servers.settings import given_flags
 from support.cli import servegate
 from support.mock_server import MockServer
 from support.plans import write_plan
+
+
+def launched(spec):
+    """The flags and the environment of this parrot, and whose choice they are."""
+    words, args, env = container_words(serving(spec, Path("/parrot")), "127.0.0.1", 1)
+    return given_flags(args, {}), env, setup_of(spec, "container", words, env)
+
+
+def varied(args=(), **variant):
+    spec = Server(engine="vllm", parrot=True, args=[*args], variants={"v": Variant(**variant)})
+    return slots_of("llm", spec)[0].spec
+
+
+def test_a_named_setting_keeps_the_parrots_tuning_and_its_flags_are_ours():
+    flags, env, setup = launched(varied(settings=["small_chunks", "bfloat16"]))
+    assert (flags["--num-gpu-blocks-override"], env["TORCH_COMPILE_DISABLE"]) == ("128", "1")
+    assert (flags["--max-num-seqs"], flags["--dtype"]) == ("16", "bfloat16")
+    assert "servegate passes" in setup.flag_advice("unrecognized arguments: --max-num-seqs 16")
+
+
+def test_the_same_flag_in_args_is_the_users():
+    flags, env, setup = launched(varied(["--max-num-seqs", "16"]))
+    assert ("--num-gpu-blocks-override" in flags, "TORCH_COMPILE_DISABLE" in env) == (False, False)
+    assert setup.flag_advice("unrecognized arguments: --max-num-seqs 16") is None
+
+
+def test_a_setting_wins_over_the_servers_args_and_the_variants_args_over_it():
+    own = ["--max_num_seqs=2", "--seed", "-1", "--max-num-batched-tokens", "9"]
+    spec = Server(
+        engine="vllm",
+        parrot=True,
+        args=own,
+        variants={"v": Variant(settings=["small_chunks"], args=["--max-num-seqs", "8"])},
+    )
+    (slot,) = slots_of("llm", spec)
+    assert slot.spec.args == ["--seed", "-1", "--max-num-seqs", "8"]
+    flags = launched(slot.spec)[0]
+    assert (flags["--max-num-seqs"], flags["--max-num-batched-tokens"]) == ("8", "64")
+
+
+def test_explore_adds_its_settings_to_the_variants():
+    spec = varied(settings=["bfloat16"])
+    assert "bfloat16" not in [one.name for one in VLLM.settings if is_free(spec, one)]
+    flags = launched(with_settings(spec, ["small_kv_cache"]))[0]
+    assert (flags["--dtype"], flags["--num-gpu-blocks-override"]) == ("bfloat16", "68")
 
 
 def test_a_variant_gets_its_flags_and_owes_their_proof(workdir):
@@ -25,7 +76,8 @@ def test_a_variant_gets_its_flags_and_owes_their_proof(workdir):
     path = write_plan(workdir, {"llm": server}, [], probes=True)
     plain, fast = matrix(resolve_plan(path, Options()).plan, Options())
     assert (plain.spec.args, settings in plain.checks) == ([], False)
-    assert [fast.spec.args[0], *fast.spec.args[2:]] == ["--speculative-config", "--seed", "1"]
+    assert fast.spec.args == ["--seed", "1"]
+    assert "--speculative-config" in launched(fast.spec)[0]
     assert settings in fast.checks
     assert settings.parts(fast.subject) == ["speculation"]
 

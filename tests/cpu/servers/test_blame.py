@@ -79,8 +79,16 @@ def test_what_the_machine_lacks_is_never_the_servers_fault(log, said, launcher):
 @pytest.mark.parametrize(
     ("log", "said", "theirs"),
     [
-        (KV, "set VLLM_CPU_KVCACHE_SPACE to 1", {"env": {"VLLM_CPU_KVCACHE_SPACE": "1"}}),
-        (KV, "under `env`", {"args": ["--num-gpu-blocks-override", "2"]}),
+        (
+            KV,
+            "set VLLM_CPU_KVCACHE_SPACE to 1",
+            {"env": {"VLLM_CPU_KVCACHE_SPACE": "1"}, "context_length": 4096},
+        ),
+        (
+            KV,
+            "under `env`",
+            {"args": ["--num-gpu-blocks-override", "2", "--max-model-len", "4096"]},
+        ),
         (KV, "under `env`", {"launcher": "command"}),
         (CONTEXT, "set --max-model-len to 4096", {"context_length": 4096}),
         (CONTEXT, "set `context_length`", {"args": ["--max_model_len=4096"]}),
@@ -275,3 +283,41 @@ def test_an_earlier_error_of_a_request_is_not_what_killed_the_engine(process, ro
         "(APIServer pid=1) ERROR [async_llm.py:708] EngineDeadError: EngineCore had an issue",
     ]
     assert faults.summary(log)[0] == root
+
+
+@pytest.mark.parametrize(
+    "log",
+    [
+        "ValueError: the weights of org/sigillum-7b are damaged",
+        "KeyError: no tensor in /models/OutOfMemory-repro",
+        "ValueError: cannot resolve the rope type; see https://huggingface.co/docs/transformers",
+    ],
+)
+def test_a_name_or_a_link_in_an_error_does_not_blame_the_machine(log):
+    assert isinstance(explain(log), ServerError)
+
+
+@pytest.mark.parametrize(
+    ("log", "keys", "said"),
+    [
+        (KV, {"args": ["--num-gpu-blocks-override", "8"]}, "set --max-model-len to 4096"),
+        (
+            "ValueError: max_num_batched_tokens (512) is smaller than max_model_len (4096).",
+            {"args": ["--max-num-batched-tokens", "512"]},
+            "set --max-model-len to 4096",
+        ),
+        (
+            "ValueError: Total number of attention heads (1) must be divisible by tensor parallel",
+            {"args": ["-tp", "2"], "parrot": True},
+            "chose the sizes of the parrot",
+        ),
+        (
+            CONTEXT,
+            {"args": ["--max-model-len", "99999"], "miniature": True},
+            "chose the sizes of the miniature",
+        ),
+    ],
+)
+def test_a_flag_that_collides_with_a_size_of_ours_is_not_the_servers_fault(log, keys, said):
+    error = explain(log, **keys)
+    assert (type(error), said in str(error)) == (RunnerError, True)
