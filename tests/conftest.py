@@ -14,6 +14,12 @@ def workdir(tmp_path, monkeypatch):
     return tmp_path
 
 
+@pytest.fixture
+def patience(monkeypatch):
+    """Call it with the seconds for which HTTP 429 and 503 are waited out."""
+    return lambda seconds: monkeypatch.setattr("servegate._client.throttle.PATIENCE_S", seconds)
+
+
 def pytest_configure():
     # A shell starts a background job with SIGINT ignored, and our children would inherit that.
     signal.signal(signal.SIGINT, signal.default_int_handler)

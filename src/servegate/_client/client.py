@@ -2,16 +2,19 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Collection, Iterable
+from functools import partial
 from typing import Any, TypeVar
 
 import msgspec
 from msgspec import Struct
 
+from servegate._client.gate import Gate
 from servegate._client.loop import allow_open_files, deferred_interrupts, run
-from servegate._client.pool import Call, Pool
+from servegate._client.pool import Pool
 from servegate._client.target import Target
-from servegate._core.exchange import Exchange, Phase, Record, Watch
+from servegate._client.throttle import MODEL
+from servegate._core.exchange import BUSY, Exchange, Phase, Record, Watch
 from servegate._core.request import RawRequest, Request
 from servegate._wire.apis import encode, reader_for
 from servegate._wire.frames import BAD_JSON
@@ -27,6 +30,8 @@ class Reply(Struct, frozen=True):
     status: int | None
     body: bytes = b""
     error: str | None = None
+    # It was still HTTP 429 or 503 when we had waited long enough.
+    busy: bool = False
 
     @property
     def text(self) -> str:
@@ -57,24 +62,31 @@ def new_exchange(payload: Payload, request: Request | RawRequest, phase: Phase) 
 
 
 class Client:
-    """No retries, redirects or proxies. A server's fault is returned, never raised.
+    """No redirects or proxies. A server's fault is returned, never raised.
 
-    When `watch` gives a reason, the requests in flight end at once and fail with it.
+    Only a request that gets a status in `waits_for` is sent again, and only its last attempt is
+    recorded. When `watch` gives a reason, all requests end at once and fail with it.
     """
 
     def __init__(
-        self, target: Target, *, record: Record | None = None, watch: Watch | None = None
+        self,
+        target: Target,
+        *,
+        record: Record | None = None,
+        watch: Watch | None = None,
+        waits_for: Collection[int] = BUSY,
     ) -> None:
         self.target = target
         self.record = record
         self.watch = watch
+        self.waits_for = waits_for
         # Refuses a bad URL, header or certificate now.
         Pool(target)
 
     def send(
         self, request: Request | RawRequest, *, phase: Phase = "probe", timeout: float | None = None
     ) -> Exchange:
-        return self._run(lambda pool: self._exchange(pool, request, phase, timeout))
+        return self._run(lambda gate: self._exchange(gate, request, phase, timeout))
 
     def send_all(
         self, requests: Iterable[Request | RawRequest], *, concurrency: int, phase: Phase = "probe"
@@ -84,12 +96,12 @@ class Client:
         numbered = enumerate(requests)
         done: dict[int, Exchange] = {}
 
-        async def lane(pool: Pool) -> None:
+        async def lane(gate: Gate) -> None:
             for number, request in numbered:
-                done[number] = await self._exchange(pool, request, phase)
+                done[number] = await self._exchange(gate, request, phase)
 
-        async def lanes(pool: Pool) -> None:
-            await asyncio.gather(*(lane(pool) for _ in range(concurrency)))
+        async def lanes(gate: Gate) -> None:
+            await asyncio.gather(*(lane(gate) for _ in range(concurrency)))
 
         self._run(lanes)
         return [done[number] for number in sorted(done)]
@@ -97,15 +109,15 @@ class Client:
     def send_at(self, due: Iterable[tuple[float, Request | RawRequest]]) -> list[Exchange]:
         """Send each request so many seconds from now. The exchanges keep the order of `due`."""
 
-        async def later(pool: Pool, seconds: float, request: Request | RawRequest) -> Exchange:
+        async def later(gate: Gate, seconds: float, request: Request | RawRequest) -> Exchange:
             await asyncio.sleep(seconds)
-            return await self._exchange(pool, request, "probe")
+            return await self._exchange(gate, request, "probe")
 
-        return self._run(lambda pool: asyncio.gather(*(later(pool, *one) for one in due)))
+        return self._run(lambda gate: asyncio.gather(*(later(gate, *one) for one in due)))
 
     def abandon(self, request: Request | RawRequest) -> Exchange:
         """Hang up after the first token."""
-        return self._run(lambda pool: self._exchange(pool, request, "probe", hang_up=True))
+        return self._run(lambda gate: self._exchange(gate, request, "probe", hang_up=True))
 
     def resend(self, path: str, content_type: str, body: bytes) -> Exchange:
         """Send bytes that were sent before."""
@@ -118,16 +130,18 @@ class Client:
         return self._fetch(path, JSON, msgspec.json.encode(json), timeout)
 
     def _fetch(self, path: str, content_type: str | None, body: bytes, timeout: float) -> Reply:
-        response = Response()
-        self._run(
-            lambda pool: _call(pool, response, pool.message(path, content_type, body), timeout)
+        last = self._run(
+            lambda gate: gate.send(
+                Response, gate.pool.message(path, content_type, body), timeout, path
+            )
         )
-        error = response.failure[1] if response.failure else None
-        return Reply(None if error else response.status, bytes(response.body), error)
+        response, busy = last.reply, last.given_up_after is not None
+        error = response.failure[1] if response.failure else last.cancelled
+        return Reply(None if error else response.status, bytes(response.body), error, busy)
 
     async def _exchange(
         self,
-        pool: Pool,
+        gate: Gate,
         request: Request | RawRequest,
         phase: Phase,
         timeout: float | None = None,
@@ -135,23 +149,25 @@ class Client:
     ) -> Exchange:
         payload = encode(request, self.target.model, self.target.engine.dialect)
         exchange = new_exchange(payload, request, phase)
-        reply = reader_for(payload, probe=phase == "probe", hang_up=hang_up)
-        message = pool.message(payload.path, payload.content_type, payload.body)
-        sent = await _call(pool, reply, message, timeout or self.target.timeout)
-        exchange.due_at = time.time() - (time.monotonic() - sent)
-        reply.conclude(exchange, sent)
+        reader = partial(reader_for, payload, probe=phase == "probe", hang_up=hang_up)
+        message = gate.pool.message(payload.path, payload.content_type, payload.body)
+        last = await gate.send(reader, message, timeout or self.target.timeout, MODEL)
+        exchange.due_at = time.time() - (time.monotonic() - last.sent)
+        last.reply.conclude(exchange, last.sent)
+        last.write_to(exchange)
         if self.record:
             self.record(exchange, payload.body)
         return exchange
 
-    def _run(self, work: Callable[[Pool], Awaitable[T]]) -> T:
+    def _run(self, work: Callable[[Gate], Awaitable[T]]) -> T:
         async def watched() -> T | None:
-            pool = Pool(self.target, reuse=False)
-            task = asyncio.ensure_future(work(pool))
+            gate = Gate(Pool(self.target, reuse=False), self.target.throttle, self.waits_for)
+            task = asyncio.ensure_future(work(gate))
             pause = 0.1
             while not (await asyncio.wait([task], timeout=pause))[0] and not interrupts:
                 if self.watch and (reason := self.watch()):
-                    pool.cancel(reason)
+                    gate.cancel(reason)
+                    gate.pool.cancel(reason)
                     pause = 0.001
             return task.result() if task.done() else None
 
@@ -160,15 +176,3 @@ class Client:
         if interrupts:
             raise interrupts[0]
         return result  # type: ignore[return-value]
-
-
-async def _call(pool: Pool, response: Response, message: tuple[bytes, bytes], wait: float) -> float:
-    """Returns when the request was sent."""
-    call = Call(pool, response, wait)
-    try:
-        await call.connect()
-        sent = time.monotonic()
-        await call.send(message)
-    finally:
-        call.close()
-    return sent

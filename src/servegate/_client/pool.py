@@ -1,4 +1,4 @@
-"""Connections to one server. Nothing is ever sent twice, so a doubtful connection is not used."""
+"""Connections to one server. What breaks is never sent again, so a doubtful one is not used."""
 
 import asyncio
 import errno

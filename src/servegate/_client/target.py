@@ -1,12 +1,14 @@
 """The server that requests go to, and how to reach it."""
 
 import re
+from collections import Counter
 from pathlib import Path
 from urllib.parse import quote, urlsplit
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from servegate._client.throttle import Throttle
 from servegate._core.api import PATHS
 from servegate._core.errors import UsageError
 from servegate._core.secrets import shown_url
@@ -30,10 +32,27 @@ class Target(Struct, frozen=True, kw_only=True):
     client_key: Path | None = None
     # The engines behind a gateway. Their pages stand for its own, such as /metrics.
     backends: tuple[str, ...] = ()
+    # By URL. Every copy of this target shares them, and so do its engines.
+    throttles: dict[str, Throttle] = {}
+
+    @property
+    def throttle(self) -> Throttle:
+        if self.url not in self.throttles:
+            self.throttles[self.url] = Throttle()
+        return self.throttles[self.url]
+
+    def given_up(self) -> Counter[str]:
+        """How many requests stayed busy, here or at an engine: by page, or `throttle.MODEL`."""
+        return sum((one.given_up for one in self.throttles.values()), Counter[str]())
+
+    def paused_s(self) -> float:
+        """How long sending has stood still for HTTP 429 or 503, here or at an engine."""
+        return sum(one.paused_s for one in self.throttles.values())
 
     def engines(self) -> "list[Target]":
         """Where the engine's own pages are. The gateway's credentials go to no other server."""
         plain = Target(url="", model=self.model, engine=self.engine, timeout=self.timeout)
+        plain = replace(plain, throttles=self.throttles)
         return [
             replace(plain, url=url, ca_file=self.ca_file if url.startswith("https:") else None)
             for url in map(backend_url, self.backends)

@@ -7,7 +7,7 @@ from typing import Any
 
 from servegate._client.client import Client, Reply
 from servegate._client.target import Target
-from servegate._core.errors import ServerError, UsageError
+from servegate._core.errors import RunnerError, ServerError, UsageError
 from servegate._core.text import shorten
 from servegate._engines.profile import Tokenize
 
@@ -52,7 +52,9 @@ def _count_there(target: Target, endpoint: Tokenize, text: str) -> int:
     count = _count_in(reply)
     if count is None:
         words = reply.error or f"HTTP {reply.status}: {shorten(reply.text)}"
-        raise ServerError(f"{endpoint.path} stopped working: {words}")
+        raise (RunnerError if reply.busy else ServerError)(
+            f"{endpoint.path} stopped working: {words}"
+        )
     return count
 
 

@@ -20,7 +20,10 @@ ErrorKind = Literal[
     "timeout",
     "cancelled",  # we hung up: an interruption, a dead server, or on purpose
     "client",  # this machine ran out of something, such as file descriptors
+    "busy",  # still one of BUSY when we had waited long enough
 ]
+# The statuses that mean "not now". They say nothing about the request.
+BUSY = (429, 503)
 
 
 class TokenChoice(Struct, frozen=True, omit_defaults=True):
@@ -69,7 +72,8 @@ class Exchange(Struct, kw_only=True, omit_defaults=True):
     """A request and what came back. None means not measured.
 
     `ttft_ms` and `e2e_ms` count from when the request was due, so they include `queue_ms` (waiting
-    for a free place under the cap in flight) and `lag_ms` (the client being late).
+    for a free place under the cap in flight, or for a busy server) and `lag_ms` (the client being
+    late).
     """
 
     # The recorder gives out the id and adds the scope.
@@ -134,6 +138,9 @@ class Exchange(Struct, kw_only=True, omit_defaults=True):
     e2e_ms: float | None = None
     chunks: int = 0
     gaps_ms: list[float] | None = None
+    # Whether it had to wait for a busy server, and how many earlier attempts got one of BUSY.
+    throttled: bool = False
+    retries: int = 0
 
     @property
     def scope(self) -> Scope:

@@ -1,5 +1,7 @@
 """One HTTP/1.1 response, parsed from bytes as they arrive."""
 
+import time
+
 import httptools
 
 from servegate._core.exchange import ErrorKind
@@ -71,6 +73,16 @@ class Response:
             self.failure = (kind, message)
         self.over = True
 
+    def retry_after(self) -> float:
+        """The seconds that `Retry-After` asks for, or 0. A date is read on the server's clock."""
+        asked = self.headers.get(b"retry-after", b"")
+        try:
+            seconds = float(asked)
+        except ValueError:
+            now = _epoch(self.headers.get(b"date", b"")) or time.time()
+            seconds = (_epoch(asked) or now) - now
+        return seconds if seconds > 0 else 0.0
+
     def release(self) -> None:
         """Break the cycle with the parser, so that memory is freed without the collector."""
         del self._parser
@@ -103,3 +115,13 @@ class Response:
         if self.status is not None and not self.over:
             self.over = True
             self.reusable = self._parser.should_keep_alive()
+
+
+def _epoch(date: bytes) -> float | None:
+    from email.utils import mktime_tz, parsedate_tz
+
+    try:
+        parts = parsedate_tz(date.decode("latin-1"))
+        return float(mktime_tz(parts)) if parts else None
+    except (ValueError, OverflowError):
+        return None
