@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from servegate._core.exchange import Exchange
+from servegate._core.exchange import BUSY, Exchange
 from servegate._core.finding import Cause, Verdict
 from servegate._core.request import Request
 from servegate._core.text import shorten
@@ -57,6 +57,11 @@ class Wrong(Outcome):
         self.faulty = dict(faulty) if faulty else None
         if reply is not None and reply.error_kind == "client":
             self.verdict = Verdict.ERROR
+        if reply is not None and reply.error_kind == "busy":
+            self.verdict = Verdict.ERROR
+            why = f"not judged, since the server kept answering HTTP {reply.status}"
+            self.message = f"{why}: {message}"
+            self.args = (self.message,)
         if reply is not None and received is None:
             self.received = quote(reply)
             if reply.ok and faulty is None:
@@ -138,8 +143,8 @@ def failure_code(reply: Exchange) -> str:
 
 
 def refused(reply: Exchange) -> bool:
-    """Whether the server turned the request down with a 4xx status."""
-    return reply.status is not None and 400 <= reply.status < 500
+    """Whether the server turned the request down with a 4xx status. "Not now" is no refusal."""
+    return reply.status is not None and 400 <= reply.status < 500 and reply.status not in BUSY
 
 
 def unsupported(reply: Exchange) -> bool:
