@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec.structs import asdict
 
-from servegate._core.exchange import Exchange
+from servegate._core.exchange import BUSY, Exchange
 from servegate._core.finding import Scope
 from servegate._core.run import CaseResult, Measured, StageResult
 from servegate._load.summary import add_known
@@ -40,6 +40,8 @@ class LoadOutcome:
     interrupt: KeyboardInterrupt | None = None
     # Why the client was the bottleneck, for each stage in which it was.
     doubts: list[str] = field(default_factory=list)
+    # Timed requests that had to wait for a busy server.
+    throttled: int = 0
     # Usage over every success, warm-up too. None if any lacked the figure.
     spent_prompt: int | None = 0
     spent_output: int | None = 0
@@ -63,6 +65,8 @@ class LoadOutcome:
     def add(self, exchange: Exchange) -> None:
         warming = exchange.phase == "warmup"
         self.warmup += warming
+        if exchange.throttled and not warming:
+            self.throttled += 1
         if not exchange.ok and self.excused and self.excused(exchange):
             return
         if not warming and exchange.index is not None and exchange.index < self._beyond_sample:
@@ -75,10 +79,12 @@ class LoadOutcome:
             self.spent_output = add_known(self.spent_output, exchange.output_tokens)
             self.spent_cached = add_known(self.spent_cached, exchange.cached_tokens)
             return
-        key = _VARIABLE.sub("#", (exchange.error or "")[:300])
+        busy = exchange.status in BUSY and exchange.error_kind != "cancelled"
+        error = _VARIABLE.sub("#", (exchange.error or "")[:300])
+        key = f"{exchange.error_kind} {exchange.status}" if busy else error
         # What we caused is never mixed with what the server did, as the verdicts differ.
         mixed = key not in self._failures and len(self._failures) >= MOST_ERRORS
-        mixed = mixed and exchange.error_kind not in ("client", "cancelled")
+        mixed = mixed and not busy and exchange.error_kind not in ("client", "cancelled")
         failure = self._failures.setdefault("" if mixed else key, Failure(exchange, mixed=mixed))
         failure.count += 1
         failure.warmup += warming
@@ -91,6 +97,6 @@ class LoadOutcome:
             "warmup": self.warmup,
             "stages": self.stages,
             "highest_rate": self.highest_rate,
-            "timing_trusted": not self.doubts,
+            "timing_trusted": not (self.doubts or self.throttled),
         }
         return CaseResult(**asdict(self.measured) | own | fields)

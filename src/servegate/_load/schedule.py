@@ -20,12 +20,19 @@ class Batch(Struct, frozen=True):
     stage: Stage
     # What is unanswered after this many seconds is given up.
     limit_s: float | None = None
+    # Whether a request that gets HTTP 429 or 503 is sent again.
+    waits: bool = True
 
     @property
     def indexes(self) -> range:
         if self.phase == "warmup":
             return range(-1, -1 - self.stage.requests, -1)
         return range(self.first, self.first + self.stage.requests)
+
+
+def measures_shedding(case: Case) -> bool:
+    """Whether the case overloads a server on purpose, so that HTTP 429 and 503 are its result."""
+    return bool(case.sweep or (case.allowed_error_rate and not case.recorded))
 
 
 def cap_of(stage: Stage) -> int | None:

@@ -16,7 +16,7 @@ from servegate._core.request import Workload
 from servegate._core.run import StageResult
 from servegate._load.outcome import LoadOutcome
 from servegate._load.saturation import BURST_S, Burst, stages_up_to
-from servegate._load.schedule import Batch, Share, cap_of
+from servegate._load.schedule import Batch, Share, cap_of, measures_shedding
 from servegate._load.sender import Job, Sender
 from servegate._load.strain import Delay, Strain
 from servegate._load.summary import StageTotals, measure
@@ -91,7 +91,8 @@ class _Ledger:
 
     def _plan(self, stage: Stage) -> None:
         first = sum(batch.stage.requests for batch, *_ in self._stages)
-        batch = Batch("timed", len(self._stages), first, stage)
+        waits = not measures_shedding(self._case)
+        batch = Batch("timed", len(self._stages), first, stage, waits=waits)
         (mine, parts), workers = self._job.part, self._case.workers
         planned = stage.requests
         if parts > 1:
@@ -130,7 +131,7 @@ class _Ledger:
         """The burst counts as a warm-up. Then the stages are known."""
         cap, self._burst = self._case.concurrency, Burst(spec)
         burst = Stage(requests=spec.burst, rate=spec.burst / BURST_S, concurrency=cap)
-        yield Batch("warmup", None, 0, burst, spec.burst_timeout_s)
+        yield Batch("warmup", None, 0, burst, spec.burst_timeout_s, waits=False)
         if not self.reason_to_stop() and (rate := self._burst.saturation()):
             self._outcome.highest_rate = rate
             for stage in stages_up_to(rate, spec, cap):

@@ -6,6 +6,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
+from functools import partial
 from time import monotonic
 from typing import Any
 
@@ -13,10 +14,12 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from servegate._client.client import new_exchange
+from servegate._client.gate import Attempt, Gate
 from servegate._client.loop import allow_open_files, run
 from servegate._client.pool import Call, Pool
 from servegate._client.target import Target
-from servegate._core.exchange import Exchange, Watch
+from servegate._client.throttle import MODEL, Throttle
+from servegate._core.exchange import BUSY, Exchange, Watch
 from servegate._core.request import Conversing, Message, Request, Workload
 from servegate._load.schedule import Batch, Share
 from servegate._load.strain import TICK, Delay, Stalls
@@ -71,6 +74,11 @@ class BatchSender:
 
     def __init__(self, sender: Sender, batch: Batch) -> None:
         self._sender, self._batch, self._pool = sender, batch, sender.pool
+        self._gate = (
+            Gate(sender.pool, sender.job.target.throttle, BUSY)
+            if batch.waits
+            else Gate(sender.pool, Throttle(), ())
+        )
         self._places = sender.share.places(batch)
         ahead = max(32, 2 * (self._places or 0), int(2 * (batch.stage.rate or 0)))
         self._supply = Supply(sender.share.requests(batch), sender.build, min(ahead, 10_000))
@@ -168,7 +176,8 @@ class BatchSender:
             payload = encode(request, target.model, target.engine.dialect)
         message = self._pool.message(payload.path, payload.content_type, payload.body)
         planned = self._start + (prepared.offset or 0.0)
-        reply = reader_for(payload, probe=self._batch.phase == "probe")
+        probe = self._batch.phase == "probe"
+        reply = reader_for(payload, probe=probe)
         call = Call(self._pool, reply, target.timeout)
         try:
             ready = monotonic()
@@ -179,9 +188,18 @@ class BatchSender:
             if self._stopped:
                 return free_at
             sent = monotonic()
-            await call.send(message)
+            if entered := self._gate.enter(sent):
+                await call.send(message)
         finally:
             call.close()
+        last = None
+        if not (entered and self._gate.leave(reply)):
+            first = Attempt(reply, sent, throttled=True) if entered else None
+            reader = partial(reader_for, payload, probe=probe)
+            last = await self._gate.send(reader, message, target.timeout, MODEL, first)
+            if last.unsent:
+                return free_at
+            reply = last.reply
 
         exchange = new_exchange(payload, request, self._batch.phase)
         exchange.index, exchange.stage = prepared.index, self._batch.number
@@ -195,6 +213,9 @@ class BatchSender:
             exchange.lag_ms = milliseconds(sent - allowed - connecting)
         exchange.due_at = due + self._epoch
         reply.conclude(exchange, due)
+        if last:
+            last.write_to(exchange)
+            exchange.queue_ms += milliseconds(last.sent - sent)
         unread = self._stalls.before(reply.stamps[0] if reply.stamps else reply.now)
         pause = 0.0
         if sender.conversing:
@@ -242,6 +263,7 @@ class BatchSender:
     def _stop(self, reason: str) -> None:
         self._stopped = self._stopped or reason
         self._halted.set()
+        self._gate.cancel(reason)
         for producer in self._producers:
             producer.cancel()
         self._supply.primed.set()

@@ -12,10 +12,12 @@ from typing import Any, cast
 
 from msgspec.structs import replace
 
+from servegate._client.throttle import MODEL, Throttle
 from servegate._core.errors import RunnerError, ServegateError
-from servegate._core.exchange import Watch
+from servegate._core.exchange import Exchange, Watch
 from servegate._load.schedule import Batch
 from servegate._load.sender import Deliver, Job, Sender
+from servegate._load.strain import Delay
 
 # Unlike multiprocessing's own start-up, this does not run the caller's main script again.
 _MAIN = "from servegate._load.workers import work; work()"
@@ -24,9 +26,10 @@ _MAIN = "from servegate._load.workers import work; work()"
 class WorkerPool:
     """Sends a batch from several processes, as `Sender.send` does from one."""
 
-    def __init__(self, deliver: Deliver, watch: Watch) -> None:
+    def __init__(self, deliver: Deliver, watch: Watch, throttle: Throttle) -> None:
         self.workers: dict[Connection, subprocess.Popen[bytes]] = {}
-        self._deliver, self._watch = deliver, watch
+        self._deliver, self._watch, self._throttle = deliver, watch, throttle
+        self._told_at = 0.0
 
     def spawn(self) -> None:
         """Start one more worker."""
@@ -52,7 +55,7 @@ class WorkerPool:
             for pipe in cast(list[Connection], wait(busy, timeout=0.05)):
                 kind, value = self._receive(pipe)
                 if kind == "exchange":
-                    self._deliver(*value)
+                    self._take(*value)
                 elif kind == "ready" and (ready := ready + 1) == len(self.workers):
                     self._broadcast("begin", True)
                 elif kind == "done":
@@ -65,6 +68,17 @@ class WorkerPool:
                 if stopped := self._watch():
                     self._broadcast("stop", stopped)
         return cpu
+
+    def _take(self, exchange: Exchange, body: bytes, delay: Delay) -> None:
+        """Each worker has a copy of the throttle. What it learns comes back in its records."""
+        if exchange.throttled:
+            self._throttle.retries += exchange.retries
+            self._throttle.given_up[MODEL] += exchange.error_kind == "busy"
+        # A worker that is turned away because the others fill the server must not give up.
+        if exchange.ok and (now := time.monotonic()) - self._told_at > 1:
+            self._told_at = now
+            self._broadcast("answered", None)
+        self._deliver(exchange, body, delay)
 
     def _broadcast(self, kind: str, value: object) -> None:
         for pipe in self.workers:
@@ -84,7 +98,7 @@ class WorkerPool:
 @contextmanager
 def worker_pool(job: Job, deliver: Deliver, watch: Watch) -> Iterator[WorkerPool]:
     """Start the job's workers, and stop them at the end."""
-    pool = WorkerPool(deliver, watch)
+    pool = WorkerPool(deliver, watch, job.target.throttle)
     (mine, parts), workers = job.part, job.case.workers
     try:
         for _ in range(workers):
@@ -107,6 +121,8 @@ def work() -> None:
 
     def receive() -> str:
         kind, orders[kind] = pipe.recv()
+        if kind == "answered":
+            sender.job.target.throttle.reopen()
         return str(kind)
 
     def watch() -> str | None:

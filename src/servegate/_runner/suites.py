@@ -79,6 +79,8 @@ def run_suite(
     if resumed:
         whole = remeasured(result, exchanges, resumed + result.planned)
         result = replace(whole, **{name: getattr(result, name) for name in _OVER_TIME})
+        if any(exchange.throttled for exchange in exchanges):
+            result = replace(result, timing_trusted=False)
 
     result = with_grades(result, suite, exchanges)
     unparsed = {item.request_id for item in result.items if item.answer is None}

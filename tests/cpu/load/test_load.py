@@ -45,7 +45,7 @@ def test_an_allowed_error_rate_still_quotes_the_server(allowed, verdict):
 
 def test_errors_that_differ_only_in_ids_are_one_finding():
     def script(seen, wire):
-        wire.reply(500 + 3 * (seen.number % 2), {"error": f"request a{seen.number}f failed"})
+        wire.reply(500 + 2 * (seen.number % 2), {"error": f"request a{seen.number}f failed"})
 
     with MockServer(script=script) as server:
         load = Load(server.url, requests=30)

@@ -97,7 +97,7 @@ def test_a_file_that_is_refused_whole_is_no_pass(workdir):
     assert "`--model mock`" in findings(OUT, "n/a", "completion")[0]["message"]
 
 
-@pytest.mark.parametrize("status", [500, 429])
+@pytest.mark.parametrize("status", [500, 408])
 def test_a_failure_names_its_line_and_can_be_reproduced(workdir, status):
     with Scripted(lambda prompt: {"status": status} if prompt == "b" else {}) as server:
         assert run(server, chat("a"), chat("b")).exit_code == 1

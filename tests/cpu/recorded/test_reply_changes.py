@@ -130,7 +130,7 @@ def test_a_head_that_refuses_everything_fails(server):
 
 
 def test_allowed_failures_are_no_regression(server):
-    found = against_baseline(server, every({}), only(3, {"status": 503}), allowed_error_rate=0.1)
+    found = against_baseline(server, every({}), only(3, {"status": 502}), allowed_error_rate=0.1)
     assert verdicts(found) == PASS
 
 

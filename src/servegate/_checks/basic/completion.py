@@ -2,9 +2,15 @@ from collections.abc import Iterator
 
 from servegate._checks.define import Said, rule
 from servegate._checks.outcomes import Outcome, Unjudged, Wrong, failure_code
+from servegate._core.exchange import BUSY
 from servegate._core.text import shorten
 from servegate._load.outcome import Failure, LoadOutcome
 from servegate._plan.cases import Case
+
+
+def was_shed(failure: Failure) -> bool:
+    """Whether these got HTTP 429 or 503 in a case that measures that, and were not sent again."""
+    return failure.first.error_kind == "http" and failure.first.status in BUSY
 
 
 @rule(area="serving")
@@ -13,10 +19,12 @@ def completion(case: Case, outcome: LoadOutcome) -> Iterator[Said]:
     measured = outcome.measured
     total = measured.planned + outcome.warmup
     cut_short = outcome.interrupt is not None
-    theirs, ours = list[Failure](), list[Failure]()
+    theirs, ours, shed = list[Failure](), list[Failure](), list[Failure]()
     for failure in outcome.failures:
         if failure.first.error_kind == "client":
             ours.append(failure)
+        elif was_shed(failure) and (case.sweep or not measured.succeeded):
+            shed.append(failure)
         elif not (cut_short and failure.first.error_kind == "cancelled"):
             theirs.append(failure)
     failed = sum(failure.count for failure in theirs)
@@ -39,9 +47,16 @@ def completion(case: Case, outcome: LoadOutcome) -> Iterator[Said]:
 
     for failure in ours:
         yield wrong(failure, "; this machine is at fault: raise `ulimit -n`, or send fewer at once")
+    for failure in shed:
+        if measured.succeeded:
+            yield Outcome(words(failure, "; in a sweep, those miss the targets"), failure.first)
+        else:
+            yield Unjudged(words(failure, "; none was answered, so none was judged"), failure.first)
     if theirs and not allowed:
         limit = case.allowed_error_rate
         beyond = f"; {failed / total:.1%} failed and {limit:.1%} may" if limit and not died else ""
+        if beyond and any(map(was_shed, theirs)):
+            beyond += "; HTTP 429 and 503 are waited out only where no errors are allowed"
         for number, failure in enumerate(theirs):
             yield wrong(failure, "" if number else beyond + unsent)
     elif died:
@@ -55,5 +70,5 @@ def completion(case: Case, outcome: LoadOutcome) -> Iterator[Said]:
         share = f"{failed / total:.1%} in all, within the allowed {case.allowed_error_rate:.1%}"
         for failure in theirs:
             yield Outcome(words(failure, f"; {share}"), failure.first)
-    elif not ours:
+    elif not (ours or shed):
         yield f"{measured.succeeded:,} of {measured.planned:,} requests completed"
