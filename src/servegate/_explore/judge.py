@@ -10,7 +10,7 @@ from servegate._checks.outcomes import Outcome, Wrong, unanswered
 from servegate._checks.recorded import end_of, miss_of
 from servegate._checks.replies import ReplyChecks
 from servegate._core.exchange import Choice, Exchange
-from servegate._core.finding import Finding, Scope
+from servegate._core.finding import Finding, Scope, Verdict
 from servegate._explore.features import ANSWERS
 from servegate._explore.scripts import UNMASKED
 from servegate._explore.writer import Line
@@ -20,7 +20,6 @@ from servegate._workloads.recorded_lines import Expected
 CHECK, AREA = "explore", "mixed traffic"
 # The parrot gives the token that it copies all but a millionth of the probability.
 _SURE = -0.1
-_TOO_MANY_REQUESTS = 429
 
 
 @dataclass(frozen=True)
@@ -30,6 +29,11 @@ class Fault:
     victim: int | None = None
     # It may only mean that the server lacks a feature, which sending the request alone will show.
     may_be_absent: bool = False
+
+    @property
+    def unjudged(self) -> bool:
+        """Whether it is no verdict on the server, as when that stayed busy."""
+        return self.finding.verdict is not Verdict.FAIL
 
 
 def finding_of(scope: Scope, outcome: Outcome, part: str | None = None) -> Finding:
@@ -52,8 +56,6 @@ def faults_in(
     scope: Scope, checks: Sequence[Definition], place: int, line: Line, reply: Exchange
 ) -> list[Fault]:
     """A fault by the `checks` explains any other difference, so the answer is then not compared."""
-    if reply.status == _TOO_MANY_REQUESTS:
-        return []
     if not (reply.ok or reply.hung_up):
         wrong = unanswered("a valid request", reply)
         if "\ufffd" in (reply.error or ""):

@@ -100,8 +100,8 @@ class Search:
         yield from self._known.findings(self._engine)
         if not self._finished:
             return
-        if not coverage.requests:
-            yield finding_of(scope, Unjudged("no request was answered, so nothing was judged"))
+        if gap := coverage.gap():
+            yield finding_of(scope, Unjudged(gap))
             return
         how = f"{coverage.exact:,} against their exact answer" if coverage.exact else "by its form"
         yield finding_of(scope, Outcome(f"no new fault in {coverage}; judged {how}"))
@@ -158,7 +158,7 @@ class Search:
         self._avoid_hazards()
         self._coverage.offer([name for name in allowed if frozenset([name]) not in avoided])
         # A server's first answer is slow, so the second says how long a request takes.
-        self._pace = self._pace or [self._play([Ask()]).seconds for _ in range(2)][1]
+        self._pace = self._pace or [self._play([Ask()]).longest_reply_s for _ in range(2)][1]
         while True:
             number = self._coverage.bursts
             source = random.Random(f"{self._terms.seed} {number}")
@@ -211,7 +211,7 @@ class Search:
 
         def is_turned_down(features: list[str]) -> bool:
             alone = self._rig.play([replace(ask, features=frozenset(features))])
-            if self._rig.session.ruined:
+            if self._rig.session.ruined or any(one.unjudged for one in alone.faults):
                 self._pursue(alone, alone.faults[0])
             return any(one.finding.code == fault.finding.code for one in alone.faults)
 
@@ -229,7 +229,7 @@ class Search:
     def _pursue(self, burst: Burst, fault: Fault) -> None:
         """Shrink a fault. This returns only if the search is to go on."""
         rig, live, row = self._rig, self._rig.session.live, self._rig.settings
-        if fault.finding.verdict is not Verdict.FAIL:
+        if fault.unjudged:
             self._found["error"] = fault.finding
             raise _Ended
         # A server that was found dead before any request was sent died of the burst before.

@@ -13,7 +13,7 @@ from servegate._checks.basic.settings import settings
 from servegate._checks.counting import Counting
 from servegate._checks.idleness import expect_idle
 from servegate._checks.needs import Subject
-from servegate._checks.outcomes import NotSupported, Outcome, Wrong
+from servegate._checks.outcomes import NotSupported, Outcome, Unjudged, Wrong, unanswered
 from servegate._checks.parrot import first_trial
 from servegate._checks.probe import Probe, Site
 from servegate._checks.scrape import scrape
@@ -47,6 +47,11 @@ class Burst:
     @property
     def asks(self) -> list[Ask]:
         return [line.ask for line in self.lines]
+
+    @property
+    def longest_reply_s(self) -> float:
+        """Unlike `seconds`, this leaves out any wait for a busy server."""
+        return max((reply.e2e_ms or 0 for reply in self.replies), default=0) / 1000
 
 
 class NoParrot(Exception):
@@ -112,14 +117,15 @@ class Session:
             for place, (line, reply) in enumerate(zip(lines, replies, strict=True))
             for fault in faults_in(self._scope, self._checks, place, line, reply)
         ]
-        failed = next(
-            (replies[f.victim or 0] for f in faults if not replies[f.victim or 0].ok), None
-        )
-        if end := self._end(failed):
-            faults = [end]
-        elif leak := self._leak():
+        victims = (replies[fault.victim or 0] for fault in faults if not fault.unjudged)
+        failed = next((reply for reply in victims if not reply.ok), None)
+        if not (end := self._end(failed)) and (leak := self._leak()):
             # The server may have been dying all the while.
-            faults = [end] if (end := self._end(failed)) else [leak, *faults]
+            end, faults = self._end(failed), [leak, *faults]
+        if end:
+            faults = [*faults, end] if end.unjudged else [end]
+        # What could not be judged ends the search, and must not hide what could.
+        faults.sort(key=lambda fault: fault.unjudged)
         self.ruined = any(fault.victim is None for fault in faults)
         self.history.append(burst := Burst(lines, replies, faults, seconds))
         return burst
@@ -152,15 +158,17 @@ class Session:
         patience = min(_LONGEST_HELLO_S, client.target.timeout)
         for wait in (1.0, _DYING_S):
             reply = None if live.death() else ask_ready(client, live.spec, patience)
-            if reply and (reply.ok or reply.status == 429):
+            if reply and reply.ok:
                 return None
-            if live.death(wait) or (reply and reply.error_kind == "timeout"):
+            if live.death(wait) or (reply and reply.error_kind in ("timeout", "busy")):
                 break
         end = live.death() or live.stall()
         if isinstance(end, RunnerError):
             raise end
         if end:
             wrong = Wrong("died", str(end), culprit, log=end.log)
+        elif reply and reply.error_kind == "busy":
+            wrong = unanswered("a plain request", reply)
         else:
             assert reply
             code = "died" if reply.error_kind == "connect" else "stopped_answering"
@@ -173,6 +181,8 @@ class Session:
             self.idleness = Outcome(expect_idle(self._server, self._at_rest))
         except NotSupported as outcome:
             self.idleness = self.idleness or outcome
+            if self._server.engine.counters and self.live.target.given_up()["/metrics"]:
+                self.idleness = Unjudged("not judged, since /metrics kept giving HTTP 429 or 503")
         except Wrong as wrong:
             return Fault(finding_of(self._scope, wrong))
         return None

@@ -83,7 +83,7 @@ CUT_OFF = {"ok": False, "hung_up": True, "error_kind": "cancelled", "finish_reas
         ({}, None),
         ({"text": " The cat red\n", "output_tokens": 3}, None),
         ({"text": "The c", **CUT_OFF}, None),
-        ({"ok": False, "status": 429, "error_kind": "http"}, None),
+        ({"ok": False, "status": 429, "error_kind": "busy"}, "busy"),
         ({"text": "The d", **CUT_OFF}, "text"),
         ({"text": "The cat blue"}, "text"),
         ({"finish_reason": "length"}, "finish_reason"),

@@ -85,14 +85,14 @@ def test_a_fault_of_one_request_is_reported_once_and_hides_no_worse_one(workdir)
     def faulty(seen, wire):
         seeded.extend([seen] * ("seed" in seen.json))
         late = len(seeded) > 8 and mock.running > 1
-        return ("seed" in seen.json or late) and wire.reply(503 if late else 500, "no")
+        return ("seed" in seen.json or late) and wire.reply(502 if late else 500, "no")
 
     seeded = []
     with MixingServer() as mock:
         mock.script = faulty
         assert explore("--url", mock.url, "--allow-harm", only="seed turns").exit_code == 1
     codes = [found["code"] for found in findings(OUT, "fail")]
-    assert codes == ["explore.http_503.together", "explore.http_500.seed"]
+    assert codes == ["explore.http_502.together", "explore.http_500.seed"]
     assert (len(reproduction(workdir)), len(reproduction(workdir, "failure-2"))) == (2, 1)
 
 
