@@ -191,6 +191,6 @@ def _tell_the_time() -> None:
 
 def _wait_for(url: str, deadline: float) -> None:
     """Wait while a deployed server refuses or loads. The run reports one that never gets ready."""
-    client = Client(Target(url=url, model="", engine=ENGINES["openai"]))
+    client = Client(Target(url=url, model="", engine=ENGINES["openai"]), waits_for=())
     while client.get("/v1/models").status in (None, 503) and time.monotonic() < deadline:
         time.sleep(1)

@@ -87,7 +87,7 @@ def command(folder: Path, request_id: str, curl: bool, source: Path | None, **gi
         if HIDDEN in saved.path or HIDDEN.encode() in body:
             say(f"It has {HIDDEN} in place of a key. For a recorded one, give --recorded FILE.")
         exchange = client.resend(saved.path, saved.content_type, body)
-    if exchange.error_kind == "client":
+    if exchange.error_kind in ("client", "busy"):
         raise RunnerError(exchange.error or "")
     if saved.expected:
         say(f"expected: {shorten(saved.expected)}")

@@ -115,6 +115,7 @@ def run_prefill_decode(
         **named,
         fingerprint=live.fingerprint(workload.fingerprint | {"routed": prefill is None}),
         prompt_lengths=workload.prompt_lengths and "approximate",
+        timing_trusted=not any(h.decode.throttled for h in handoffs if h.decode),
     )
     return result, judge_pair(scope, evidence)
 

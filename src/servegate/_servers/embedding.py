@@ -20,7 +20,7 @@ def only_embeds(spec: Server) -> bool:
     remember_secrets(spec)
     target = target_for(spec, base_url(spec.url or ""), _SECONDS)
     page = get_page(Client(target), MODELS)
-    if page.status is None:
+    if page.status is None or page.busy:
         return False
     listed = listed_models(page)
     client = Client(replace(target, model=spec.model or next(iter(listed), target.model)))

@@ -24,6 +24,8 @@ from servegate._servers.detect import MODELS, get_page
 
 _NO_CHAT = (400, 404, 405, 422, 501)
 _PAUSE_SECONDS = 0.1
+# While a server starts, 503 means that it is loading, which has a budget of its own.
+_RATE_LIMITED = (429,)
 # A program that is up within moments is looked for more often than that.
 _FIRST_PAUSES = (0.01, 0.02, 0.03, 0.04, 0.05)
 IDLE_SECONDS = 5.0
@@ -106,7 +108,7 @@ class Startup:
 
     def listening(self, client: Client, page: str = MODELS) -> Reply:
         """The page, once the server has stopped refusing and loading."""
-        pauses = iter(_FIRST_PAUSES)
+        client, pauses = _while_starting(client), iter(_FIRST_PAUSES)
         while (reply := get_page(client, page)).status in (None, 503):
             self._pause(reply.error or "it answers HTTP 503", next(pauses, _PAUSE_SECONDS))
         return reply
@@ -127,7 +129,7 @@ class Startup:
     def first_reply(self, client: Client, spec: Server, *, ignore_eos: bool = False) -> Exchange:
         # An engine may load or compile its model on the first request.
         timeout = None if spec.command else self._budget
-        logged = len(self._process.lines())
+        client, logged = _while_starting(client), len(self._process.lines())
         while not (exchange := ask_ready(client, spec, timeout, ignore_eos=ignore_eos)).ok:
             loading = exchange.status == 503 or exchange.error_kind in ("connect", "cancelled")
             self._pause(exchange.error or "", _PAUSE_SECONDS if loading else 1.0)
@@ -161,6 +163,10 @@ class Startup:
             raise ServerError(late, self._process.tail())
 
 
+def _while_starting(client: Client) -> Client:
+    return Client(client.target, record=client.record, watch=client.watch, waits_for=_RATE_LIMITED)
+
+
 def wait_until_warm(client: Client, engine: Engine, startup: Startup | None) -> None:
     """An engine's own warm-up would otherwise be counted as our traffic."""
     if engine.warming_page is None:
@@ -168,7 +174,7 @@ def wait_until_warm(client: Client, engine: Engine, startup: Startup | None) -> 
     if startup:
         startup.listening(client, engine.warming_page)
         return
-    deadline = time.monotonic() + _WARMING_SECONDS
+    client, deadline = _while_starting(client), time.monotonic() + _WARMING_SECONDS
     while get_page(client, engine.warming_page).status == 503 and time.monotonic() < deadline:
         time.sleep(_PAUSE_SECONDS)
 
@@ -182,7 +188,9 @@ def refuse_misdirected(exchange: Exchange, target: Target, spec: Server, listed:
     if not status and "CERTIFICATE" in said:
         raise RunnerError(f"{said}. {_TLS_ADVICE}")
     unknown_model = target.model not in listed and _says_no_such_model(said, target.model)
-    if status in (401, 403, 407):
+    if exchange.error_kind == "busy":
+        advice = "Raise its limits, or try again when it is less busy."
+    elif status in (401, 403, 407):
         advice = (
             f"Check the key in {spec.api_key_env}."
             if spec.api_key_env

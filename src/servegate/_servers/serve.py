@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from servegate._client.client import Client, Reply
 from servegate._client.target import Target, base_url
-from servegate._core.errors import ServerError, UsageError
+from servegate._core.errors import RunnerError, ServerError, UsageError
 from servegate._core.events import Emit, Step, silent
 from servegate._core.exchange import Exchange
 from servegate._core.finding import Scope
@@ -24,7 +24,7 @@ from servegate._engines.profile import Engine
 from servegate._plan.servers import Server
 from servegate._processes.process import supervise
 from servegate._servers.choices import setup_of
-from servegate._servers.detect import detect_engine, listed_models, read_value
+from servegate._servers.detect import MODELS, detect_engine, listed_models, read_value
 from servegate._servers.live import LiveServer, target_for
 from servegate._servers.ports import LOOPBACK, claim_port
 from servegate._servers.precedent import NONE, Precedent
@@ -179,6 +179,8 @@ def _meet(live: LiveServer, startup: Startup | None) -> None:
     spec = live.spec
     client = Client(live.target, watch=startup.watch if startup else None)
     page = startup.listening(client) if startup else reach(client)
+    if page.busy:
+        raise RunnerError(f"{live.target.url}{MODELS} kept answering HTTP {page.status}")
     listed = listed_models(page)
     if spec.engine is None:
         live.target = replace(live.target, engine=_engine_of(client, page))

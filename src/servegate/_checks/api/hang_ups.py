@@ -33,11 +33,13 @@ def hang_ups(server: Probe) -> Iterator[Said]:
     if not reply.ok and reply.error_kind != "cancelled":
         raise unanswered("a request to hang up on", reply)
 
-    free, start = back_at(server, before, stuck), time.monotonic()
+    # A wait for a busy /metrics is not the time that generation took to stop.
+    free, start = back_at(server, before, stuck), time.monotonic() - client.target.paused_s()
     after = scrape.scrape_until(client, free, scrape.LAG_S)
     # A small model spends its budget within our patience. A quick one may outrun the hang-up.
     grew, ours = after.growth(before), 0
-    if time.monotonic() - start > 1 and grew.get("output_tokens", 0) == budget:
+    seconds = time.monotonic() - client.target.paused_s() - start
+    if seconds > 1 and grew.get("output_tokens", 0) == budget:
         message = "after a hang-up, the request ran on to its budget"
         raise Wrong("went_on", message, reply, expected="an end", received=f"{budget} tokens")
     if not free(after):

@@ -24,11 +24,12 @@ def cancellation(server: Probe) -> str:
             break
     if not reply.ok and reply.error_kind != "cancelled":
         raise unanswered("a request to hang up on", reply)
-    start = time.monotonic()
+    # A wait for a busy /metrics is not the time that generation took to stop.
+    start = time.monotonic() - client.target.paused_s()
     after = scrape.scrape_until(
         client, lambda now: now.figures.get("running", 0) <= idle, scrape.LAG_S
     )
-    seconds, grew = time.monotonic() - start, after.growth(before)
+    seconds, grew = time.monotonic() - client.target.paused_s() - start, after.growth(before)
     if (running := after.figures.get("running")) is None:
         problem = after.problem or f"{gauge} is gone"
         message = f"after a hang-up, {problem}"

@@ -1,7 +1,8 @@
 from servegate._checks.counting import SentCase, spent_in
 from servegate._checks.define import case_check
-from servegate._checks.outcomes import NotSupported, Untestable, Wrong
+from servegate._checks.outcomes import NotSupported, Unjudged, Untestable, Wrong
 from servegate._checks.probe import Probe
+from servegate._core.exchange import BUSY
 
 
 # What a refusal, a hang-up or an embedding adds to the counters differs between engines.
@@ -11,6 +12,8 @@ def counters(server: Probe, sent: SentCase) -> str:
     engine, spec, counted = server.engine, server.spec, sent.counted
     if not engine.counters:
         raise NotSupported(f"the engine '{engine.name}' has no known token counters")
+    if counted.after.status in BUSY:
+        raise Unjudged(f"not judged, since {counted.after.problem} for too long")
     if counted.before.metrics is None:
         raise NotSupported(counted.before.problem)
     if sent.outcome.failures or not sent.outcome.sample:

@@ -40,8 +40,7 @@ def _growth(server: Probe, proof: Growth) -> tuple[bool, str]:
     if before.metrics is None:
         raise NotSupported(before.problem)
     words, waves = _TRAFFIC[proof.traffic](server)
-    for wave in waves:
-        server.ask_together(wave, words)
+    replies = [reply for wave in waves for reply in server.ask_together(wave, words)]
 
     def grew(now: scrape.Scrape, counter: str) -> float:
         first, last = ((one.metrics and one.metrics.total(counter)) or 0 for one in (before, now))
@@ -54,6 +53,8 @@ def _growth(server: Probe, proof: Growth) -> tuple[bool, str]:
 
     after = scrape.scrape_until(client, shows, scrape.LAG_S)
     seen = f"over {words}, {proof.counter} grew by {grew(after, proof.counter):,.0f}"
+    if not shows(after) and len(waves[0]) > 1 and any(reply.throttled for reply in replies):
+        raise Untestable(f"{seen}, but the server would not take them all at once")
     return shows(after), seen
 
 
