@@ -191,6 +191,18 @@ class Driver:
         for need in sorted(check.needs):
             if (excuse := NEEDS[need].excuse) and not NEEDS[need].met(subject):
                 return [check.finding(scope, NotSupported(excuse), part)]
+        target = self._live.target
+        before = target.given_up()
+        findings = self._judge(check, scope, part, *more)
+        if lost := target.given_up() - before:
+            what = ", ".join(path or "the model" for path in lost)
+            busy = Unjudged(f"not judged, since requests to {what} kept getting HTTP 429 or 503")
+            return [check.finding(scope, busy, part)]
+        return findings
+
+    def _judge(
+        self, check: Definition, scope: Scope, part: str | None, *more: Any
+    ) -> list[Finding]:
         server = Probe(self.site, check.name, part)
         if check.kind == "comparison":
             return [

@@ -24,6 +24,7 @@ from servegate._runner.hold import hold
 from servegate._runner.lifecycle import OpenRun, failure
 from servegate._runner.precedent import precedent_of
 from servegate._runner.replies import logging_to, reply_log
+from servegate._runner.waits import note_waits
 from servegate._runner.watchdog import Watchdog, during
 from servegate._runner.work import Sent, send
 from servegate._servers.live import LiveServer
@@ -240,6 +241,7 @@ class SlotRun:
         if self._stopped:
             findings += _not_sent(slot, self._stopped, findings, "had stopped answering")
         run.findings += findings
+        note_waits(slot.scope, self.live.target, run.emit)
         run.observed[slot.scope] = driver.observed if driver else {}
         run.servers[slot.scope] = replace(
             self.live.describe(),
@@ -287,7 +289,7 @@ class SlotRun:
         tolerant = any(case.allowed_error_rate for case in self.slot.cases)
         for _ in range(5 if tolerant else 1):
             exchange = ask_ready(self._client, self.slot.spec)
-            if exchange.ok or exchange.error_kind in ("connect", "timeout"):
+            if exchange.ok or exchange.error_kind in ("connect", "timeout", "busy"):
                 break
         return exchange
 
@@ -298,9 +300,9 @@ class SlotRun:
         if self._stopped:
             try:
                 self._watchdog.restart()
-            except (ServerError, RunnerError) as error:
+            except (ServerError, RunnerError):
                 self._lost = True
-                self._run.emit(Note(f"{self.slot.scope.label} did not start again: {error}"))
+                self._run.emit(Note(f"{self.slot.scope.label} did not start again: see its log"))
                 return False
             self._stopped = None
             self._run.stopwatch.begin("checks")

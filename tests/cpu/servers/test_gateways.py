@@ -10,7 +10,6 @@ from servegate._checks.define import check
 from servegate._checks.driver import Driver
 from servegate._plan.servers import Server
 from servegate._resolve.matrix import Slot
-from servegate._runner import cooldown
 from servegate._servers.serve import serve
 from support.cli import findings, read_run, servegate
 from support.inspecting import SCOPE
@@ -104,7 +103,7 @@ def test_nothing_is_sent_until_sglang_has_warmed_itself_up(workdir):
     assert [seen.path for seen in s.everything[:4]] == ["/v1/models", *["/health"] * 3]
 
 
-def behind_a_breaker(workdir, monkeypatch, status, shut_for):
+def behind_a_breaker(workdir, patience, status, shut_for):
     """The one request of a case fails, and so do the next `shut_for`. Another case follows."""
 
     def breaker(seen, wire):
@@ -113,32 +112,33 @@ def behind_a_breaker(workdir, monkeypatch, status, shut_for):
             return wire.reply(500, "the engine failed")
         return any(seen.number <= at + shut_for for at in tripped) and wire.reply(status, "shut")
 
-    monkeypatch.setattr(cooldown, "_PAUSE_S", 0.01)
-    monkeypatch.setattr(cooldown, "_PATIENCE_S", 30 if shut_for < 10 else 0.2)
+    patience(30 if shut_for < 10 else 0.2)
     tripped = []
     tripping = {"name": "tripping", "prompts": ["trip the breaker"], "requests": 1, "warmup": 0}
     with MockServer(script=breaker) as front:
         write_plan(workdir, {"s": {"url": front.url}}, [tripping, CASE])
         assert servegate("run", "--out", "out").exit_code == 1
     notes = [note for note in read_run("out")["notes"] if "waited out" in note]
-    return {found.get("case") for found in findings("out", "fail")}, notes
+    cases = [{found.get("case") for found in findings("out", one)} for one in ("fail", "error")]
+    return *cases, notes
 
 
 @pytest.mark.parametrize("status", [429, 503])
-def test_a_gateway_that_shuts_for_a_while_fails_only_what_tripped_it(workdir, monkeypatch, status):
-    failed, (note,) = behind_a_breaker(workdir, monkeypatch, status, shut_for=5)
-    assert failed == {"tripping"}
-    assert f"s answered HTTP {status} for" in note
-
-
-def test_a_gateway_that_stays_shut_fails_the_rest(workdir, monkeypatch):
-    assert behind_a_breaker(workdir, monkeypatch, 503, shut_for=10**6) == (
-        {"tripping", "short", None},
-        [],
+def test_a_gateway_that_shuts_for_a_while_fails_only_what_tripped_it(workdir, patience, status):
+    assert behind_a_breaker(workdir, patience, status, shut_for=5) == (
+        {"tripping"},
+        set(),
+        ["s answered HTTP 429 or 503 to 5 attempts, which were waited out"],
     )
 
 
-@pytest.mark.parametrize(("status", "looked_at"), [(400, False), (500, True), (503, True)])
+def test_a_gateway_that_stays_shut_leaves_the_rest_unjudged(workdir, patience):
+    failed, unjudged, (note,) = behind_a_breaker(workdir, patience, 503, shut_for=10**6)
+    assert (failed, unjudged) == ({"tripping"}, {"short", None})
+    assert "given up: 7 to the model" in note
+
+
+@pytest.mark.parametrize(("status", "looked_at"), [(400, False), (500, True), (502, True)])
 def test_an_error_that_a_check_excuses_may_still_have_shut_a_gateway(status, looked_at):
     @check(group="api")
     def lenient(server):

@@ -4,7 +4,7 @@ from string import ascii_lowercase
 
 from servegate._checks import scrape
 from servegate._checks.define import check
-from servegate._checks.outcomes import NotSupported, Unjudged
+from servegate._checks.outcomes import NotSupported, Unjudged, Untestable
 from servegate._checks.probe import Probe
 from servegate._core.request import Request
 from servegate._core.text import shorten
