@@ -8,10 +8,12 @@ import click
 
 from servegate._cli.adoption.render import BACKEND_PLAN, blanks, facts, render
 from servegate._cli.adoption.source import install_source
+from servegate._cli.adoption.subfolder import working_in
 from servegate._cli.adoption.survey import KINDS, Repository, Survey, recognise
 from servegate._cli.console import say
 from servegate._core.errors import UsageError
 from servegate._core.files import write_atomic
+from servegate._core.trees import repository_root
 from servegate._plan.default import default_plan
 
 PLAN, WORKFLOW = Path("servegate.yaml"), Path(".github/workflows/servegate.yml")
@@ -51,6 +53,11 @@ _RED_WHEN = {
 @click.option(
     "--print-matrix", is_flag=True, help="Write nothing; print the plan's releases as shards."
 )
+@click.option(
+    "--base-ref",
+    metavar="REF",
+    help="With --print-servers: also those that `diff` takes from this commit's plan.",
+)
 def command(
     kind: str | None,
     own_command: str | None,
@@ -60,6 +67,7 @@ def command(
     print_jobs: bool,
     print_servers: bool,
     print_matrix: bool,
+    base_ref: str | None,
 ) -> None:
     """Write servegate.yaml and a GitHub workflow in which a pull request can turn the gate red.
 
@@ -68,6 +76,11 @@ def command(
     """
     if print_jobs + print_servers + print_matrix > 1 or (print_jobs and only):
         raise UsageError("give one of --only, --print-jobs, --print-servers and --print-matrix")
+    if base_ref is not None:
+        if not print_servers:
+            raise UsageError("--base-ref would be ignored without --print-servers")
+        click.echo(json.dumps(_servers_against(base_ref)))
+        return
     plan = default_plan() or PLAN
     if print_servers or print_matrix:
         click.echo(json.dumps(_matrix(plan, by_server=print_servers)))
@@ -78,17 +91,23 @@ def command(
     templates = {plan: "servegate.yaml"} if only != "workflow" else {}
     if templates and repository.kind == "gateway":
         templates[BACKEND_PLAN] = "backend.yaml"
+    # GitHub reads workflows only at the root, and starts their steps there.
+    root = repository_root(Path()) or Path.cwd()
+    folder = Path.cwd().relative_to(root) if Path.cwd().is_relative_to(root) else Path()
+    workflow = Path(*[".."] * len(folder.parts), WORKFLOW)
     if only != "plan":
-        templates[WORKFLOW] = "workflow.yml"
+        templates[workflow] = "workflow.yml"
     if not (force or print_jobs):
         _refuse_replacing(list(templates))
     known = facts(survey, repository, own_command, plan)
-    known["source"] = install_source(source) if only != "plan" else None
+    known["source"] = install_source(source, root) if only != "plan" else None
     say(_choice(repository, plan), err=print_jobs)
     if print_jobs:
-        _print_jobs(render("jobs.yml", prefix="servegate-", **known), plan)
+        _print_jobs(working_in(folder, render("jobs.yml", prefix="servegate-", **known)), plan)
         return
     texts = {path: render(name, prefix="", **known) for path, name in templates.items()}
+    if workflow in texts:
+        texts[workflow] = working_in(folder, texts[workflow])
     for path, text in texts.items():
         write_atomic(path, text.encode())
         say(f"wrote {path}")
@@ -151,6 +170,15 @@ def _next_step(kind: str) -> str:
         return "servegate up -- YOUR TESTS"
     behind = f"servegate up {BACKEND_PLAN} --out servegate-backend -- " if kind == "gateway" else ""
     return f"servegate run --check-only, then {behind}servegate diff --base-ref HEAD"
+
+
+def _servers_against(ref: str) -> list[str]:
+    """A workflow makes a job of each, so a server that a change drops must stay in the list."""
+    from servegate._resolve.commits import against_commit
+    from servegate._resolve.options import Options
+
+    with against_commit(None, Options(), ref, []) as contest:
+        return list(dict.fromkeys(name for name, _, _ in contest.servers))
 
 
 def _matrix(plan: Path, *, by_server: bool) -> list[str] | list[dict[str, str]]:

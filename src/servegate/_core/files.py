@@ -3,6 +3,7 @@
 import json
 import logging
 import os
+import stat
 from pathlib import Path
 
 from servegate._core.errors import RunnerError, UsageError
@@ -44,13 +45,25 @@ def read_list(path: Path, what: str) -> list[tuple[int, str]]:
 
 
 def write_atomic(path: Path, data: bytes) -> None:
-    """Replace `path` whole, or leave it as it was."""
-    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    """Replace the file that `path` leads to whole, or leave it as it was. It keeps its mode."""
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
         try:
-            partial.write_bytes(data)
-            partial.replace(path)
+            mode = path.stat().st_mode
+        except FileNotFoundError:
+            mode = None
+        if mode is not None and not stat.S_ISREG(mode):
+            # A pipe or a device must stay one.
+            path.write_bytes(data)
+            return
+        target = path.resolve()
+        partial = target.with_name(f".{target.name}.{os.getpid()}.partial")
+        target.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with partial.open("wb") as file:
+                if mode is not None:
+                    os.fchmod(file.fileno(), stat.S_IMODE(mode))
+                file.write(data)
+            partial.replace(target)
         finally:
             partial.unlink(missing_ok=True)
     except OSError as error:

@@ -95,6 +95,7 @@ def test_a_clone_stands_for_its_origin(monkeypatch, tmp_path):
         return subprocess.check_output(["git", *who, *args], cwd=tmp_path, text=True).strip()
 
     git("init", "-q")
+    git("init", "-q", "project")
     git("commit", "-q", "--allow-empty", "--no-verify", "-m", "x")
     git("remote", "add", "origin", "git@example.com:org/servegate.git")
     installed_from(monkeypatch, {"url": tmp_path.as_uri(), "dir_info": {}})

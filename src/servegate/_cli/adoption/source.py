@@ -1,6 +1,7 @@
 """Where a workflow installs servegate from."""
 
 import json
+import os
 import re
 from importlib import metadata
 from pathlib import Path
@@ -15,8 +16,9 @@ from servegate._core.text import for_terminal
 _SOURCE = re.compile(r"(servegate(\[[\w, ]*\])? *@ *)?(?P<url>[a-z+]+://\S+)|[./].*")
 
 
-def install_source(given: str | None) -> str:
-    return _checked(_own_source() if given is None else given)
+def install_source(given: str | None, root: Path) -> str:
+    """A path in the repository at `root` is written from the current folder, as the steps run."""
+    return _checked(_own_source() if given is None else given, root)
 
 
 def _own_source() -> str:
@@ -40,7 +42,7 @@ def _own_source() -> str:
     return unquote(urlsplit(url).path) if url.startswith("file:") else url
 
 
-def _checked(source: str) -> str:
+def _checked(source: str, root: Path) -> str:
     """Never a bare name: a package of that name on an index would be a stranger's."""
     if not source.startswith("/") and "/" in source and Path(source).exists():
         source = f"./{source.removeprefix('./')}"
@@ -52,9 +54,10 @@ def _checked(source: str) -> str:
         )
     if re.search(r"https?://[^/]*@", source):
         raise UsageError("--source holds a credential, which the workflow would publish")
-    if source.startswith("/") and Path(source).is_relative_to(Path.cwd()):
-        source = f"./{Path(source).relative_to(Path.cwd())}"
-    if source.startswith(("/", "..")) or "file://" in source:
+    inside = Path(os.path.normpath(Path.cwd() / source)).is_relative_to(root)
+    if source.startswith("/") and inside:
+        source = f"./{os.path.relpath(source)}"
+    if not inside or "file://" in source:
         note = (
             f"note: the workflow installs servegate from {source}, which a hosted runner cannot "
             "reach. Set SERVEGATE_SOURCE in it to a git URL."
