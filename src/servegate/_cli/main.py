@@ -1,10 +1,12 @@
 """The `servegate` command. Subcommands are imported only when they run, to keep --help quick."""
 
+import contextlib
 import importlib
 import os
 import signal
 import sys
 import threading
+from collections.abc import Iterator
 from typing import Any, NoReturn
 
 import click
@@ -61,12 +63,15 @@ class _Commands(click.Group):
             formatter.write_dl(list(COMMANDS.items()))
 
     def invoke(self, ctx: click.Context) -> Any:
+        from servegate._core.scratch import own_temporary_folder
         from servegate._core.secrets import remember_environment
 
         remember_environment()
         if threading.current_thread() is threading.main_thread():
-            earlier = signal.signal(signal.SIGTERM, _terminate)
-            ctx.call_on_close(lambda: signal.signal(signal.SIGTERM, earlier))
+            ctx.with_resource(_ending_in_order())
+            # On a read-only machine, only a command that needs a temporary file has to fail.
+            with contextlib.suppress(OSError):
+                ctx.with_resource(own_temporary_folder())
         try:
             return super().invoke(ctx)
         except ServegateError as error:
@@ -87,7 +92,23 @@ class _Commands(click.Group):
             )
 
 
+@contextlib.contextmanager
+def _ending_in_order() -> Iterator[None]:
+    """SIGTERM and SIGHUP unwind as Ctrl-C does. Under `nohup`, SIGHUP stays ignored."""
+    earlier = {number: signal.getsignal(number) for number in (signal.SIGTERM, signal.SIGHUP)}
+    signal.signal(signal.SIGTERM, _terminate)
+    if earlier[signal.SIGHUP] != signal.SIG_IGN:
+        signal.signal(signal.SIGHUP, _terminate)
+    try:
+        yield
+    finally:
+        for number, handler in earlier.items():
+            signal.signal(number, handler)
+
+
 def _terminate(number: int, frame: object) -> None:
+    # A terminal that closes sends SIGHUP twice, and the second would cut the cleaning short.
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)
     raise Terminated
 
 

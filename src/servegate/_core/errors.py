@@ -39,7 +39,7 @@ class ServerError(ServegateError):
 
 
 class Terminated(KeyboardInterrupt):
-    """SIGTERM arrived. It unwinds exactly as Ctrl-C does."""
+    """SIGTERM or SIGHUP arrived. It unwinds exactly as Ctrl-C does."""
 
 
 def suggest(name: str, valid: Iterable[str]) -> str:

@@ -6,6 +6,7 @@ import json
 import os
 import re
 import shlex
+import signal
 import subprocess
 import sys
 import threading
@@ -13,17 +14,20 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import IO
+from typing import IO, TypeVar
 
 import psutil
 
-from servegate._core.errors import RunnerError, ServerError
+from servegate._core.errors import RunnerError, ServerError, UsageError
 from servegate._core.events import Emit, Progress
 from servegate._core.machine import kernel_file
+from servegate._core.scratch import lifeline
 from servegate._core.secrets import redact, redact_secrets
 from servegate._core.text import shorten
 from servegate._processes import faults
 from servegate._processes.blame import USERS_OWN, Setup
+
+T = TypeVar("T")
 
 _KEPT_LINES = 3000
 _LONGEST_LINE = 1 << 20
@@ -89,13 +93,22 @@ class Process:
         self._peak_kib = max(self._peak_kib, self._total(_peak_kib))
         return round(self._peak_kib / 1024, 1) or None
 
+    def paths(self) -> list[Path]:
+        """The folder, the program and the arguments of each process, as paths."""
+
+        def named(process: psutil.Process) -> list[Path]:
+            return [Path(process.cwd(), word) for word in ("", process.exe(), *process.cmdline())]
+
+        return [path for paths in self._each(named) for path in paths]
+
     def _total(self, measure: Callable[[psutil.Process], float]) -> float:
-        total = 0.0
+        return sum(self._each(measure))
+
+    def _each(self, ask: Callable[[psutil.Process], T]) -> Iterator[T]:
         with contextlib.suppress(psutil.Error):
             for process in psutil.Process(self._reaper.pid).children(recursive=True):
                 with contextlib.suppress(psutil.Error):
-                    total += measure(process)
-        return total
+                    yield ask(process)
 
     def _copy(self, file: IO[bytes]) -> None:
         assert self._reaper.stderr
@@ -144,29 +157,58 @@ def supervise(
         try:
             log.parent.mkdir(parents=True, exist_ok=True)
             file = stack.enter_context(log.open("ab", buffering=0))
-            reaper = subprocess.Popen(
-                [sys.executable, "-P", Path(__file__).with_name("reaper.py")],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.PIPE,
-                start_new_session=True,
-            )
+            reaper = _new_reaper()
         except OSError as error:
             raise RunnerError(f"cannot start {argv[0]} with the log {log}: {error}") from None
         process = Process(reaper, log, file, setup)
         process._copier.start()
         stack.callback(process._copier.join, 2.0)
-        stack.callback(reaper.wait)
-        stack.callback(reaper.terminate)
-        assert reaper.stdin and reaper.stdout  # noqa: PT018
-        stack.callback(reaper.stdin.close)
-        with contextlib.suppress(BrokenPipeError):
-            os.write(reaper.stdin.fileno(), json.dumps(job).encode() + b"\n")
-        said = reaper.stdout.readline().decode().strip()
+        said = stack.enter_context(_working(reaper, job))
         threading.Thread(target=process._await_status, daemon=True).start()
         if said != "started":
             raise RunnerError(f"cannot run {argv[0]}: {said or process.tail(3)}")
         yield process
+
+
+def run_on_terminal(argv: Sequence[str], env: Mapping[str, str], cwd: Path | None = None) -> int:
+    """Run a user's command with our input and output, for its status. Nothing of it stays."""
+    with contextlib.ExitStack() as stack:
+        terminal = [os.dup(0), os.dup(1)]
+        for descriptor in terminal:
+            stack.callback(os.close, descriptor)
+        job = {"argv": argv, "env": dict(env), "cwd": cwd and str(cwd), "cleanup": []}
+        reaper = _new_reaper(terminal)
+        assert reaper.stdout
+        stack.enter_context(reaper.stdout)
+        said = stack.enter_context(_working(reaper, job | {"terminal": terminal}))
+        if said != "started":
+            raise UsageError(f"cannot run {argv[0]}: {said}")
+        # With no answer, the reaper was stopped, and has stopped the command.
+        return int(reaper.stdout.readline() or -signal.SIGTERM)
+
+
+def _new_reaper(terminal: Sequence[int] = ()) -> subprocess.Popen[bytes]:
+    return subprocess.Popen(
+        [sys.executable, "-P", Path(__file__).with_name("reaper.py")],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=None if terminal else subprocess.PIPE,
+        pass_fds=[lifeline(), *terminal],
+        start_new_session=not terminal,
+    )
+
+
+@contextlib.contextmanager
+def _working(reaper: subprocess.Popen[bytes], job: Mapping[str, object]) -> Iterator[str]:
+    """Give the reaper its job, and end it with the block. Yields its first answer."""
+    assert reaper.stdin and reaper.stdout  # noqa: PT018
+    with contextlib.ExitStack() as stack:
+        stack.callback(reaper.wait)
+        stack.callback(reaper.terminate)
+        stack.callback(reaper.stdin.close)
+        with contextlib.suppress(BrokenPipeError):
+            os.write(reaper.stdin.fileno(), json.dumps(job).encode() + b"\n")
+        yield reaper.stdout.readline().decode().strip()
 
 
 def run_tool(

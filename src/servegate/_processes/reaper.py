@@ -4,6 +4,9 @@ Run by path, in a session of its own. It reads one JSON line (argv, env, cwd, cl
 with a line when the child has started and another when it has ended, and gives the child its own
 standard error for all output. When the child ends, or standard input closes, or the owner is
 gone, it ends every descendant and runs the cleanup command.
+
+A job with `terminal` names two descriptors, for the child's input and output. That child stays in
+the owner's process group, where it can read the terminal, and only this process leaves it.
 """
 
 import contextlib
@@ -30,7 +33,11 @@ def main() -> None:
     job = json.loads(sys.stdin.readline())
     stops: list[int] = []
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-        signal.signal(number, lambda caught, _: stops.append(caught))
+        # What `nohup` ignores, the child must ignore too.
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, lambda caught, _: stops.append(caught))
+    terminal = job.get("terminal")
+    source, sink = terminal or (subprocess.DEVNULL, sys.stderr)
     # Descendants that detach themselves become our children instead of init's.
     _prctl(_PR_SET_CHILD_SUBREAPER, 1)
     try:
@@ -38,15 +45,17 @@ def main() -> None:
             job["argv"],
             env=job["env"],
             cwd=job["cwd"],
-            stdin=subprocess.DEVNULL,
-            stdout=sys.stderr,
-            start_new_session=True,
+            stdin=source,
+            stdout=sink,
+            start_new_session=not terminal,
             # Killing servegate by name kills this process too, and the child must still stop.
             preexec_fn=lambda: _prctl(_PR_SET_PDEATHSIG, signal.SIGTERM),
         )
     except (OSError, ValueError) as error:
         _say(getattr(error, "strerror", None) or str(error))
         return
+    if terminal:
+        os.setsid()
     _say("started")
     while child.poll() is None and not stops and os.getppid() == owner:
         if select.select([sys.stdin], [], [], 0.05)[0]:

@@ -1,25 +1,21 @@
 """Runs someone else's command against each server in turn, for `up -- CMD`."""
 
-import contextlib
 import os
 import shlex
 import shutil
-import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
-import psutil
 from msgspec.structs import replace
 
 from servegate._checks.scrape import LAG_S, Scrape, scrape, scrape_until
 from servegate._client.client import Client
 from servegate._core.errors import RunnerError, ServerError, UsageError
 from servegate._core.finding import Finding, Verdict
+from servegate._processes.process import run_on_terminal
 from servegate._resolve.matrix import Slot
 from servegate._runner.lifecycle import failure
 from servegate._servers.live import LiveServer
-
-_GRACE_S = 10.0
 
 
 def refuse_missing(command: Sequence[str]) -> None:
@@ -43,7 +39,7 @@ def run_command(slot: Slot, live: LiveServer, command: Sequence[str], *, strict:
     """`strict` asks the server's counters whether the command has used it at all."""
     client = Client(live.target)
     before = scrape(client) if strict else None
-    status = _wait_for(command, os.environ | _variables(slot, live))
+    status = run_on_terminal(command, os.environ | _variables(slot, live))
     # A death explains the command's failure, and may be the machine's fault.
     if death := live.death(wait=1.0 if status else 0.0):
         return failure(slot.scope, "alive", death)
@@ -65,30 +61,6 @@ def _variables(slot: Slot, live: LiveServer) -> dict[str, str]:
         "SERVEGATE_SERVER": slot.scope.server or "",
     }
     return variables | ({"SERVEGATE_PREFILL_URL": live.prefill.target.url} if live.prefill else {})
-
-
-def _wait_for(command: Sequence[str], environment: dict[str, str]) -> int:
-    """The command keeps our terminal. If we are interrupted, it ends with all that it started."""
-    try:
-        child = subprocess.Popen(command, env=environment)
-    except OSError as error:
-        raise UsageError(f"cannot run {command[0]}: {error.strerror}") from None
-    try:
-        return child.wait()
-    except KeyboardInterrupt:
-        with contextlib.suppress(psutil.Error):
-            top = psutil.Process(child.pid)
-            _end([top, *top.children(recursive=True)])
-        child.wait()
-        raise
-
-
-def _end(processes: list[psutil.Process]) -> None:
-    for signal in (psutil.Process.terminate, psutil.Process.kill):
-        for process in processes:
-            with contextlib.suppress(psutil.Error):
-                signal(process)
-        processes = psutil.wait_procs(processes, timeout=_GRACE_S)[1]
 
 
 def _unused(client: Client, before: Scrape) -> bool:
