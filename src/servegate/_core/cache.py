@@ -30,6 +30,20 @@ def cached(folder: Path, build: Callable[[Path], None], emit: Emit = silent) -> 
         yield folder
 
 
+def alone(folder: Path, emit: Emit = silent) -> contextlib.AbstractContextManager[None]:
+    """Take turns at `folder`. Where every run does so, each may `discard` it."""
+    return _lock(f"{folder}.turn", fcntl.LOCK_EX, emit)
+
+
+def discard(folder: Path) -> None:
+    """Delete whatever has the name of `folder`."""
+    with _writing(folder):
+        if folder.is_dir() and not folder.is_symlink():
+            shutil.rmtree(folder)
+        else:
+            folder.unlink(missing_ok=True)
+
+
 def in_use(folder: Path) -> contextlib.AbstractContextManager[None]:
     """Keep `folder` from being pruned."""
     return _lock(f"{folder}.use", fcntl.LOCK_SH, silent)

@@ -78,6 +78,19 @@ def copy_sources(folder: Path, target: Path) -> None:
         _new_repository(folder, commit, target)
 
 
+def keep_links_inside(root: Path, target: Path) -> None:
+    """In the copy `target`, a link to a file of the checkout must lead to the copy's own."""
+    for parent, folders, names in os.walk(target):
+        for link in filter(Path.is_symlink, (Path(parent, name) for name in folders + names)):
+            goal = Path(os.path.realpath(link))
+            if goal.is_relative_to(root) and not goal.is_relative_to(target):
+                name = goal.relative_to(root)
+                # What git ignores, such as a model, is in the checkout alone.
+                if not (name.parts and git(root, "check-ignore", "--", str(name))):
+                    link.unlink()
+                    link.symlink_to(target / name)
+
+
 def source_files(folder: Path) -> Iterator[Path]:
     """What a commit of everything would hold, less results, environments and builds' leftovers."""
     if not (folder / ".git").exists():

@@ -15,6 +15,8 @@ from servegate._workloads.builtin import BUILTIN_CASES
 
 Keys = tuple[str | int, ...]
 Error = Callable[[Keys, str], UsageError]
+# Ends the name under which `diff` runs the base's version of a case that the head has changed.
+OF_THE_BASE = ".base"
 
 
 def choose_checks(plan: Plan, options: Options, error: Error, default: list[str]) -> Plan:
@@ -62,7 +64,7 @@ def check_declarations(plan: Plan, name: str, error: Error) -> None:
     for index, release in enumerate(spec.releases):
         for known in release.known_failures:
             failable = {*check_names(), *BUILTIN_CASES, *(work.title for work in plan.work)}
-            if known not in failable:
+            if known.removesuffix(OF_THE_BASE) not in failable and known not in failable:
                 message = f"unknown case or check '{known}'; {suggest(known, failable)}"
                 raise error((*keys, "releases", index, "known_failures"), message)
 

@@ -1,7 +1,8 @@
 """A base from a git commit, and a head from the working tree or from another commit.
 
-The head's plan says what is sent and how it is judged. Each side's own plan says what is started,
-so a commit that changes a release or a flag is compared with the one before it.
+Both sides are sent what either plan asks for, so a change cannot pass by narrowing its own plan.
+Each side's own plan says what is started, so a commit that changes a release or a flag is compared
+with the one before it.
 """
 
 import contextlib
@@ -10,90 +11,73 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-import msgspec
 from msgspec import structs
 
-from servegate._compare.figures import release_order
 from servegate._core.errors import UsageError
-from servegate._core.finding import Scope
 from servegate._core.trees import (
     commit_of,
     copy_sources,
     describe,
     export_commit,
+    keep_links_inside,
     need_commit,
     source_files,
 )
 from servegate._plan.default import default_plan
-from servegate._plan.servers import Server
-from servegate._resolve.contest import (
-    Contest,
-    Tree,
-    named,
-    with_every_check,
-    with_reference,
-)
-from servegate._resolve.matrix import Slot, matrix, slots_of
+from servegate._resolve.commit_plans import Planned, asking, plan_of_checkout, plan_of_commit
+from servegate._resolve.contest import Contest, Entrant, Tree, named
+from servegate._resolve.couples import Wanted, as_planned, wanted
+from servegate._resolve.matrix import Slot
 from servegate._resolve.moves import Move
 from servegate._resolve.options import Options
-from servegate._resolve.overrides import PLACE, override_servers
-from servegate._resolve.plans import read_plan
-from servegate._servers.settings import remember_secrets
-
-_STARTED_BY = (*PLACE, "model", "tokenizer", "parrot", "secrets")
+from servegate._resolve.plans import Resolved
 
 
 @contextlib.contextmanager
 def against_commit(
     path: Path | None, options: Options, ref: str, args: list[str], head: str | None = None
 ) -> Iterator[Contest]:
-    """The commit `head`, or else the working tree, against `ref`. The copies last for the block."""
+    """The commit `head`, or else the working tree, against `ref`. The copies last for the block.
+
+    Between two commits, the checkout's plan alone says what is asked.
+    """
     root, commit = need_commit("--base-ref", ref)
-    path = path or default_plan()
-    if path is None and not (options.command or options.url or options.model):
-        raise UsageError(
-            "nothing says how a commit becomes a server: write a plan with `servegate init`, or "
-            "give --command"
-        )
-    resolved = with_every_check(path, options)
-    found = matrix(resolved.plan, options)
-    notes = list(resolved.notes)
-    chosen = started_here([slot for slot in found if not slot.reference_only], notes)
-    sources = {path for file in source_files(root) for path in (file, *file.parents)}
-    with copy_of(root, commit) as old, copy_of(root, head and commit_of(root, head)) as new:
-        plans = [servers_in(tree, root, path, options, notes) for tree in (old, new)]
+    sources = frozenset(one for file in source_files(root) for one in (file, *file.parents))
+    with (
+        _copy_of(root, commit, sources) as old,
+        _copy_of(root, head and commit_of(root, head), sources) as new,
+    ):
+        notes: list[str] = []
+        earlier = _usable_plan(old, path, options, notes)
+        later = _usable_plan(new, path, options, notes) if head else None
+        ours, theirs = _both_plans(path, options, None if head else earlier, notes)
+        # Whatever is noted so far kept the base's plan from being heeded.
+        loosened = [] if head else [*notes, *_loosened_for_all(ours, theirs)]
+        resolved = _resolved(ours, theirs)
+        notes = [*resolved.notes, *(notes if head else [])]
+        chosen = list(wanted(ours, theirs))
+        notes += _left_out(chosen, ours, theirs)
         servers = []
-        for slot in chosen:
-            sides = []
-            for role, tree, planned in zip(("base", "head"), (old, new), plans, strict=True):
-                first, *rest = (as_planned(one, planned) for one in with_reference(slot, found))
-                first = replace(
-                    first, spec=structs.replace(first.spec, args=first.spec.args + args)
-                )
-                slots = named([first, *rest], role, several=len(chosen) > 1)
-                title = describe(root, tree.commit) if tree.commit else "the working tree"
-                sides.append((first, Move(root, tree, sources).entrant(slots, title)))
-            (before, base), (after, entrant) = sides
-            notes += Move(root, new, sources).warnings(after, before)
-            servers.append((str(slot.scope.server), base, entrant))
-        yield Contest(replace(resolved, notes=notes), options, servers, built_in=path is None)
-
-
-def started_here(slots: list[Slot], notes: list[str]) -> list[Slot]:
-    """A server that is running already is the same one for every commit."""
-    running = ", ".join(slot.scope.label for slot in slots if not slot.spec.managed)
-    if not any(slot.spec.managed for slot in slots):
-        raise UsageError(
-            f"{running} is running already, so it cannot be built from a commit: start it with a "
-            "`command`, or give --url twice"
+        for one in chosen:
+            starts = [(old, earlier), (new, later)]
+            base, entrant = _sides(one, starts, args, notes, several=len(chosen) > 1)
+            servers.append((str(one.slots[0].scope.server), base, entrant))
+            loosened += one.loosened
+        plan_path = ours.path
+        if plan_path and ours.tree:
+            plan_path = root / plan_path.relative_to(old.root)
+        yield Contest(
+            replace(resolved, notes=notes),
+            options,
+            servers,
+            built_in=plan_path is None,
+            loosened=list(dict.fromkeys(loosened)),
+            plan_path=plan_path,
         )
-    if running:
-        notes.append(f"left out, since no commit changes a running server: {running}")
-    return [slot for slot in slots if slot.spec.managed]
 
 
 @contextlib.contextmanager
-def copy_of(root: Path, commit: str | None) -> Iterator[Tree]:
+def _copy_of(root: Path, commit: str | None, sources: frozenset[Path]) -> Iterator[Tree]:
     """A clean copy of a commit, or of the working tree."""
     with tempfile.TemporaryDirectory(prefix="servegate-", ignore_cleanup_errors=True) as scratch:
         folder = Path(scratch).resolve() / root.name
@@ -101,47 +85,126 @@ def copy_of(root: Path, commit: str | None) -> Iterator[Tree]:
             export_commit(root, commit, folder)
         else:
             copy_sources(root, folder)
+        keep_links_inside(root, folder)
         cwd = folder / Path.cwd().relative_to(root)
         cwd.mkdir(parents=True, exist_ok=True)
-        yield Tree(folder, cwd, commit)
+        yield Tree(folder, cwd, commit, root, sources)
 
 
-def servers_in(
-    tree: Tree, root: Path, path: Path | None, options: Options, notes: list[str]
-) -> dict[str, Server]:
-    """The servers of the plan as a commit has it, with their paths as they are in the checkout."""
-    path = path and path.parent.resolve() / path.name
-    if path is None or tree.commit is None or not path.is_relative_to(root):
-        return {}
-    name = path.relative_to(root)
+def _usable_plan(
+    tree: Tree, path: Path | None, options: Options, notes: list[str]
+) -> Planned | None:
     try:
-        written = read_plan(tree.root / name).servers if (tree.root / name).exists() else {}
+        return plan_of_commit(tree, path, options)
     except UsageError as error:
-        said = str(error).replace(f"{tree.root}/", "")
-        notes.append(f"today's {name} starts {tree.commit:.7} too, whose own is unusable: {said}")
-        return {}
-    servers: dict[str, Server] = {}
-    for key, spec in written.items():
-        text = msgspec.json.encode(spec, enc_hook=str).replace(bytes(tree.root), bytes(root))
-        spec = msgspec.json.decode(text, type=Server, dec_hook=lambda kind, value: kind(value))
-        servers |= override_servers({key: spec}, structs.replace(options, servers=()))
-    return servers
+        notes.append(_unusable(tree, error))
+        return None
 
 
-def as_planned(slot: Slot, servers: dict[str, Server]) -> Slot:
-    """The slot, started as `servers` say: in the same release, or else the nearest earlier one."""
-    alike = [
-        other
-        for name, spec in servers.items()
-        for other in slots_of(name, spec)
-        if other.scope.server == slot.scope.server and other.spec.managed
-    ]
-    if not alike:
-        return slot
-    alike.sort(key=lambda other: release_order(other.scope.release))
-    release = release_order(slot.scope.release)
-    other = [alike[0], *(one for one in alike if release_order(one.scope.release) <= release)][-1]
-    spec = structs.replace(slot.spec, **{key: getattr(other.spec, key) for key in _STARTED_BY})
-    remember_secrets(spec)
-    scope = Scope(slot.scope.server, other.scope.release)
-    return replace(slot, scope=scope, spec=spec, known_failures=other.known_failures)
+def _unusable(tree: Tree, error: UsageError) -> str:
+    said = str(error).replace(f"{tree.root}/", "")
+    return f"The plan of {tree.commit:.7} is unusable, so today's alone says what runs: {said}"
+
+
+def _both_plans(
+    path: Path | None, options: Options, base: Planned | None, notes: list[str]
+) -> tuple[Planned, Planned | None]:
+    """The head's and the base's, with their slots. A head that has no plan takes the base's."""
+    path = path or default_plan()
+    if base and not (path and path.exists()):
+        return asking(base, options, None), None
+    if path is None and not (options.command or options.url or options.model):
+        raise UsageError(
+            "nothing says how a commit becomes a server: write a plan with `servegate init`, or "
+            "give --command"
+        )
+    head = asking(plan_of_checkout(path, options), options, base)
+    if base and (tree := base.tree):
+        try:
+            base = asking(base, options, head)
+        except UsageError as error:
+            notes.append(_unusable(tree, error))
+            base = None
+    if head.idle and not (base and base.resolved):
+        raise head.idle
+    return head, base
+
+
+def _loosened_for_all(head: Planned, base: Planned | None) -> Iterator[str]:
+    """It does not depend on --server, since a retired server has no job to say so."""
+    if head.tree:
+        yield "The head deletes the plan. The base's was run this time, and no later change has one"
+    if base is None:
+        return
+    for name, why in head.retired.items():
+        if name in base.names:
+            yield f"The server {name} is retired, and was not run: {why}"
+    old, new = base.written.timeout, head.written.timeout
+    if new > old:
+        yield f"A request may now take {new:g} s, not {old:g} s"
+
+
+def _resolved(head: Planned, base: Planned | None) -> Resolved:
+    """The head's plan, with the servers that only the base's has."""
+    theirs = base.resolved if base else None
+    resolved = head.resolved or theirs
+    assert resolved
+    if theirs:
+        servers = resolved.plan.servers
+        more = {name: spec for name, spec in theirs.plan.servers.items() if name not in servers}
+        resolved = replace(resolved, plan=structs.replace(resolved.plan, servers=servers | more))
+    return resolved
+
+
+def _left_out(chosen: list[Wanted], head: Planned, base: Planned | None) -> Iterator[str]:
+    """A server that is running already is the same one for every commit."""
+    slots = [slot for slot in head.slots if not (slot.spec.managed or slot.reference_only)]
+    running = ", ".join(slot.scope.label for slot in slots)
+    if running and not chosen:
+        raise UsageError(
+            f"{running} is running already, so it cannot be built from a commit: start it with a "
+            "`command`, or give --url twice"
+        )
+    if not chosen:
+        raise head.idle or UsageError("nothing to run: no server is left to judge")
+    if running:
+        yield f"left out, since no commit changes a running server: {running}"
+    for role, plan in (("head", head), ("base", base)):
+        if plan and plan.idle:
+            said = str(plan.idle).replace(f"{plan.tree.root}/", "") if plan.tree else plan.idle
+            yield f"the {role}'s plan asks for nothing under these options: {said}"
+    for one in chosen:
+        if one.dropped:
+            yield f"{one.slots[0].scope.label} runs too, since the base's plan has it"
+
+
+def _sides(
+    one: Wanted,
+    starts: list[tuple[Tree, Planned | None]],
+    args: list[str],
+    notes: list[str],
+    *,
+    several: bool,
+) -> tuple[Entrant, Entrant]:
+    """The base and the head, each started in its copy, as its own plan says."""
+    sides: list[tuple[Slot, Entrant]] = []
+    for role, (tree, plan) in zip(("base", "head"), starts, strict=True):
+        first, *rest = (as_planned(slot, plan.servers if plan else {}) for slot in one.slots)
+        first = replace(first, spec=structs.replace(first.spec, args=first.spec.args + args))
+        slots = named([first, *rest], role, several=several)
+        title = describe(tree.checkout, tree.commit) if tree.commit else "the working tree"
+        hints = [_how_to_retire(first)] if one.dropped and role == "head" else []
+        sides.append((first, Move(tree).entrant(slots, title, hints)))
+    (before, base), (after, head) = sides
+    notes += Move(starts[1][0]).warnings(after, before)
+    return base, head
+
+
+def _how_to_retire(slot: Slot) -> str:
+    name, release = slot.scope.server, slot.scope.release
+    alone = f"; or for this release alone, keep it as `{{release: {release}, known_failures: "
+    return (
+        f"the head's plan drops {slot.scope.label}, which the base's still asks for. To retire it, "
+        f"write `{name}: {{waive: {{start: REASON}}}}` under `servers`"
+        + (f"{alone}{{start: REASON}}}}`" if release else "")
+    )

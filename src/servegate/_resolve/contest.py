@@ -12,6 +12,7 @@ from servegate._core.finding import Scope
 from servegate._plan.default import default_plan
 from servegate._plan.servers import Server
 from servegate._resolve.matrix import Slot, matrix
+from servegate._resolve.names import refuse_shared_names
 from servegate._resolve.options import Options
 from servegate._resolve.overrides import with_one_default_model
 from servegate._resolve.plans import Resolved, resolve_plan
@@ -33,6 +34,16 @@ class Tree:
     cwd: Path
     # None for the working tree, whose results are never cached.
     commit: str | None
+    # The root of the user's repository, and from there, the files and folders that git does not
+    # ignore in it.
+    checkout: Path
+    sources: frozenset[Path] = field(repr=False)
+
+    def counterpart(self, path: Path) -> Path:
+        """This copy's version of a file of the checkout. A file from elsewhere is itself."""
+        path = path.parent.resolve() / path.name
+        inside = path.is_relative_to(self.checkout)
+        return self.root / path.relative_to(self.checkout) if inside else path
 
 
 @dataclass(frozen=True)
@@ -59,11 +70,23 @@ class Contest:
     servers: list[tuple[str, Entrant, Entrant]]
     # Whether the cases are those of the built-in plan.
     built_in: bool = False
+    # Where the head's plan asks for less than the base's and is heeded, a sentence for each.
+    loosened: list[str] = field(default_factory=list)
+    # The plan that was read, as it is named in the checkout. The head may have deleted it.
+    plan_path: Path | None = None
+
+    def __post_init__(self) -> None:
+        refuse_shared_names(
+            (f"the reference of '{name}'" if index else f"the server '{name}'", slot)
+            for name, _, head in self.servers
+            for index, slot in enumerate(head.slots)
+        )
 
 
 def contest_of(path: Path | None, sides: list[Options], args: list[str]) -> Contest:
     """One Options whose plan has two releases or servers, or one for each side."""
-    built_in = path is None and default_plan() is None
+    plan_path = path or default_plan()
+    built_in = plan_path is None
     sides = with_one_default_model(sides) if built_in else sides
     plans = [with_every_check(path, side) for side in sides]
     found = [matrix(one.plan, side) for one, side in zip(plans, sides, strict=True)]
@@ -86,12 +109,16 @@ def contest_of(path: Path | None, sides: list[Options], args: list[str]) -> Cont
             entrants.append(Entrant(named(slots, role, several=len(couples) > 1), title))
         base, head = entrants
         servers.append((str(couple[1].scope.server), _on_the_work_of(head, base, notes), head))
-    return Contest(replace(plans[-1], notes=notes), sides[-1], servers, built_in)
+    resolved = replace(plans[-1], notes=notes)
+    return Contest(resolved, sides[-1], servers, built_in, plan_path=plan_path)
 
 
 def with_every_check(path: Path | None, options: Options) -> Resolved:
     """The plan, with every group of checks unless the plan or an option chooses."""
-    resolved = resolve_plan(path, options)
+    return every_check(resolve_plan(path, options))
+
+
+def every_check(resolved: Resolved) -> Resolved:
     plan = resolved.plan
     return replace(resolved, plan=structs.replace(plan, checks=plan.checks or ["all"]))
 

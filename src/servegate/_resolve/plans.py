@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 from msgspec.structs import replace
 
@@ -18,9 +18,16 @@ from servegate._plan.default import default_plan
 from servegate._plan.plan import Plan
 from servegate._plan.servers import Server
 from servegate._resolve.checks import check_declarations, choose_checks, refuse_idle_checks
-from servegate._resolve.matrix import can_run, needs, reference_of, slots_of, started_for_checks
+from servegate._resolve.matrix import (
+    can_run,
+    needs,
+    reference_of,
+    slots_of,
+    started_for_checks,
+)
+from servegate._resolve.names import owned_slots, refuse_shared_names
 from servegate._resolve.options import Options
-from servegate._resolve.overrides import builtin_plan, override_servers
+from servegate._resolve.overrides import override_servers
 from servegate._resolve.parrots import (
     beside_others,
     notes_on_parrots,
@@ -29,11 +36,9 @@ from servegate._resolve.parrots import (
 )
 from servegate._resolve.reproduce import run_command
 from servegate._resolve.servers import validate
+from servegate._resolve.written import Written, read_written, without_retired
 from servegate._servers.settings import remember_secrets
 from servegate._workloads.builtin import BUILTIN_CASES, validate_case
-
-if TYPE_CHECKING:
-    from servegate._plan.document import Document
 
 Keys = tuple[str | int, ...]
 T = TypeVar("T", Case, Suite)
@@ -56,7 +61,7 @@ class Resolved:
 
 def read_plan(path: Path, size: Size | None = None) -> Plan:
     """A plan or an inference-perf config as written, with no options applied."""
-    return _read(path, size)[0]
+    return read_written(path, Options(size=size)).plan
 
 
 def resolve_plan(
@@ -66,20 +71,22 @@ def resolve_plan(
     servers_only: bool = False,
     remote: bool = False,
     thorough: bool = False,
+    read: Written | None = None,
 ) -> Resolved:
     """Raises UsageError for anything that could not run, before anything is started.
 
     A `remote` plan runs on another machine, so this one need not have its keys and programs.
     `thorough` runs every group of checks where neither a plan nor an option chooses what runs.
+    `read` stands for the file, if the caller has read it.
     """
     path = path or default_plan()
-    written, notes, document = (
-        _read(path, options.size) if path else (builtin_plan(options), [], None)
-    )
+    written, notes, document = read or read_written(path, options)
 
     def error(keys: Keys, message: str) -> UsageError:
         return document.error(keys, message) if document else UsageError(message)
 
+    written, retirements = without_retired(written)
+    notes = [*notes, *(f"'{name}' is retired: {why}" for name, why in retirements.items())]
     if not written.servers:
         raise error(("servers",), "name at least one server")
     plan = replace(
@@ -94,6 +101,10 @@ def resolve_plan(
     plan = choose_checks(plan, options, error, default=["all"] if everything else [])
     for name, spec in plan.servers.items():
         _check_server(plan, name, spec, error, remote=remote)
+    try:
+        refuse_shared_names(owned_slots(plan))
+    except UsageError as problem:
+        raise error(("servers",), str(problem)) from None
     left_out = []
     if not servers_only:
         planned = [work.title for work in plan.work]
@@ -110,22 +121,6 @@ def resolve_plan(
 
 def _releases(plan: Plan) -> set[str]:
     return {one.release for spec in plan.servers.values() for one in spec.releases}
-
-
-def _read(path: Path, size: Size | None) -> "tuple[Plan, list[str], Document | None]":
-    from servegate._plan import inference_perf
-    from servegate._plan.document import read_document
-    from servegate._plan.reader import read_plan_document
-
-    document = read_document(path)
-    plain = document.root.plain()
-    if (
-        isinstance(plain, dict)
-        and "servers" not in plain
-        and inference_perf.is_inference_perf(plain)
-    ):
-        return *inference_perf.convert(plain, path), None
-    return *read_plan_document(document, BUILTIN_CASES, size), document
 
 
 def _declare_modalities(plan: Plan, options: Options, *, from_flags: bool) -> Plan:

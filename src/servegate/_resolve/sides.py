@@ -11,6 +11,7 @@ from servegate._core.finding import Scope
 from servegate._plan.cases import Case
 from servegate._plan.default import default_plan
 from servegate._resolve.matrix import Slot, matrix
+from servegate._resolve.names import refuse_shared_names
 from servegate._resolve.options import Options
 from servegate._resolve.overrides import with_one_default_model
 from servegate._resolve.plans import Resolved, resolve_plan
@@ -89,6 +90,10 @@ def choose_sides(path: Path | None, sides: list[Options], args: list[str]) -> Ma
         where = spec.url or spec.command or slot.scope.label
         notes.append(f"{name} is {where} {shlex.join(flags)}".strip())
     references = {s.scope: s for s in found if s.reference_only and s.scope not in names}
+    refuse_shared_names(
+        [(f"side {slot.scope.server}", slot) for slot in slots]
+        + [(f"the reference '{slot.scope.server}'", slot) for slot in references.values()]
+    )
     resolved = replace(plans[0], notes=notes)
     return Match(resolved, (slots[0], slots[1]), cases, [*references.values()], left_out, sides[0])
 

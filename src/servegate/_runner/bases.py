@@ -5,40 +5,47 @@ import datetime
 import hashlib
 import os
 import re
-import shutil
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from servegate._core.cache import cached, is_finished, remove
+from servegate._core.cache import alone, cached, discard, is_finished
 from servegate._core.events import Emit
+from servegate._core.exchange import Exchange
 from servegate._core.files import cache_dir
 from servegate._core.finding import BROKEN, Verdict
 from servegate._core.machine import this_machine
 from servegate._core.run import Run
-from servegate._core.store import load_run
+from servegate._core.store import load_run, read_exchanges
 from servegate._plan.plan import Plan
-from servegate._resolve.contest import Entrant
-from servegate._resolve.moves import words_of
+from servegate._plan.servers import Server
+from servegate._resolve.contest import Entrant, Tree
+from servegate._resolve.inputs import content_of, traffic
+from servegate._resolve.installs import pythons_of, search_path
+from servegate._resolve.moves import Move, words_of
+from servegate._resolve.shared_code import program_of
 from servegate._servers.local import content_digest
-from servegate._servers.releases import launch_of
 
 # The variables that a server inherits and is known to act on.
 _SETTING = re.compile(
     r"(VLLM|SGLANG|LLAMA|GGML|OLLAMA|G?OMP|KMP|MKL|ONEDNN|TORCH|CUDA)_\w+"
     r"|SERVEGATE_(MODEL|RELEASE)|PYTHONPATH|LD_PRELOAD|LD_LIBRARY_PATH"
 )
-# A larger file, such as a model's weights, goes by its size and its time.
-_READ_UP_TO = 64 << 20
+# The digest of a kept base's files.
+_SEAL = ".seal"
+_OUTPUT = re.compile(r""">>? *("[^"]*"|'[^']*'|[^\s;&|'"]+)""")
+_BUSY = (408, 429, 502, 503, 504)
+# A base that failed these may have met a slow moment.
+_TIMED = ("limits", "sweep")
 
 
 def folder_for(base: Entrant, plan: Plan, salt: int) -> Path:
     """Where the cache has this base's results, or will have them."""
     assert base.tree
     slots = [
-        (s.scope, s.spec, s.work, s.known_failures, [check.name for check in s.checks])
+        (s.scope, s.spec, s.work, s.known_failures, [c.name for c in s.checks], s.settings)
         for s in base.slots
     ]
     text = msgspec.json.encode([slots, base.tree.cwd], enc_hook=str).decode()
@@ -46,24 +53,38 @@ def folder_for(base: Entrant, plan: Plan, salt: int) -> Path:
     # An inherited address, such as that of a gateway's backend, is another one in each run.
     named = set(re.findall(r"\$\{?(\w+)", text)) - {"SERVEGATE_URL", "PWD"}
     variables = {k: v for k, v in os.environ.items() if k in named or _SETTING.fullmatch(k)}
-    programs = [shutil.which(word) or "" for s in base.slots for word in words_of(s.spec)[:1]]
-    programs += [shutil.which(program) or "" for program in _programs(base)]
-    paths = {*programs, *_texts(msgspec.to_builtins(slots, enc_hook=str))}
-    paths |= {word for slot in base.slots for word in words_of(slot.spec)}
-    outside = [
-        Path(path.replace("{release}", base.slot.scope.release or ""))
-        for path in sorted(paths)
-        if path.startswith("/") and not path.startswith(str(base.tree.root))
-    ]
+    sent = [traffic(work) for slot in base.slots for work in (*slot.work, *slot.referred)]
+    files = [list(_outside(base.tree, slot.spec, slot.scope.release or "")) for slot in base.slots]
     # The date is in some chat templates, and it limits how far `latest` or `main` can have moved.
     ours = content_digest(Path(__file__).parents[1])
     world = [ours, this_machine(), datetime.date.today(), variables, plan.timeout, salt]
-    key = hashlib.sha256(msgspec.json.encode([text, world], order="sorted"))
-    for path in outside:
-        with contextlib.suppress(OSError, ValueError):
-            for file in sorted(path.iterdir()) if (path / "config.json").exists() else [path]:
-                key.update(_mark(file))
+    key = hashlib.sha256(msgspec.json.encode([text, world, sent, files], order="sorted"))
     return cache_dir() / "bases" / f"{base.tree.commit:.12}-{key.hexdigest()[:12]}"
+
+
+def _outside(tree: Tree, spec: Server, release: str) -> Iterator[bytes]:
+    """A digest of each thing that the server is started from, and that the commit does not hold."""
+    # What the command writes to is no input.
+    spec = msgspec.structs.replace(spec, command=spec.command and _OUTPUT.sub("", spec.command))
+    move, texts = Move(tree), {*words_of(spec), *_texts(msgspec.to_builtins(spec, enc_hook=str))}
+    texts |= {*(spec.build or "").split(), *os.environ.get("PYTHONPATH", "").split(os.pathsep)}
+    paths = {Path(text.replace("{release}", release)) for text in texts if text.strip("/")}
+    for path in sorted({*paths, program_of(spec) or Path()}):
+        theirs = move.inside(path) is None or move.is_ignored(path)
+        if path.is_absolute() and theirs and not path.is_relative_to(tree.root):
+            yield content_of(path)
+    for python in pythons_of(spec):
+        for folder in search_path(python):
+            if not move.is_code(folder):
+                yield " ".join(sorted(one.name for one in folder.glob("*.dist-info"))).encode()
+
+
+def _texts(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list | tuple):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _texts(item)
 
 
 class _NotKeptError(Exception):
@@ -75,44 +96,56 @@ def kept(
     folder: Path, make: Callable[[Path], Run], emit: Emit, *, fresh: bool
 ) -> Iterator[tuple[Run, bool]]:
     """The run in `folder`, and whether it was there already. `make` writes one that was not."""
-    if fresh and is_finished(folder):
-        remove(folder)
     made: list[Run] = []
 
     def build(folder: Path) -> None:
         made.append(make(folder))
-        if not _is_sound(made[0]):
+        if not _is_sound(made[0], folder):
             raise _NotKeptError
+        (folder / _SEAL).write_bytes(_seal(folder))
 
-    with contextlib.ExitStack() as stack:
+    with alone(folder, emit), contextlib.ExitStack() as stack:
+        if fresh or not _is_whole(folder):
+            discard(folder)
+        stack.callback(_discard_unfinished, folder)
         with contextlib.suppress(_NotKeptError):
             stack.enter_context(cached(folder, build, emit))
         yield made[0] if made else load_run(folder), not made
 
 
-def _is_sound(run: Run) -> bool:
-    ended = any(f.check in ("start", "alive") and f.verdict in BROKEN for f in run.findings)
-    return not (run.interrupted or ended or any(f.verdict is Verdict.ERROR for f in run.findings))
+def _discard_unfinished(folder: Path) -> None:
+    if not is_finished(folder):
+        discard(folder)
 
 
-def _programs(base: Entrant) -> Iterator[str]:
-    """An engine that is found on PATH is whichever build is there."""
-    for slot in base.slots:
-        if slot.spec.managed and not slot.spec.command:
-            yield launch_of(slot.spec).program or ""
+def _seal(folder: Path) -> bytes:
+    key = hashlib.sha256()
+    for file in sorted(folder.rglob("[!.]*")):
+        if file.is_file():
+            key.update(os.fsencode(file.relative_to(folder)) + content_digest(file))
+    return key.hexdigest().encode()
 
 
-def _texts(value: Any) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | list | tuple):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _texts(item)
+def _is_whole(folder: Path) -> bool:
+    try:
+        return is_finished(folder) and (folder / _SEAL).read_bytes() == _seal(folder)
+    except OSError:
+        return False
 
 
-def _mark(file: Path) -> bytes:
-    if not file.is_file():
-        return b""
-    if (about := file.stat()).st_size > _READ_UP_TO:
-        return f"{about.st_size} {about.st_mtime_ns}".encode()
-    return content_digest(file)
+def _is_sound(run: Run, folder: Path) -> bool:
+    """Whatever the base fails is excused on the head, so no failure may be one of the moment."""
+    if run.interrupted or any(f.verdict is Verdict.ERROR for f in run.findings):
+        return False
+    failed = {f.check for f in run.findings if f.verdict in BROKEN}
+    if failed & {"start", "alive", *_TIMED}:
+        return False
+
+    def may_be_luck(exchange: Exchange) -> bool:
+        if exchange.status in _BUSY or exchange.error_kind in ("connect", "timeout", "client"):
+            return True
+        broke = (exchange.status or 0) >= 500 or exchange.error_kind in ("server", "truncated")
+        # Where no check failed, a probe that broke has met one of the engine's known defects.
+        return broke and (exchange.phase != "probe" or bool(failed))
+
+    return not any(map(may_be_luck, read_exchanges(folder)))

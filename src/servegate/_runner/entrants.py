@@ -1,7 +1,6 @@
 """Running one side of a diff: a whole run of its own, on a server that may outlive it."""
 
 import contextlib
-import os
 import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -15,11 +14,12 @@ from servegate._core.events import Note
 from servegate._core.finding import Scope, Verdict
 from servegate._core.run import Run, ServerResult
 from servegate._core.secrets import shown
-from servegate._core.trees import REPOSITORY_VARIABLES
+from servegate._resolve.checkout import SharedCodeError
 from servegate._resolve.contest import Entrant
 from servegate._resolve.matrix import Slot
 from servegate._resolve.options import Options
 from servegate._resolve.plans import Resolved
+from servegate._runner.copies import start_in
 from servegate._runner.hold import hold
 from servegate._runner.lifecycle import OpenRun, conduct
 from servegate._runner.run import load_suites
@@ -42,6 +42,8 @@ class Runner:
         self._held: _Held | None = None
         self._precedent = NONE
         self._logs: dict[Scope, list[Path]] = {slot.scope: [] for slot in entrant.slots}
+        self._env: dict[Scope, dict[str, str]] = {}
+        self._refusal: SharedCodeError | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -58,8 +60,8 @@ class Runner:
                 yield self._start(slot, stack)
             return
         if self._held is None:
-            stack = contextlib.ExitStack()
-            self._held = _Held(self._start(slot, stack), stack)
+            with contextlib.ExitStack() as stack:
+                self._held = _Held(self._start(slot, stack), stack.pop_all())
         yield self._held.live
 
     def run(self, resolved: Resolved, options: Options, base: Run | None = None) -> Run:
@@ -82,6 +84,9 @@ class Runner:
                         shutil.copy(log, run.results.logs)
 
         run = conduct("diff", Resolved(resolved.plan), options, slots, work, self._whole.emit)
+        if self._refusal:
+            # To the run it was a start that failed, but it is no verdict on either side.
+            raise self._refusal
         passed = {(f.scope, f.check) for f in run.findings if f.verdict is Verdict.PASS}
         if (self.entrant.slot.scope, "start") not in passed:
             for hint in self.entrant.hints:
@@ -95,35 +100,31 @@ class Runner:
         return [f"logs/{log.name}" for log in self._logs[scope]]
 
     def _start(self, slot: Slot, stack: contextlib.ExitStack) -> LiveServer:
-        whole = self._whole
+        whole, tree = self._whole, self.entrant.tree
         folder = whole.results.logs
         before = set(folder.iterdir())
+
+        def start(slot: Slot) -> LiveServer:
+            self._env[slot.scope] = slot.spec.env
+            held = hold(
+                slot,
+                folder,
+                whole.timeout,
+                whole.emit,
+                allow_unready=True,
+                precedent=self._precedent,
+            )
+            return stack.enter_context(held)
+
         try:
-            with self._in_tree():
-                held = hold(
-                    slot,
-                    folder,
-                    whole.timeout,
-                    whole.emit,
-                    allow_unready=True,
-                    precedent=self._precedent,
-                )
-                return stack.enter_context(held)
+            if tree is None or not slot.spec.managed:
+                return start(slot)
+            return start_in(tree, slot, start, folder, whole.emit)
+        except SharedCodeError as error:
+            self._refusal = error
+            raise
         finally:
             self._logs[slot.scope] += sorted(set(folder.iterdir()) - before)
-
-    @contextlib.contextmanager
-    def _in_tree(self) -> Iterator[None]:
-        """What starts in the block has the copy as its folder, and knows no other repository."""
-        if self.entrant.tree is None:
-            yield
-            return
-        taken = {name: os.environ.pop(name) for name in REPOSITORY_VARIABLES if name in os.environ}
-        try:
-            with contextlib.chdir(self.entrant.tree.cwd):
-                yield
-        finally:
-            os.environ.update(taken)
 
     def _described(self, slot: Slot, server: ServerResult) -> ServerResult:
         """The server with its logs, and without the name of its copy, in which the sides differ."""
@@ -131,7 +132,8 @@ class Runner:
         if self.entrant.tree is None:
             return server
         root = str(self.entrant.tree.root)
-        env = {k: v.replace(root, ".") for k, v in slot.spec.env.items() if root in v}
+        given = self._env.get(slot.scope, {})
+        env = {k: v.replace(root, ".") for k, v in given.items() if root in v}
         return replace(
             server,
             model=server.model and server.model.replace(root, "."),

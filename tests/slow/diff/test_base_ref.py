@@ -8,39 +8,8 @@ import pytest
 
 from servegate._core.trees import copy_sources, export_commit
 from support.cli import findings, read_run, servegate
-from support.plans import QUICK, mock_command
+from support.mock_repository import BROKEN, plan, starts
 from support.scratch_git import Repository
-
-BROKEN = "--fault no_usage"
-
-
-def plan(**server):
-    server = {"command": "sh serve.sh {port}"} | server
-    return json.dumps({"servers": {"s": server}, "cases": [QUICK], "probes": False})
-
-
-@pytest.fixture
-def repo(tmp_path, monkeypatch):
-    monkeypatch.setenv("SERVEGATE_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setenv("STARTS", str(tmp_path / "starts"))
-    repo = Repository(tmp_path / "my project")
-    serve = mock_command().replace("{port}", '"$1"')
-    script = f'echo up >>"$STARTS"; touch litter; exec {serve} $(cat flags) "$@"'
-    files = {"serve.sh": script, "flags": "", "servegate.yaml": plan(), ".gitignore": "made/"}
-    repo.commit("Start", files)
-    monkeypatch.chdir(repo.root)
-    return repo
-
-
-@pytest.fixture
-def diff(tmp_path):
-    return lambda ref, *more: servegate(
-        "diff", "--base-ref", ref, "--no-timing", "--out", tmp_path / "out", *more
-    )
-
-
-def starts(tmp_path):
-    return len((tmp_path / "starts").read_text().split())
 
 
 def test_uncommitted_work_is_judged_and_the_checkout_is_never_touched(repo, diff):
@@ -166,6 +135,7 @@ def test_bad_usage(repo, diff, more, words):
 
 def test_a_repository_with_no_plan_is_sent_to_init(repo, diff):
     (repo.root / "servegate.yaml").unlink()
+    repo.commit("No plan")
     result = diff("HEAD")
     assert (result.exit_code, "servegate init" in result.output) == (2, True)
 
