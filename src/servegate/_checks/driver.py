@@ -174,12 +174,13 @@ class Driver:
 
     def _run(self, check: Definition, scope: Scope, part: str | None, *more: Any) -> list[Finding]:
         self._wants_refusals, self._exchanges = check.wants_refusals, []
-        self._sound = sys.maxsize
+        self._sound, before = sys.maxsize, self._live.target.given_up()
         findings = self._findings(check, scope, part, *more)
-        # Whatever it made of that, a reply that says "not now" shows nothing of the server.
-        if busy := next((one for one in self._exchanges if one.error_kind == "busy"), None):
-            turned_away = Unjudged(f"a request was turned away for too long: {busy.error}", busy)
-            return [check.finding(scope, turned_away, part)]
+        # Whatever the check made of it, a reply that says "not now" shows nothing of the server.
+        if lost := self._live.target.given_up() - before:
+            what = ", ".join(path or "the model" for path in lost)
+            busy = Unjudged(f"not judged, since requests to {what} kept getting HTTP 429 or 503")
+            return [check.finding(scope, busy, part)]
         return findings
 
     def _findings(
@@ -191,18 +192,6 @@ class Driver:
         for need in sorted(check.needs):
             if (excuse := NEEDS[need].excuse) and not NEEDS[need].met(subject):
                 return [check.finding(scope, NotSupported(excuse), part)]
-        target = self._live.target
-        before = target.given_up()
-        findings = self._judge(check, scope, part, *more)
-        if lost := target.given_up() - before:
-            what = ", ".join(path or "the model" for path in lost)
-            busy = Unjudged(f"not judged, since requests to {what} kept getting HTTP 429 or 503")
-            return [check.finding(scope, busy, part)]
-        return findings
-
-    def _judge(
-        self, check: Definition, scope: Scope, part: str | None, *more: Any
-    ) -> list[Finding]:
         server = Probe(self.site, check.name, part)
         if check.kind == "comparison":
             return [

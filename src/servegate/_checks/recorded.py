@@ -176,6 +176,7 @@ class RecordedJudge:
         for miss in self._misses.values():
             counted = f"in {miss.count:,} of {self._expecting:,} replies, {miss.first.args[0]}"
             miss.first.message = f"{counted}: {miss.listed(ids=True)}"
+            miss.first.share = miss.count, self._expecting
             outline = f"{counted}: {miss.listed(ids=False)}"
             yield replace(expect.finding(scope, miss.first), outline=outline)
         if self._expecting and not self._misses:

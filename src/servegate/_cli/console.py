@@ -130,6 +130,7 @@ def as_asked(run: Run, out: Path | None) -> Run:
 
 
 def show(run: Run, out: Path | None) -> None:
+    from servegate._reports.figures import how_to_accept
     from servegate._reports.terminal import render_terminal
 
     click.echo("\n" + render_terminal(as_asked(run, out), _paint))
@@ -139,6 +140,8 @@ def show(run: Run, out: Path | None) -> None:
         say(f"Time:   {run.duration_s:.1f} s")
     if out is not None:
         say(f"Report: {out / 'report.html'}")
+        if accept := how_to_accept(run, str(out)):
+            say(f"Accept: {accept}")
         _append_step_summary(out / "summary.md")
 
 

@@ -28,6 +28,7 @@ from servegate._core.run import RUN_FORMAT, CaseResult, Machine, Run, ServerResu
 from servegate._core.secrets import shown
 from servegate._core.store import load_run, load_versioned
 from servegate._core.text import shorten
+from servegate._core.withheld import withheld
 
 _BROKEN = (Verdict.FAIL, Verdict.ERROR, Verdict.STALE)
 Taken = list[tuple[CaseResult, Machine | None]]
@@ -106,7 +107,7 @@ def flaws(run: Run) -> Iterator[str]:
     """Why a run cannot be a baseline."""
     if run.interrupted:
         yield f"it was interrupted by {run.interrupted}"
-    broken = [finding for finding in run.findings if finding.verdict in _BROKEN]
+    broken = [finding for finding in withheld(run).findings if finding.verdict in _BROKEN]
     for f in broken:
         if f.check not in BASELINE_CHECKS:
             where = f.scope.label or "the run"

@@ -24,6 +24,7 @@ from servegate._compare.noisy import what_else
 from servegate._core.finding import BROKEN, WORST_FIRST, Finding, Scope, Verdict
 from servegate._core.run import Run, Series, ServerResult, Shift
 from servegate._core.text import shorten
+from servegate._core.withheld import withheld
 from servegate._plan.plan import Margins
 from servegate._stats.shifts import FEWEST_POINTS, find_shifts
 
@@ -75,8 +76,9 @@ def _failing_lately(runs: Mapping[str, Run]) -> Iterator[Finding]:
     """A broken run adds no point, so the series alone would go on passing."""
     streaks: dict[str, list[tuple[str, Finding]]] = {}
     for label, run in sorted(runs.items(), key=lambda pair: pair[1].started):
+        findings = withheld(run).findings
         for name in {server.name for server in run.servers}:
-            broken = [f for f in run.findings if f.verdict in BROKEN and f.server in (name, None)]
+            broken = [f for f in findings if f.verdict in BROKEN and f.server in (name, None)]
             worst = min(broken, key=lambda f: WORST_FIRST.index(f.verdict), default=None)
             streaks[name] = [*streaks.get(name, []), (label, worst)] if worst else []
     for name, streak in sorted(streaks.items()):

@@ -210,7 +210,7 @@ def _case(
         why = why if old.timings else "the baseline holds no trusted timings"
         yield from _advisory(old, new, why, margins.timing, context, may_warn=new.timing_trusted)
     elif not new.timing_trusted:
-        text = "the client was the bottleneck, so these timings say little about the server"
+        text = "the client was the bottleneck, or the server busy, so these timings say little"
         yield new.scope.finding("baseline_timing", Verdict.INCONCLUSIVE, text)
     else:
         if lacking := [titled(metric)[0] for metric in gated if metric not in now]:

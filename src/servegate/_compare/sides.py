@@ -32,6 +32,7 @@ from servegate._core.finding import BROKEN, FAULTS, Finding, Scope, Verdict, nev
 from servegate._core.replies import ChangedReplies
 from servegate._core.run import CaseResult, Difference, Run, ServerResult
 from servegate._core.text import shorten
+from servegate._core.withheld import is_recorded
 from servegate._plan.plan import Margins
 
 AREA = "likeness to the base"
@@ -81,10 +82,6 @@ def _replies(
             replace(f, message=re.sub(r"\bline(?=s? \d)", "request", f.message)) for f in findings
         ]
     return findings, changes
-
-
-def is_recorded(case: CaseResult) -> bool:
-    return bool(case.fingerprint and "recorded" in case.fingerprint.fields)
 
 
 def worded(finding: Finding) -> Finding:

@@ -68,7 +68,8 @@ def _finding(finding: Finding, of_recorded: bool) -> Finding:
         if not quotes:
             return finding
     message = finding.outline or (WITHHELD if quotes else finding.message)
-    return replace(finding, message=message, expected=None, received=None, log=None, faulty=None)
+    quoted = dict.fromkeys(("expected", "received", "symptom", "log", "faulty"))
+    return replace(finding, message=message, **quoted)
 
 
 def _case(case: CaseResult) -> CaseResult:

@@ -63,6 +63,7 @@ def bundle(plan: Plan) -> dict[str, bytes]:
             files[name] = read_bytes(path, "file for the ConfigMap", limit=CONFIG_MAP_LIMIT)
             if b"PRIVATE KEY-----" in files[name]:
                 raise UsageError(f"{path} holds a private key: give the key apart, as client_key")
+            refuse_secrets(files[name].decode(errors="replace"))
         return names[path]
 
     def rewrite(value: Any, key: str = "") -> Any:

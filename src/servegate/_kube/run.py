@@ -10,6 +10,7 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from servegate._checks.basic.log import log
+from servegate._core.accepted import ACCEPTED_FILE
 from servegate._core.errors import UsageError, suggest
 from servegate._core.events import Emit, Step
 from servegate._core.files import write_atomic
@@ -22,6 +23,7 @@ from servegate._kube.cluster import ClusterRun, Delivery
 from servegate._kube.kubectl import Kubectl, Object
 from servegate._kube.manifests import Manifests
 from servegate._kube.pods import lost_pods, merge_pods, pod_prefix
+from servegate._plan.accepted import dump_entries
 from servegate._plan.cases import Case, Suite
 from servegate._plan.kube import Kube
 from servegate._plan.servers import LogRules, Release, Server
@@ -147,7 +149,10 @@ def render(
         cases=[_for_pod(case, servers) for case in cases],
         suites=[_for_pod(suite, servers) for suite in suites],
     )
-    objects.insert(0, manifests.config_map(bundle(in_pod)))
+    files = bundle(in_pod)
+    if resolved.accepted and not collected:
+        files[ACCEPTED_FILE] = dump_entries(resolved.accepted).encode()
+    objects.insert(0, manifests.config_map(files))
     return Rendered(resolved, manifests, slots, pods, objects, arguments)
 
 

@@ -91,6 +91,8 @@ class CaseItem(pytest.Item):
             pytest.fail(text, pytrace=False)
         if verdict is Verdict.INCONCLUSIVE:
             self.warn(pytest.PytestWarning(text))
+        if gone := [finding.message for finding in findings if finding.cause == "gone"]:
+            self.warn(pytest.PytestWarning(for_terminal("\n".join(gone))))
         elif any(f.verdict is Verdict.KNOWN and f.case == self.title for f in findings):
             pytest.xfail(text)
 

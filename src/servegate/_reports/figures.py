@@ -1,9 +1,11 @@
 """The words and figures that every report shares."""
 
+import shlex
 from collections import Counter
 from collections.abc import Iterable
 from typing import TypeVar
 
+from servegate._compare.accepted import can_accept
 from servegate._compare.figures import titled
 from servegate._compare.regressions import started
 from servegate._core.finding import WORST_FIRST, Finding, Scope, Verdict, overall
@@ -22,9 +24,12 @@ API_NAMES = {
     "responses": "Responses",
     "messages": "Messages",
 }
+# The causes of known failures that are counted, and not told one by one.
+EXCUSED = ("defect", "accepted", "on_base")
+_QUIET = (Verdict.PASS, Verdict.NOT_APPLICABLE)
 _MEANINGS = {
     Verdict.PASS: "Every check that ran held.",
-    Verdict.INCONCLUSIVE: "Nothing failed, but not everything could be decided.",
+    Verdict.INCONCLUSIVE: "Nothing failed, but a noisy figure could not be decided.",
     Verdict.FAIL: "The server or the change is at fault.",
     Verdict.ERROR: "There is no verdict on the server: the run could not judge it in full.",
     Verdict.STALE: "The baseline describes another workload.",
@@ -58,9 +63,21 @@ def tally(run: Run) -> str:
 
 
 def reasons(run: Run) -> list[Finding]:
-    """The findings that need attention, worst first. The engine's and the base's need none."""
-    quiet, old = (Verdict.PASS, Verdict.NOT_APPLICABLE), ("defect", "on_base")
-    return worst_first(f for f in run.findings if f.verdict not in quiet and f.cause not in old)
+    """The findings that need attention, worst first."""
+
+    def is_news(finding: Finding) -> bool:
+        if finding.verdict is Verdict.KNOWN:
+            return finding.cause not in (*EXCUSED, "died")
+        return finding.cause == "gone" or finding.verdict not in _QUIET
+
+    return worst_first(filter(is_news, run.findings))
+
+
+def how_to_accept(run: Run, results: str) -> str | None:
+    """The command that makes this red run green, or greener, if there is one."""
+    if not any(can_accept(run, finding) for finding in run.findings):
+        return None
+    return shlex.join(["servegate", "accept", results, "--reason", "WHY THEY MAY STAY"])
 
 
 def defects(run: Run) -> list[Finding]:

@@ -3,15 +3,17 @@
 from collections import Counter
 
 from servegate._compare.figures import some
+from servegate._core.accepted import ACCEPTED_FILE
 from servegate._core.finding import Finding, Scope, Verdict
 from servegate._core.run import Run
 from servegate._core.text import shorten
-from servegate._reports.figures import API_NAMES, defects
+from servegate._reports.figures import API_NAMES, EXCUSED, defects
 
 _AREAS = {
     "start": "serving",
     "alive": "serving",
     "completion": "serving",
+    "judged": "serving",
     "known_failure": "serving",
     "base": "likeness to the base",
     "ab_timing": "speed against A",
@@ -33,9 +35,7 @@ def proof(run: Run) -> list[tuple[str, str]]:
     told = {id(finding) for findings in absent.values() for finding in findings}
     for area, findings in areas.items():
         open_ = [finding for finding in findings if finding.verdict is not Verdict.PASS]
-        own = [
-            finding for finding in open_ if finding.cause not in ("not_run", "defect", "on_base")
-        ]
+        own = [finding for finding in open_ if finding.cause not in (*EXCUSED, "not_run", "gone")]
         if any(finding.verdict is Verdict.FAIL for finding in open_):
             failed.append(area)
             continue
@@ -51,7 +51,8 @@ def proof(run: Run) -> list[tuple[str, str]]:
         gaps[_MOST_GAPS - 1 :] = [f"{', '.join(rest)}: the reasons are in run.json"]
     if skipped:
         gaps.append(f"{', '.join(skipped)}: something else failed first")
-    lines = [("Failed", ", ".join(failed))] if failed else []
+    lines = [("Loosened", text) for text in (run.policy.new_excuses if run.policy else ())]
+    lines += [("Failed", ", ".join(failed))] if failed else []
     lines.append(("Proved", ", ".join(proved) or "nothing"))
     lines += [("Not proved", gap) for gap in gaps]
     by_server: dict[str, list[str]] = {}
@@ -60,6 +61,9 @@ def proof(run: Run) -> list[tuple[str, str]]:
     for server, checks in list(by_server.items())[:_MOST_GAPS]:
         count = f"{len(checks)} defects" if checks[1:] else "1 defect"
         lines.append(("Known", f"{server} has {count} of its engine, in {_some(checks)}"))
+    if accepted := [finding.check for finding in run.findings if finding.cause == "accepted"]:
+        count = f"{len(accepted):,} failure{'s' * (len(accepted) > 1)}"
+        lines.append(("Accepted", f"{count} of {ACCEPTED_FILE}, in {_some(accepted)}"))
     if run.policy and run.policy.left_out:
         lines.append(("Left out", "; ".join(run.policy.left_out)))
     return lines

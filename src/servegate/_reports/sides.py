@@ -103,6 +103,7 @@ def tally(run: Run) -> str:
     changes = worse(run)
     parts = {
         "worse": count([c for c in changes if c.first.verdict is Verdict.FAIL]),
+        "not judged": count([c for c in changes if c.first.verdict is Verdict.ERROR]),
         "undecided": count([c for c in changes if c.first.verdict is Verdict.INCONCLUSIVE]),
         "fixed": count(fixed(run)),
         "newly supported": count(gained(run)),

@@ -6,7 +6,7 @@ from servegate._core.finding import WORST_FIRST, Finding, Scope, Verdict
 from servegate._core.run import Run
 from servegate._core.text import printable
 from servegate._reports import figures, sides
-from servegate._reports.markdown import escaped, fenced
+from servegate._reports.markdown import code, escaped, fenced
 from servegate._reports.proof import proof
 
 # GitHub refuses a comment of more than 65,536 characters. These budgets, in bytes, stay under it.
@@ -23,12 +23,14 @@ def render_summary(run: Run) -> bytes:
         for shift in s.shifts
     ]
     tally = sides.tally(run) if run.diffs else figures.tally(run)
+    accept = figures.how_to_accept(run, "RESULTS")
     blocks = [
         f"## {_ICONS.get(run.verdict, '⚠️')} servegate: {run.verdict}",
         f"{escaped(figures.headline(run))} Checks: {tally}.",
         _sides(run),
         _within(_LIST, [f"- **{label}:** {escaped(text)}" for label, text in proof(run)]),
         _worse(run) if run.diffs else _why(run),
+        accept and f"If these failures may stay, record them: {code(accept)}",
         _better(run),
         _replies(run),
         _both_cases(run) if run.diffs else _cases(run),

@@ -1,7 +1,6 @@
 """The accepted failures of a diff's head, beside those that its base had already."""
 
 import contextlib
-import os
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,6 +11,7 @@ from servegate._compare.figures import some
 from servegate._core.accepted import Entry
 from servegate._core.errors import UsageError
 from servegate._plan.accepted import read_accepted
+from servegate._resolve.contest import Tree
 
 
 class Excuses(NamedTuple):
@@ -22,13 +22,13 @@ class Excuses(NamedTuple):
     new: list[str]
 
 
-def beside_base(entries: list[Entry], files: list[Path], base_cwd: Path | None) -> Excuses:
-    """`base_cwd` is the current folder's counterpart in the base's commit, if that is one."""
-    if base_cwd is None:
+def beside_base(entries: list[Entry], files: list[Path], base: Tree | None) -> Excuses:
+    """`entries` were read from `files`. Only a base that is a commit has files of its own."""
+    if base is None:
         return Excuses(entries, [], [])
     earlier: list[Entry] = []
     with contextlib.suppress(UsageError):
-        earlier = read_accepted(*(base_cwd / os.path.relpath(file) for file in files))
+        earlier = read_accepted(*map(base.counterpart, files))
     rows = [replace(entry, failures=[one]) for entry in earlier for one in entry.failures]
     found = Excuses([], [], [])
     for entry in entries:

@@ -17,11 +17,13 @@ import msgspec
 
 from servegate._core.errors import RunnerError, UsageError
 from servegate._core.exchange import Exchange, Record, StoredBody
+from servegate._core.files import write_atomic
 from servegate._core.finding import Finding, Scope, overall
 from servegate._core.git import this_commit
 from servegate._core.machine import this_machine
 from servegate._core.request_keys import stored_body
 from servegate._core.run import Run
+from servegate._core.scratch import removed_if_killed
 from servegate._core.store import load_run, read_body, read_exchanges
 from servegate._core.version import __version__
 from servegate._results.hiding import fit_to_save, run_fit_to_save
@@ -73,6 +75,7 @@ class Results:
         self._ids = itertools.count(1)
         self._budget = dict(BODY_BUDGET)
         self._offset = 0
+        self._until_exit = contextlib.ExitStack()
         self._encoder = msgspec.json.Encoder()
 
     def __enter__(self) -> Self:
@@ -82,6 +85,7 @@ class Results:
             (self.out / "logs").mkdir(exist_ok=True)
             self._remove_leftovers()
             self._staging = Path(tempfile.mkdtemp(prefix=_PARTIAL, dir=self.out.absolute()))
+            self._until_exit.enter_context(removed_if_killed(self._staging))
             self.logs = self._staging / "logs"
             self.logs.mkdir()
             self._records = (self._staging / "requests.jsonl").open("wb")
@@ -97,6 +101,7 @@ class Results:
             with contextlib.suppress(OSError):
                 file.close()
         shutil.rmtree(self._staging, ignore_errors=True)
+        self._until_exit.close()
 
     def _remove_leftovers(self) -> None:
         """A run that was killed leaves its hidden folder behind. A live one writes all the time."""
@@ -178,7 +183,13 @@ class Results:
         for path in self.logs.iterdir():
             path.replace(self.out / "logs" / path.name)
         for name in names:
-            (self._staging / name).replace(self.out / name)
+            new, old = self._staging / name, self.out / name
+            if old.is_symlink():
+                write_atomic(old, new.read_bytes())
+                continue
+            if old.exists():
+                shutil.copymode(old, new)
+            new.replace(old)
 
     def _cannot_write(self, error: OSError) -> RunnerError:
         return RunnerError(
@@ -189,9 +200,9 @@ class Results:
 
 @contextlib.contextmanager
 def _uninterrupted() -> Iterator[None]:
-    """Ignore Ctrl-C and SIGTERM: the run is over, and only its files are left to write."""
+    """Ignore Ctrl-C, SIGTERM and SIGHUP: the run is over, and only its files are left to write."""
     in_main = threading.current_thread() is threading.main_thread()
-    numbers = (signal.SIGINT, signal.SIGTERM) if in_main else ()
+    numbers = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP) if in_main else ()
     handlers = {number: signal.signal(number, signal.SIG_IGN) for number in numbers}
     try:
         yield

@@ -12,6 +12,7 @@ from servegate._core.events import Emit
 from servegate._core.finding import Finding, Scope, Verdict
 from servegate._core.run import Run
 from servegate._core.text import shorten
+from servegate._core.withheld import withheld
 from servegate._resolve.baseline import read_baseline
 from servegate._resolve.options import Options
 from servegate._resolve.plans import Resolved
@@ -58,13 +59,16 @@ class Question:
             return False
         own = [f for f in run.findings if f.check == self.code.partition(".")[0]]
         # What did not run says nothing. What is not supported yet does not have the fault.
-        unjudged = (f.verdict is Verdict.ERROR or f.cause in ("not_run", "waived") for f in own)
+        unjudged = (
+            f.verdict is Verdict.ERROR or f.cause in ("not_run", "died", "waived") for f in own
+        )
         if not own or any(unjudged) or any(f.code == "completion.not_sent" for f in own):
             return None
         return unsure if any(f.verdict is Verdict.INCONCLUSIVE for f in own) else True
 
     def why(self, run: Run) -> str:
         """The verdict on a step, and the finding behind it."""
+        run = withheld(run)
         worst = next((f for f in run.findings if f.verdict is run.verdict != Verdict.PASS), None)
         verdict: str = run.verdict
         if self.code and self.is_good(run):
@@ -125,6 +129,6 @@ def _search(trail: Trail, is_good: IsGood, why: Callable[[str], str]) -> Finding
             f"the first {new} {noun} is one of {', '.join([*skipped, first])}: {last} is {old}, "
             f"and {', '.join(skipped)} could not be judged. {failure}"
         )
-        return Scope(name).finding("bisect", Verdict.INCONCLUSIVE, text)
+        return Scope(name).finding("bisect", Verdict.ERROR, text)
     text = f"the first {new} {noun} is {trail.title(first)}, and the last {old} one is {last}"
     return Scope(name, first).finding("bisect", Verdict.PASS, f"{text}. {failure}")

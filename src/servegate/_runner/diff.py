@@ -126,9 +126,7 @@ class _OneServer:
     def _keep_policy(self, policy: Policy, base: Entrant, head: Entrant) -> None:
         """The plan's rules have been applied. The accepted failures will be, to the whole run."""
         resolved, fields = self._contest.resolved, self._run.fields
-        excuses = beside_base(
-            resolved.accepted, resolved.accepted_files, base.tree and base.tree.cwd
-        )
+        excuses = beside_base(resolved.accepted, resolved.accepted_files, base.tree)
         names = fields["policy"].plan_names if "policy" in fields else {}
         fields["policy"] = replace(
             policy,
@@ -136,7 +134,7 @@ class _OneServer:
             spent=excuses.spent,
             accepted_file=next(map(str, resolved.accepted_files), None),
             plan_names=names | {str(head.slot.scope.server): self._name},
-            new_excuses=excuses.new,
+            new_excuses=[*self._contest.loosened, *excuses.new],
         )
 
     def _options(self, out: Path) -> Options:

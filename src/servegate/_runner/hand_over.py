@@ -49,7 +49,7 @@ def run_command(slot: Slot, live: LiveServer, command: Sequence[str], *, strict:
         return slot.scope.finding("command", Verdict.FAIL, f"{name} {end}")
     if before and _unused(client, before):
         text = f"{name} passed, but sent the server no prompt: it must send to $SERVEGATE_URL"
-        return slot.scope.finding("command", Verdict.INCONCLUSIVE, text)
+        return slot.scope.finding("command", Verdict.ERROR, text)
     return slot.scope.finding("command", Verdict.PASS, f"{name} passed")
 
 

@@ -21,10 +21,10 @@ from servegate._core.symptoms import UNSTATED
 from servegate._plan.plan import Margins
 from servegate._runner.owed import Owed, unjudged
 
-# The checks of figures that vary from run to run. Only these may stay `inconclusive`.
+# The checks, or codes, of figures that vary from run to run. Only these may stay `inconclusive`.
 NOISY = frozenset(
     {"client", "limits", "history", "ab_timing"}
-    | {"baseline_timing", "baseline_accuracy", "baseline_length"}
+    | {"baseline_timing", "baseline_accuracy", "baseline_length", "baseline_replies.sampled"}
 )
 
 
@@ -76,7 +76,7 @@ def _concluded(run: Run) -> Run:
 
 
 def _decided(finding: Finding, excused_deaths: set[Scope]) -> Finding:
-    if finding.verdict is Verdict.INCONCLUSIVE and finding.check not in NOISY:
+    if finding.verdict is Verdict.INCONCLUSIVE and NOISY.isdisjoint((finding.check, finding.code)):
         return replace(finding, verdict=Verdict.ERROR, message=f"undecided: {finding.message}")
     with_the_death = finding.verdict is Verdict.FAIL and finding.cause == "died"
     if with_the_death and finding.scope in excused_deaths:

@@ -4,7 +4,6 @@ import json
 import os
 import shlex
 import shutil
-import subprocess
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,6 +11,7 @@ from pathlib import Path
 from servegate._core.commands import CommandError, output
 from servegate._core.errors import RunnerError, UsageError
 from servegate._core.finding import Finding, Scope, Verdict
+from servegate._processes.process import run_on_terminal
 from servegate._servers.index import uv_command, uv_environment
 from servegate._tiers.layout import Layout
 
@@ -85,4 +85,4 @@ def _pytest(folder: Path, layout: Layout, tier: str, pytest_args: Sequence[str])
     }
     command = [str(env / "bin/python"), "-m", "pytest", "-p", _PORTABLE, "--no-skip"]
     command += [f"--servegate-selection={selection}", *pytest_args]
-    return subprocess.run(command, cwd=layout.root, env=environ).returncode
+    return run_on_terminal(command, environ, layout.root)

@@ -43,6 +43,7 @@ def completion(case: Case, outcome: LoadOutcome) -> Iterator[Said]:
         first, error = failure.first, failure.first.error or ""
         found = Wrong(failure_code(first), words(failure, more), first)
         found.received = first.text or first.reasoning or (error if len(error) > 600 else None)
+        found.share = failure.count, max(total, failure.count)
         return found
 
     for failure in ours:

@@ -42,6 +42,7 @@ def expect(seen: Expectations) -> Iterator[Said]:
     """Every reply of a case has the text, pattern, tool and finish reason that the case expects."""
     for key, (first, count) in seen.missed.items():
         first.message = f"in {count:,} of {seen.judged:,} replies, {first.args[0]}"
+        first.share = count, seen.judged
         if key in ("text", "pattern") and first.reply and first.reply.finish_reason == "length":
             first.message += (
                 ". `ignore_eos` ran it to the end of `output_tokens`: try `ignore_eos: false`"

@@ -44,5 +44,5 @@ def _judge(result: CaseResult, metric: str, limit: float) -> Said:
     if value <= limit if ceiling else value >= limit:
         return text
     if metric != "accuracy" and not result.timing_trusted:
-        return Undecided(f"{text}, but the client was the bottleneck")
+        return Undecided(f"{text}, but the client was the bottleneck, or the server was busy")
     return Wrong("beyond", text)

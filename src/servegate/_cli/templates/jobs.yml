@@ -108,11 +108,13 @@
     outputs:
       servers: ${{ steps.matrix.outputs.servers }}
     steps:
-<< install() >>
-      - name: List the plan's servers
+<< install(history=true) >>
+      - name: List the servers of the plan, and of the base's
         id: matrix
+        env:
+          BASE: ${{ github.event.merge_group.base_sha || (github.event_name == 'push' && github.event.before) || (github.event_name == 'pull_request' && 'HEAD^') || '' }}
         run: |
-          servers="$(servegate init --print-servers)"
+          servers="$(servegate init --print-servers ${BASE:+--base-ref "$BASE"})"
           echo "servers=$servers" >> "$GITHUB_OUTPUT"
 
 <% endif %>
