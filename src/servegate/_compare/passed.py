@@ -57,6 +57,9 @@ def compare_checks(
             weaker.append(_restated(as_lost(refusals[0]), Verdict.FAIL, message))
         elif all(f.cause == "left_out" for f in now):
             absent.append(key)
+        elif now[0].cause in ("waived", "untestable", "model"):
+            message = f"{key} passed in the baseline, and is not judged now: {now[0].message}"
+            yield replace(_restated(now[0], Verdict.NOT_APPLICABLE, message), cause=now[0].cause)
     yield from weaker
     yield from _lost_with_defects(old, own)
     if absent:

@@ -20,7 +20,8 @@ TEXT, CALL = "text", "a call"
 FOREIGN = "words that are not the model's"
 UNSTATED = "what the code says"
 _ERROR = "error: "
-_LONGEST = 100
+# How much of a text is read, and the most that is kept of it.
+_READ, _LONGEST = 600, 100
 _COUNT = re.compile(r"-?\d[\d,]*(?![\d.]*\.\d)")
 _VARYING = re.compile(
     r"""(?<!\w)(?:'(?![\w.-]*')[^']*(?:'|$)|"(?![\w.-]*")[^"]*(?:"|$))"""  # quoted, and no name
@@ -37,6 +38,7 @@ def symptom_of(received: str | None, expected: str | None, reply: "Exchange | No
         return _ERROR + gist((reply.error or "").partition(": ")[2])
     if received is None:
         return UNSTATED
+    received = received[:_READ]
     if reply is not None and reply.tool_calls and re.match(r"[\w-]*\(", received):
         return CALL
     if _is_model_output(received, reply):
@@ -66,7 +68,7 @@ def _of_count(received: str, expected: str | None) -> str:
 def gist(error: str) -> str:
     """An error's first clause, without its numbers, paths and quotations."""
     kept: list[str] = []
-    for clause in _VARYING.sub("*", error.strip().partition("\n")[0]).split(": "):
+    for clause in _VARYING.sub("*", error[:_READ].strip().partition("\n")[0]).split(": "):
         kept.append(clause)
         if len(re.findall(r"[^\s*]+", " ".join(kept))) >= 3:
             break
@@ -79,6 +81,7 @@ def on_the_parrot(symptom: str, received: str | None, expected: str | None, faul
     if fault:
         return FOREIGN if fault == "foreign" else f"{symptom} that is empty"
     got, right = (re.sub(r"""[\s'"]|\\[nt]""", "", text or "") for text in (received, expected))
+    got, right = got[:_READ], right[:_READ]
     if got and right and got != right:
         if got.startswith(right):
             return f"{symptom} that goes on too long"

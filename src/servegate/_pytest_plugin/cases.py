@@ -89,10 +89,10 @@ class CaseItem(pytest.Item):
         verdict = overall(findings)
         if verdict not in (Verdict.PASS, Verdict.INCONCLUSIVE):
             pytest.fail(text, pytrace=False)
-        if verdict is Verdict.INCONCLUSIVE:
-            self.warn(pytest.PytestWarning(text))
         if gone := [finding.message for finding in findings if finding.cause == "gone"]:
             self.warn(pytest.PytestWarning(for_terminal("\n".join(gone))))
+        if verdict is Verdict.INCONCLUSIVE:
+            self.warn(pytest.PytestWarning(text))
         elif any(f.verdict is Verdict.KNOWN and f.case == self.title for f in findings):
             pytest.xfail(text)
 

@@ -63,16 +63,12 @@ def against_commit(
             base, entrant = _sides(one, starts, args, notes, several=len(chosen) > 1)
             servers.append((str(one.slots[0].scope.server), base, entrant))
             loosened += one.loosened
-        plan_path = ours.path
-        if plan_path and ours.tree:
-            plan_path = root / plan_path.relative_to(old.root)
         yield Contest(
             replace(resolved, notes=notes),
             options,
             servers,
-            built_in=plan_path is None,
+            built_in=ours.path is None,
             loosened=list(dict.fromkeys(loosened)),
-            plan_path=plan_path,
         )
 
 

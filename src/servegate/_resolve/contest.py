@@ -72,8 +72,6 @@ class Contest:
     built_in: bool = False
     # Where the head's plan asks for less than the base's and is heeded, a sentence for each.
     loosened: list[str] = field(default_factory=list)
-    # The plan that was read, as it is named in the checkout. The head may have deleted it.
-    plan_path: Path | None = None
 
     def __post_init__(self) -> None:
         refuse_shared_names(
@@ -85,8 +83,7 @@ class Contest:
 
 def contest_of(path: Path | None, sides: list[Options], args: list[str]) -> Contest:
     """One Options whose plan has two releases or servers, or one for each side."""
-    plan_path = path or default_plan()
-    built_in = plan_path is None
+    built_in = path is None and default_plan() is None
     sides = with_one_default_model(sides) if built_in else sides
     plans = [with_every_check(path, side) for side in sides]
     found = [matrix(one.plan, side) for one, side in zip(plans, sides, strict=True)]
@@ -110,7 +107,7 @@ def contest_of(path: Path | None, sides: list[Options], args: list[str]) -> Cont
         base, head = entrants
         servers.append((str(couple[1].scope.server), _on_the_work_of(head, base, notes), head))
     resolved = replace(plans[-1], notes=notes)
-    return Contest(resolved, sides[-1], servers, built_in, plan_path=plan_path)
+    return Contest(resolved, sides[-1], servers, built_in)
 
 
 def with_every_check(path: Path | None, options: Options) -> Resolved:

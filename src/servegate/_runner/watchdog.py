@@ -32,7 +32,7 @@ class Watchdog:
         if reply and reply.ok:
             return None
         if reply and not self._exits():
-            silent = reply.error_kind in ("connect", "timeout", "busy")
+            silent = reply.error_kind in ("connect", "timeout")
             if not (silent or or_failing):
                 return None
         if end := live.death() or live.stall():
