@@ -25,6 +25,7 @@ _MOST_CACHED_NUMBERS = 60_000
 # With these, the user has sized the server for the model's own precision, or chosen a coarser one.
 _SIZING_FLAGS = {"--quantization", "-q", "--kv-cache-dtype", "--kv-cache-memory-bytes"}
 _COARSENING_FLAGS = {"--quantization", "-q", "--kv-cache-dtype", "--mamba-cache-dtype"}
+_CACHE_TYPE_FLAGS = ("--kv-cache-dtype", "--cache-type-k", "--cache-type-v", "-ctk", "-ctv")
 
 
 def started_in_float32(live: LiveServer) -> bool:
@@ -34,6 +35,12 @@ def started_in_float32(live: LiveServer) -> bool:
         return False
     quantised = "quantization_config" in read_config(live.model_folder)
     return flags.get("--dtype") in ("float32", "float") and not quantised
+
+
+def quantises_cache(live: LiveServer) -> bool:
+    """Whether its flags say so. It may then agree closely with itself, and with no other server."""
+    flags = given_flags(live.result.args, {})
+    return any((flags.get(name) or "").startswith(("q", "iq", "fp8")) for name in _CACHE_TYPE_FLAGS)
 
 
 def chosen_precision(

@@ -1,6 +1,8 @@
 import pytest
+from msgspec.structs import replace
 
-from servegate._checks.basic.parity import Samples, parity
+from servegate._checks.basic.parity import Samples, greedy_samples, parity
+from servegate._checks.probe import Probe
 from servegate._core.exchange import Exchange, TokenChoice
 from support.inspecting import SCOPE, inspect
 from support.toy_model import ToyModel
@@ -95,3 +97,10 @@ def test_samples_come_from_the_server_even_if_it_refuses_logprobs(mock):
     assert parity.findings(SCOPE, sample(2), "old", reference)[0].verdict == "pass"
     mock.answer = "something else"
     assert parity.findings(SCOPE, sample(2), "old", reference)[0].verdict == "fail"
+
+
+def test_a_quantised_cache_is_coarse_however_well_the_server_agrees_with_itself():
+    with ToyModel().serve() as server:
+        site = inspect(server.url, "text", only=["capacity"]).driver.site
+        site.live.result = replace(site.live.result, args=["--cache-type-k", "q8_0"])
+        assert greedy_samples(Probe(site, "parity")).precision == "half"

@@ -1,12 +1,15 @@
 from collections.abc import Mapping
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from servegate._checks.define import comparison
 from servegate._checks.logprobs import aligned, gap_between, nearly_chose, parting, said
 from servegate._checks.media import media_request, medium
-from servegate._checks.numerics._answers import fixed_answers
-from servegate._checks.outcomes import NotSupported, Unjudged, Untestable, Wrong
+from servegate._checks.numerics._agreement import Twice
+from servegate._checks.numerics._asking import Answer
+from servegate._checks.numerics._precision import precision_of
+from servegate._checks.outcomes import Unjudged, Untestable, Wrong
 from servegate._checks.probe import PADDING, Probe
 from servegate._compare.gaps import (
     MEDIA_TOLERANCE,
@@ -17,7 +20,7 @@ from servegate._compare.gaps import (
 )
 from servegate._core.exchange import Exchange
 from servegate._core.text import shorten
-from servegate._servers.precision import started_in_float32
+from servegate._servers.precision import quantises_cache, started_in_float32
 
 _PROMPTS = {
     "capital": "What is the capital of France?",
@@ -42,19 +45,28 @@ def greedy_samples(server: Probe) -> Samples:
     for kind in subject.media:
         requests[kind] = media_request(server, kind, medium(kind, "4071"), tokens=24)
     replies = {name: server.ask_scored(one, "a greedy sample") for name, one in requests.items()}
-    return Samples(replies, _precision(server, any(replies[name].logprobs for name in texts)))
+    scored = [Answer(n, requests[n], replies[n]) for n in texts if replies[n].logprobs]
+    return Samples(replies, _precision(server, scored))
 
 
-def _precision(server: Probe, scored: bool) -> str | None:
-    """Where the flags do not say, it is measured as for the group `numerics`."""
+def _precision(server: Probe, answers: list[Answer]) -> str | None:
+    """Where the flags do not say, it shows in how closely a repeat and a batch agree."""
     if started_in_float32(server.site.live):
         return "float32"
-    if not scored or server.site.subject.parrot:
+    if quantises_cache(server.site.live):
+        return "half"
+    if not answers or server.site.subject.parrot:
         return None
-    try:
-        return server.gathered(fixed_answers).precision
-    except NotSupported:
-        return None
+    again = [
+        replace(answer.request, max_tokens=4, top_logprobs=5, allow_empty=True)
+        for answer in answers
+    ]
+    ways = [server.ask(request) for request in again], server.ask_together(again)
+    kinds = [
+        [Twice(one, replace(one, reply=reply)) for one, reply in zip(answers, way, strict=True)]
+        for way in ways
+    ]
+    return precision_of(server, answers, kinds)
 
 
 @comparison(group="basic", area="parity", observe=greedy_samples)
