@@ -80,6 +80,15 @@ class Untestable(NotSupported):
     cause: Cause | None = "untestable"
 
 
+class BeyondModel(Untestable):
+    """The model's greedy answers give the check nothing to judge.
+
+    Other prompts may do better, so a baseline forgives it. A base had the same prompts, and does not.
+    """
+
+    cause: Cause | None = "model"
+
+
 class Undecided(Outcome):
     """The evidence allows both answers."""
 

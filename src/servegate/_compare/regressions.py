@@ -77,7 +77,7 @@ def judge_checks(base: Run, head: Run) -> list[Finding]:
             return _fault(finding, before, lost)
         now = new.about(finding)
         silent = all(found.verdict is Verdict.NOT_APPLICABLE for found in now)
-        if silent and finding.cause is None and finding is _first_refusal(now):
+        if silent and finding is _first_absence(now):
             return _absence(finding, before)
         return finding
 
@@ -108,7 +108,7 @@ def _fault(finding: Finding, before: list[Finding], completed_before: int | None
 def _absence(finding: Finding, before: list[Finding]) -> Finding:
     """What the base served, rightly or not, the head must serve too."""
     if _had_verdict(before):
-        return as_lost(_restated(finding, Verdict.FAIL, "the base serves this"))
+        return as_lost(_restated(finding, Verdict.FAIL, "judged on the base, and not on the head"))
     return _unless_unjudged(finding, before)
 
 
@@ -118,8 +118,8 @@ def as_lost(finding: Finding) -> Finding:
     return replace(finding, code=code, symptom=symptom_of(None, None))
 
 
-def _first_refusal(findings: list[Finding]) -> Finding | None:
-    return next((finding for finding in findings if finding.cause is None), None)
+def _first_absence(findings: list[Finding]) -> Finding | None:
+    return next((finding for finding in findings if finding.cause in (None, "model")), None)
 
 
 def _had_verdict(findings: list[Finding]) -> bool:

@@ -43,6 +43,7 @@ Cause = Literal[
     "waived",  # n/a: the plan's `waive` has it
     "left_out",  # n/a: an option, or the command, leaves it out
     "untestable",  # n/a: by chance, or for what the model said; never held against a head
+    "model",  # n/a: the model's answers to these prompts give the check nothing to judge
     "not_run",  # something else failed first
     "died",  # it ended with the server's death, and the finding about that stands for it
     "gone",  # n/a: word of an excuse for a failure that no longer shows

@@ -183,10 +183,10 @@ def test_one_of_several_replicas_must_hit_its_cache(mock, caches, reports, verdi
     assert [(one.verdict, one.cause) for one in found.findings] == [(verdict, cause)]
 
 
-def test_no_probe_follows_when_every_request_failed(mock):
+def test_the_checks_are_judged_though_every_request_of_the_cases_failed(mock):
     mock.fault = lambda seen: "http_500" if seen.number else None
     found = inspect(mock.url, "image", send=[CASES["text"]])
-    assert [finding.check for finding in found.findings] == ["counters"]
+    assert found.failed["usage"].code == "usage.http_500"
 
 
 @pytest.mark.parametrize(("version", "verdict"), [("0.23.0", "n/a"), ("0.24.0+cpu", "fail")])

@@ -2,7 +2,7 @@ import pytest
 from packaging.specifiers import SpecifierSet
 
 from servegate._checks.table import check_names
-from servegate._engines.defects import defects_of, known_defect
+from servegate._engines.defects import defects_in_release, defects_of
 from servegate._engines.table import ENGINES
 from servegate.extend import Defect, Engine
 from support.inspecting import inspect
@@ -24,12 +24,7 @@ ENGINE = Engine(name="acme", defects=(Defect(code="a.b", releases=">=2,<3", summ
     ],
 )
 def test_an_entry_is_one_code_on_some_releases(version, code, known):
-    assert (known_defect(ENGINE, version, code) is not None) is known
-
-
-def test_another_packages_engine_may_still_name_its_cache_drift():
-    assert known_defect(Engine(name="acme", cache_drift_log="drift"), "1", "recovery.failed_once")
-    assert not known_defect(Engine(name="acme"), "1", "recovery.failed_once")
+    assert (code in [d.code for d in defects_in_release(ENGINE, version, parrot=True)]) is known
 
 
 @pytest.mark.parametrize("engine", ["vllm", "transformers", "llama.cpp"])

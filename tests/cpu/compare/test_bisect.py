@@ -29,7 +29,7 @@ def test_the_search_finds_every_change_in_four_steps(change, oldest_is_good):
     [
         ("pass error pass pass fail", 0, "the first bad release is 0.5"),
         ("pass fail error fail fail", 0, "the first bad release is 0.2"),
-        ("pass pass error stale fail", 0, "one of 0.3, 0.4, 0.5"),
+        ("pass pass error stale fail", 3, "one of 0.3, 0.4, 0.5"),
         ("pass pass inconclusive fail fail", 0, "the first bad release is 0.4"),
         ("pass pass pass pass pass", 3, "0.5 was given as bad"),
         ("error pass pass pass fail", 3, "0.1 was given as good"),

@@ -62,7 +62,7 @@ def test_nights_that_failed_or_are_untrusted_are_left_out():
     [
         (10, "fail", 0, "fail"),
         (3, "error", 0, "error"),
-        (1, "fail", 0, "inconclusive"),
+        (1, "fail", 0, "error"),
         (10, "fail", 1, "pass"),
         (10, "known", 0, "pass"),
     ],

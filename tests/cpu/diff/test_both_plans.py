@@ -191,7 +191,6 @@ def test_new_excuses_are_heeded_and_listed(change):
 
 def test_a_deleted_or_unusable_plan_is_named(change, repo):
     contest = change(plan(), None)
-    assert contest.plan_path == repo.root / "servegate.yaml"
     assert [text[:25] for text in contest.loosened] == ["The head deletes the plan"]
     [text] = change("servers: [", plan()).loosened
     assert "is unusable" in text

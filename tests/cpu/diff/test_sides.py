@@ -157,7 +157,7 @@ def test_lost_answers_of_a_suite_fail(diff, tmp_path):
         (["", "--fault nonsense"], 1, "fail", "start"),
         (["--fault nonsense", ""], 3, "error", "base"),
         (["--fault nonsense", "--fault nonsense"], 1, "fail", "start"),
-        (["--fault crash --fault-after 2", ""], 0, "inconclusive", "base"),
+        (["--fault crash --fault-after 0", ""], 3, "error", "base"),
     ],
 )
 def test_a_side_that_does_not_run_is_never_a_pass(tmp_path, flags, status, verdict, check):

@@ -14,7 +14,8 @@ def side(name, outcomes, case=None):
     scope, findings = Scope(name, None, case), []
     for outcome in outcomes.split():
         word, _, code = outcome.partition(":")
-        verdict = {"defect": "known", "declared": "known", "waived": "n/a"}.get(word, word)
+        absent = word in ("waived", "model", "untestable")
+        verdict = "n/a" if absent else "known" if word in ("defect", "declared") else word
         found = scope.finding("stops", Verdict(verdict), "seen", code=code or None, part="chat")
         findings.append(replace(found, cause=None if verdict == word else word))
     return Run(verdict=Verdict.PASS, findings=findings)
@@ -27,7 +28,14 @@ def side(name, outcomes, case=None):
         ("pass", "fail:a", "fail"),
         ("pass", "defect:a", "fail"),
         ("pass", "declared:a", "known"),
-        ("pass", "n/a", "inconclusive"),
+        ("pass", "n/a", "fail"),
+        ("defect:a", "n/a", "fail"),
+        ("fail:a", "n/a", "fail"),
+        ("pass", "model", "fail"),
+        ("pass", "untestable", "n/a"),
+        ("error", "n/a", "error"),
+        ("error", "defect:a", "error"),
+        ("error", "pass", "pass"),
         ("pass", "waived", "n/a"),
         ("pass", "error", "error"),
         ("fail:a", "fail:a", "known"),
@@ -37,7 +45,7 @@ def side(name, outcomes, case=None):
         ("defect:a", "fail:a", "known"),
         ("defect:a", "defect:a", "known"),
         ("defect:a", "defect:a defect:b", "known fail"),
-        ("defect:a", "defect:b", "inconclusive"),
+        ("defect:a", "defect:b", "fail"),
         ("n/a", "n/a", "n/a"),
         ("n/a", "fail:a", "fail"),
         ("n/a", "defect:a", "known"),
@@ -85,3 +93,24 @@ def test_a_fault_is_not_excused_in_a_case_that_the_base_passed():
 def test_a_check_of_every_reply_passes_for_the_whole_server_and_fails_in_a_case():
     assert judge_checks(side("base", "pass"), side("head", "defect:a", "one"))[0].verdict == "fail"
     assert improvements(side("base", "fail:a", "one"), side("head", "pass"))[0]
+
+
+@pytest.mark.parametrize(
+    ("base", "head", "verdict"),
+    [
+        ({"symptom": "too few"}, {"symptom": "too few"}, "known"),
+        ({"symptom": "too few"}, {"symptom": "too many"}, "fail"),
+        ({"share": (1, 40)}, {"share": (3, 40)}, "known"),
+        ({"share": (1, 40)}, {"share": (40, 40)}, "fail"),
+        ({"share": (1, 10)}, {"share": (10, 10)}, "fail"),
+        ({"share": (40, 40)}, {"share": (1, 40)}, "known"),
+    ],
+)
+@pytest.mark.parametrize("kind", ["fail", "defect"])
+def test_one_code_on_both_sides_may_still_be_worse(kind, base, head, verdict):
+    old, new = (side(name, f"{kind}:a") for name in ("base", "head"))
+    old.findings[0], new.findings[0] = (
+        replace(old.findings[0], **base),
+        replace(new.findings[0], **head),
+    )
+    assert judge_checks(old, new)[0].verdict == verdict

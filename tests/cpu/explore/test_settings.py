@@ -118,6 +118,8 @@ def test_a_setting_is_proved_by_its_counter(monkeypatch, preempts, verdict):
         with serve(Scope("s"), spec, logs=None, timeout=60) as live:
             subject = Subject(spec, "chat", settings=("small_kv_cache", "bfloat16"))
             driver = Driver(Scope("s"), live, subject, [settings], lambda *_: None, salt=0)
-            found = {one.part: one.verdict for some, _ in driver.probe() for one in some}
+            found = {
+                one.part: one.verdict for turn in driver.turns() for one in driver.probe(*turn)[0]
+            }
     # The mock has no log, which is where the precision shows.
     assert found == {"small_kv_cache": verdict, "bfloat16": "error"}

@@ -36,7 +36,7 @@ with MockServer(script=script, port=int(sys.argv[1])):
 @pytest.fixture(autouse=True)
 def in_ci(workdir, monkeypatch):
     monkeypatch.setenv("GITHUB_STEP_SUMMARY", "step.md")
-    monkeypatch.setattr("servegate._runner.slot._DYING_S", 2)
+    monkeypatch.setattr("servegate._runner.watchdog._DYING_S", 2)
 
 
 def servegate(*args):

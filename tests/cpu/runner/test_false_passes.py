@@ -96,8 +96,11 @@ def test_a_dropped_server_is_stale_in_a_shard(workdir, shard):
     assert [found["server"] for found in findings(OUT, "stale")] == ["c"]
 
 
-@pytest.mark.parametrize("change", ["n/a", "waived", "unselected"])
-def test_a_check_that_passed_in_the_baseline_may_not_just_go(workdir, change):
+@pytest.mark.parametrize(
+    ("change", "status", "verdict"),
+    [("n/a", 0, "n/a"), ("waived", 0, "n/a"), ("unselected", 3, "stale")],
+)
+def test_a_check_that_passed_in_the_baseline_may_not_just_go(workdir, change, status, verdict):
     with MockServer(answer=sighted) as server:
         llm = {"url": server.url}
         write_plan(workdir, {"llm": llm}, probes=True)
@@ -110,9 +113,9 @@ def test_a_check_that_passed_in_the_baseline_may_not_just_go(workdir, change):
         llm |= {"waive": {"batch": "flaky"}} if change == "waived" else {}
         checks = ["usage", "legible"] if change == "unselected" else []
         write_plan(workdir, {"llm": llm}, probes=True, checks=checks)
-        assert (against_baseline(), against_baseline("--strict")) == (0, 3)
-    (found,) = findings(OUT, "inconclusive")
-    assert (found["check"], "batch" in found["message"]) == ("baseline_checks", True)
+        assert against_baseline() == status
+    (found,) = findings(OUT, verdict, "baseline_checks")
+    assert "batch" in found["message"]
     assert (
         "no longer held to pass: batch"
         in servegate("baseline", "accept", OUT, "-o", "base.json").stdout

@@ -56,12 +56,13 @@ def test_one_release_dying_fails_it_alone_and_can_be_reproduced(workdir):
     # The last request is refused or unsent, as it is due before or after the exit is seen.
     assert seen.pop(("1-crash", "quick")) in ((3, 1, 1, 1), (3, 1, 2, 0))
     assert seen == {
-        ("1-crash", "later"): (2, 0, 0, 2),
+        ("1-crash", "later"): (2, 1, 1, 0),
         ("2", "quick"): (3, 3, 0, 0),
         ("2", "later"): (2, 2, 0, 0),
     }
     assert {found["release"] for found in findings(OUT, "fail")} == {"1-crash"}
-    (death,) = findings(OUT, "fail", "alive")
+    death, after_the_restart = findings(OUT, "fail", "alive")
+    assert after_the_restart["case"] == "later"
     assert "exited with status 1: RuntimeError: the mock engine crashed" in death["message"]
     assert death["message"] in result.stdout
     assert "| RuntimeError: the mock engine crashed" in result.stdout
@@ -82,11 +83,17 @@ def test_a_known_failure_does_not_fail_the_run_or_hide_other_cases(workdir):
     assert findings(OUT, "known", "alive")
 
 
-def test_a_known_failure_that_passes_is_inconclusive(workdir):
+def test_a_known_failure_that_passes_is_reported(workdir):
     write_plan(workdir, by_release(releases=[{"release": "2", "known_failures": {"quick": "x"}}]))
-    assert servegate("run", "--strict").exit_code == 3
-    assert read_run(OUT)["verdict"] == "inconclusive"
-    assert "but it passed" in findings(OUT, "inconclusive", "known_failure")[0]["message"]
+    result = servegate("run", "--strict")
+    assert (result.exit_code, read_run(OUT)["verdict"]) == (0, "pass")
+    assert "but it passed: remove the mark" in result.stdout
+
+
+def test_a_known_failure_is_heeded_in_a_case_named_like_a_baseline(workdir):
+    known = {"release": "1-crash", "known_failures": {"baseline_load": "crashes"}}
+    write_plan(workdir, by_release(releases=[known]), [QUICK | {"name": "baseline_load"}])
+    assert servegate("run").exit_code == 0
 
 
 @pytest.mark.parametrize(

@@ -203,7 +203,7 @@ http.server.HTTPServer(("127.0.0.1", int(sys.argv[1])), Handler).serve_forever()
 
 @pytest.mark.parametrize(("logged", "status"), [(NO_LIBRARY, 3), ("TypeError: a bug", 1)])
 def test_a_library_that_is_missed_on_the_first_request(workdir, monkeypatch, logged, status):
-    monkeypatch.setattr("servegate._runner.slot._DYING_S", 0)
+    monkeypatch.setattr("servegate._runner.watchdog._DYING_S", 0)
     command = f"{executable(workdir / 'late', LATE)} {{port}} '{logged}'"
     assert servegate("run", "--command", command, "--case", "text").exit_code == status
 

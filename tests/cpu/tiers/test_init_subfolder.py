@@ -27,6 +27,6 @@ def test_the_workflow_is_at_the_root_and_works_in_the_folder(tmp_path, monkeypat
         folder = job.get("defaults", {}).get("run", {}).get("working-directory")
         assert folder == (None if name == "merge-gate" else "apps/my llm")
         paths += [p for s in job["steps"] for p in s.get("with", {}).get("path", "").splitlines()]
-    assert {"apps/my llm/servegate.yaml", "~/.cache/servegate"} <= set(paths)
+    assert {"apps/my llm/servegate.yaml", "~/.cache/servegate/*"} <= set(paths)
     assert [path for path in paths if not path.lstrip("!").startswith(("~/", "apps/my llm/"))] == []
     assert servegate("init", "--only", "workflow", "--source", "./x").exit_code == 2

@@ -108,7 +108,7 @@ def test_no_entry_is_dropped_and_no_failure_passes(
     workdir, monkeypatch, command, fault, holding, options, step
 ):
     monkeypatch.setattr("servegate._runner.ab.SETTLE_S", 0)
-    monkeypatch.setattr("servegate._runner.slot._DYING_S", 0)
+    monkeypatch.setattr("servegate._runner.watchdog._DYING_S", 0)
     if fault == "interrupt":
         steps = itertools.count(1)
 

@@ -6,7 +6,7 @@ from servegate._checks.answers import Answer
 from servegate._checks.api._samples import samples_of, text_apis
 from servegate._checks.api._trials import Trial, insist, send, verdicts
 from servegate._checks.define import Said, check
-from servegate._checks.outcomes import NotSupported, Untestable
+from servegate._checks.outcomes import BeyondModel, NotSupported
 from servegate._checks.probe import Probe
 from servegate._core.exchange import Exchange
 
@@ -17,7 +17,7 @@ def apis_agree(server: Probe) -> Iterator[Said]:
     own, chat = samples_of(server), samples_of(server, "chat")
     answer = chat.answer
     if answer.reply.reasoning or own.answer.reply.reasoning or not chat.comparable:
-        raise Untestable("the model reasons first or is a miniature, so its APIs may differ")
+        raise BeyondModel("the model reasons first or is a miniature, so its APIs may differ")
     # The parrot's completion has the same script, in a prompt of another length.
     same_prompt = own.api != "completion" or not answer.exact
 

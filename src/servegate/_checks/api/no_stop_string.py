@@ -1,6 +1,6 @@
 from servegate._checks.api.stop_strings import TOO_LITTLE, stops_sent
 from servegate._checks.define import check
-from servegate._checks.outcomes import NotSupported, Untestable, Wrong, quote
+from servegate._checks.outcomes import BeyondModel, NotSupported, Wrong, quote
 from servegate._checks.probe import Probe
 from servegate._core.exchange import Exchange
 from servegate._wire.asked import Asked
@@ -28,7 +28,7 @@ def no_stop_string(server: Probe) -> str:
     on_text_api = Probe(server.site, "no_stop_string", server.site.subject.text_api)
     replies = [reply for _, reply in stops_sent(on_text_api)]
     if not replies:
-        raise Untestable(TOO_LITTLE)
+        raise BeyondModel(TOO_LITTLE)
     if not any(reply.ok for reply in replies):
         raise NotSupported(f"no request with a stop string is answered: {quote(replies[0])}")
     return "no answer holds one"

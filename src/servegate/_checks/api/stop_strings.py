@@ -8,7 +8,7 @@ from servegate._checks.api._samples import CUT, Samples, text_apis
 from servegate._checks.api._trials import Trial, WrongEnding, across_apis, ended, insist, verdicts
 from servegate._checks.define import Said, check
 from servegate._checks.needs import Subject
-from servegate._checks.outcomes import Untestable, Wrong
+from servegate._checks.outcomes import BeyondModel, Wrong
 from servegate._checks.probe import Probe
 from servegate._core.exchange import Exchange
 from servegate._core.request import Api
@@ -75,7 +75,7 @@ stops_sent = across_apis(_apis, _plan)
 def stop_strings(server: Probe) -> Iterator[Said]:
     """An answer ends just before its first stop string, within a token or across several. Text
     that only begins like one is not lost."""
-    return verdicts(server, stops_sent(server), Untestable(TOO_LITTLE))
+    return verdicts(server, stops_sent(server), BeyondModel(TOO_LITTLE))
 
 
 def _stopped(name: str, answer: Answer, *stops: str, bare: bool = False) -> Trial:

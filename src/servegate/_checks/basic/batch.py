@@ -1,6 +1,6 @@
 from servegate._checks.define import check
 from servegate._checks.numbers import Reading
-from servegate._checks.outcomes import Untestable, Wrong, quote
+from servegate._checks.outcomes import BeyondModel, Wrong, quote
 from servegate._checks.probe import PADDING, Probe
 from servegate._core.request import Request
 
@@ -37,7 +37,7 @@ def batch(server: Probe) -> str:
     right = sum(reading.right for reading in readings)
     share = f"{right} of {len(readings)} concurrent requests repeated their own number"
     if right < len(readings) / 2:
-        raise Untestable(f"only {share}, which is too little to tell answers apart")
+        raise BeyondModel(f"only {share}, which is too little to tell answers apart")
     return f"{share}, and none another's"
 
 

@@ -1,5 +1,5 @@
 from servegate._checks.define import check
-from servegate._checks.outcomes import NotSupported, Untestable
+from servegate._checks.outcomes import BeyondModel, NotSupported
 from servegate._checks.probe import Probe
 from servegate._checks.showing import misread, show_media
 
@@ -19,5 +19,5 @@ def media_cache(server: Probe) -> str:
             message = f"the same text with new media got the old answer, {number}"
             raise misread("old_answer", message, reading)
     if not any(reading.right for reading in shown.in_turn[1:]):
-        raise Untestable("the model read too little to tell an old answer from a new one")
+        raise BeyondModel("the model read too little to tell an old answer from a new one")
     return "the same text with new media got a new answer"

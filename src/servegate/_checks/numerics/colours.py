@@ -2,7 +2,7 @@ import re
 
 from servegate._checks.define import check
 from servegate._checks.numerics._media import COLOUR_QUESTION, FIRST_COLOUR, circle, first_sight
-from servegate._checks.outcomes import NotSupported, Untestable, Wrong
+from servegate._checks.outcomes import BeyondModel, NotSupported, Wrong
 from servegate._checks.probe import Probe
 from servegate._core.exchange import Exchange
 
@@ -35,7 +35,7 @@ def colours(server: Probe) -> str:
         return f"{3 - len(missed)} of a red, a green and a blue circle were named rightly"
     wrong = {colour: named[0] for colour in missed if (named := _named(replies[colour]))}
     if len(wrong) < 2:
-        raise Untestable("the model names no colour when asked for one", replies[missed[0]])
+        raise BeyondModel("the model names no colour when asked for one", replies[missed[0]])
     message = ", and ".join(f"a {drawn} circle was called {said}" for drawn, said in wrong.items())
     swapped = all(wrong.get(said) == drawn for drawn, said in wrong.items())
     if swapped:
