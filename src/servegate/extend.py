@@ -2,7 +2,7 @@
 
 from servegate._checks.define import check, reply_check
 from servegate._checks.evidence import Check, Evidence
-from servegate._checks.outcomes import NotSupported, Undecided, Wrong, expect
+from servegate._checks.outcomes import NotSupported, Undecided, Untestable, Wrong, expect
 from servegate._checks.probe import Probe
 from servegate._core.request import Dialect
 from servegate._engines.profile import Defect, Engine, Signature, Tokenize
@@ -24,6 +24,7 @@ __all__ = [
     "Signature",
     "Tokenize",
     "Undecided",
+    "Untestable",
     "Video",
     "Wrong",
     "check",

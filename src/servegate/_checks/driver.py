@@ -65,7 +65,6 @@ class Driver:
             subject=subject,
             salt=salt,
             counting=Counting(client, subject.spec),
-            wanted={check.name for check in wanted},
             reasoning=subject.spec.reasoning,
         )
         # What each comparison observed here, by the check's name.
@@ -105,7 +104,7 @@ class Driver:
         if case.prompts and not case.ignore_eos:
             site.plain_cases.append(case.name)
         site.reasoning |= any(reply.reasoning for reply in outcome.sample)
-        counted = site.counting.close(spent_in(outcome) if "counters" in site.wanted else None)
+        counted = site.counting.close(spent_in(outcome))
         sent = SentCase(case, outcome, counted)
         findings = [
             finding

@@ -83,7 +83,7 @@ class Untestable(NotSupported):
 class BeyondModel(Untestable):
     """The model's greedy answers give the check nothing to judge.
 
-    Other prompts may do better, so a baseline forgives it. A base had the same prompts, and does not.
+    Other prompts may do better, so a baseline forgives it. A base had the same ones, and does not.
     """
 
     cause: Cause | None = "model"

@@ -1,7 +1,7 @@
 """What a check is given: a live server to ask, and a seed of its own."""
 
 import random
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar, cast
 
@@ -46,8 +46,6 @@ class Site:
     subject: Subject
     salt: int
     counting: Counting
-    # The checks that will run and are not waived.
-    wanted: Collection[str] = ()
     reasoning: bool = False
     # Case name -> its first timed exchanges.
     cases: dict[str, list[Exchange]] = field(default_factory=dict)

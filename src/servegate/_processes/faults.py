@@ -20,6 +20,9 @@ from servegate._processes.blame import (
 _EXCEPTION = re.compile(
     r"(?:^|[\s\])|])((?:[A-Za-z_][\w.]{0,200})?(?:Error|Exception)(?:: .*|:?$))"
 )
+# An error whose reason is on the lines below, and what follows such a reason.
+_HEADING = re.compile(r"(:|\d+ validation errors? for \S+)\s*$")
+_AFTER_REASON = re.compile(r"For further information|Traceback|\b(INFO|WARNING)\b")
 _SOURCE = re.compile(r"\b(raise|except|class|import) [\w.(, ]*$|\bWARN(ING)?\b")
 # Exceptions that only pass on the news of another.
 _WRAPPER = re.compile(
@@ -57,8 +60,8 @@ def summary(lines: Sequence[str], setup: Setup = USERS_OWN) -> tuple[str, str, s
     if later := lines[root + 6 :]:
         excerpt += later if len(later) <= 9 else ["...", *later[-8:]]
     said = _exception(lines[root]) or lines[root].strip("\u2502 ")
-    if said.rstrip().endswith("Error:"):
-        said = " ".join([said, *lines[root + 1 : root + 2]])
+    if _HEADING.search(said):
+        said = " ".join([said, *_reason(lines[root + 1 : root + 4], lines[root].index(said))])
     return shorten(said, 400), "\n".join(excerpt), advice
 
 
@@ -66,6 +69,13 @@ def root_error(lines: Sequence[str]) -> str:
     """The exception or complaint that explains a death. A last line that is neither does not."""
     said = summary(lines)[0]
     return said if _exception(said) or _COMPLAINT.search(said) else ""
+
+
+def _reason(below: Sequence[str], margin: int) -> list[str]:
+    """The rest of an error of several lines. A logger may start each with `margin` characters."""
+    tagged = below and below[0].startswith(("(", "["))
+    rest = takewhile(lambda line: not _AFTER_REASON.search(line), below)
+    return [line[margin if tagged else 0 :].partition(" [type=")[0].strip() for line in rest]
 
 
 def _diagnose(lines: Sequence[str], setup: Setup) -> tuple[int | None, str | None]:

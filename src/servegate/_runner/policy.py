@@ -155,7 +155,7 @@ def require(finding: Finding, required: Iterable[str]) -> Finding:
     if finding.check not in required or not (absent or finding.cause == "defect"):
         return finding
     message = f"required by the plan, but {finding.message}"
-    if finding.cause in ("not_run", "died"):
+    if finding.cause in ("not_run", "died", "untestable"):
         return replace(finding, verdict=Verdict.ERROR, message=message)
     code, symptom = finding.code or f"{finding.check}.required", finding.symptom or UNSTATED
     changes = {"code": code, "symptom": symptom, "message": message}

@@ -79,3 +79,19 @@ def test_a_worker_killed_for_memory_is_found_behind_a_long_dump(monkeypatch):
     log = ["ERROR Worker proc W-0 died unexpectedly (exit code: -9)", *["ERROR   state"] * 600]
     assert "out of memory" in str(faults.explain(log, 0, 0))
     assert type(faults.explain(log, 0, 1)) is ServerError
+
+
+@pytest.mark.parametrize("margin", ["", "(APIServer pid=7) "])
+@pytest.mark.parametrize(
+    "error",
+    [
+        "pydantic_core.ValidationError: 1 validation error for ModelConfig\n"
+        "  Value error, it is too long [type=value_error, input_value=1]\n"
+        "    For further information visit https://errors.pydantic.dev",
+        "ValidationError: 1 validation error for CacheConfig\nblock_size\n  it is too long",
+        "RuntimeError: Error(s) in loading state_dict for Llama:\n  it is too long",
+    ],
+)
+def test_a_root_error_of_several_lines_keeps_its_reason(error, margin):
+    root = faults.summary([margin + line for line in error.splitlines()])[0]
+    assert (root.endswith(" it is too long"), "pid=" in root) == (True, False)

@@ -43,7 +43,9 @@ def counters(server: Probe, sent: SentCase) -> str:
                 message += ". If the URL leads to several replicas, declare `replicas` in the plan"
                 message += ", or name them in `backends`"
             code = "too_few" if grew < owed else "too_many"
+            wrong = Wrong(code, message, example, expected=str(owed), received=f"{grew:.0f}")
             if grew > owed and example.choices:
-                message += ". Does usage count only one of a request's choices?"
-            raise Wrong(code, message, example, expected=str(owed), received=f"{grew:.0f}")
+                wrong.message += ". Does usage count only one of a request's choices?"
+                wrong.symptom = "too many, with several choices"
+            raise wrong
     return f"the server has other traffic too: {figures}"

@@ -2,6 +2,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from servegate._checks.define import Verdicts, check
+from servegate._checks.outcomes import unsupported
 from servegate._checks.probe import Probe
 from servegate._checks.tools._exact import difference, in_place_of_marker
 from servegate._checks.tools._scenes import APIS, Scene, earlier_round, marker_inside, note, words
@@ -30,7 +31,9 @@ def call_parsing(server: Probe) -> Verdicts:
         elif one.scene.name == "non_ascii" and (calls := one.reply.tool_calls):
             way = "escaped" if calls[0].arguments.isascii() else "as written"
             server.behaves(f"non_ascii_in_argument.{one.way}", way)
-    return verdicts(map(difference, played), proved)
+    # A server may have no room for two choices, or not offer them.
+    judged = [one for one in played if one.request.n == 1 or not unsupported(one.reply)]
+    return verdicts(map(difference, judged), proved)
 
 
 def calls_played(server: Probe) -> list[Played]:
