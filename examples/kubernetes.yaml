@@ -11,7 +11,7 @@ size: full
 cases: [chat, images, video, mixed]
 
 kube:
-  image: registry.example.com/servegate:0.1.0  # built from this project's Dockerfile
+  image: registry.example.com/servegate:0.2.0  # built from this project's Dockerfile
   namespace: serving
   secret: hub-token                            # its key HF_TOKEN reaches both pods
   deadline: 1800

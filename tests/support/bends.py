@@ -22,10 +22,11 @@ class Bend:
         return f"--how {self.how} --when {','.join(self.when)}"
 
 
-def drawn(seed, features, paths):
+def drawn(seed, features, paths, unread=()):
     """One way to be worse, for requests with one feature and perhaps one way or API."""
     chance = random.Random(seed)
     how = bent_proxy.HOW[seed % len(bent_proxy.HOW)]
+    features = [one for one in features if how != "garble" or one not in unread]
     first = chance.choice(features if how == "drop" else [*features, *paths])
     narrower = chance.choice(
         [None, None, "stream", "unary", *([] if first in paths else paths[:1])]
@@ -48,3 +49,15 @@ def diff_of(folder, upstream, head, base=None, *flags, **server):
     sides = [f"--args={base or ''}", f"--args={head or ''} --mark {shlex.quote(str(mark))}"]
     out = Path(folder, "out")
     return servegate("diff", plan, *sides, "--no-timing", "--out", out, *flags), mark.exists()
+
+
+# Features of the requests that a parrot gets, and the APIs.
+ON_A_PARROT = (
+    [
+        *("stop", "stop_sequences", "n", "ignore_eos", "echo", "max_completion_tokens"),
+        *("system", "assistant", "tool", "tools", "tool_choice", "parallel_tool_calls"),
+        *("response_format", "logprobs", "seed", "logit_bias", "top_k", "top_p", "min_p"),
+        *("presence_penalty", "frequency_penalty", "temperature"),
+    ],
+    [CHAT, COMPLETIONS, "/v1/responses", "/v1/messages"],
+)

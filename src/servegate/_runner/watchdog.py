@@ -32,7 +32,9 @@ class Watchdog:
         if reply and reply.ok:
             return None
         if reply and not self._exits():
-            silent = reply.error_kind in ("connect", "timeout")
+            # A port with a dying server behind it, or none, may accept and then hang up.
+            dropped = reply.error_kind == "truncated" and reply.status is None
+            silent = dropped or reply.error_kind in ("connect", "timeout")
             if not (silent or or_failing):
                 return None
         if end := live.death() or live.stall():

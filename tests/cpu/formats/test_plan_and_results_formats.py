@@ -10,18 +10,10 @@ from servegate import load_plan, load_run
 from servegate._core.store import read_body, read_exchanges
 from servegate._resolve.plans import read_plan
 from support.cli import servegate
+from support.samples import holds
 
 HERE = Path(__file__).parent
 RESULTS = HERE / "results-1"
-
-
-def holds(whole, part):
-    """Whether `whole` has everything in `part`. A later release may add fields."""
-    if isinstance(part, dict):
-        return all(key in whole and holds(whole[key], value) for key, value in part.items())
-    if isinstance(part, list):
-        return len(whole) == len(part) and all(map(holds, whole, part))
-    return whole == part
 
 
 def test_plan_1_opens_whole():

@@ -6,6 +6,8 @@ from support.api_server import ApiServer
 from support.bends import CHAT, COMPLETIONS, diff_of, drawn
 
 FEATURES = ["stop", "n", "ignore_eos", "echo", "max_completion_tokens", "system", "tool"]
+# Nobody knows what a trained model should answer to these. On the parrot every answer is read.
+UNREAD = ["n", "system", "tool"]
 # Faults that both sides have, in the checks of those features.
 DEFECTS = [(), ("keep_stop", "count_one", "no_echo", "no_newer_budget", "no_done")]
 
@@ -18,7 +20,7 @@ def diff(folder, bugs, head):
 @pytest.mark.parametrize("bugs", DEFECTS, ids=["sound", "defects"])
 @pytest.mark.parametrize("seed", range(24))
 def test_a_bent_head_is_never_green(tmp_path, seed, bugs):
-    bend = drawn(seed, FEATURES, [CHAT, COMPLETIONS])
+    bend = drawn(seed, FEATURES, [CHAT, COMPLETIONS], unread=UNREAD)
     result, was_worse = diff(tmp_path, bugs, bend)
     assert result.exit_code == int(was_worse), f"{bend}\n{result.output}"
 

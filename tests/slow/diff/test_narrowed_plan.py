@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from support.cli import findings
+from support.cli import findings, servegate
 from support.mock_repository import BROKEN, plan
 from support.plans import QUICK
 
@@ -50,3 +50,24 @@ def test_the_base_s_form_of_a_case_can_be_excused(repo, diff, known, status):
     marks = known | {"baseline_replies": "meant"}
     repo.write({"servegate.yaml": expecting("no", marks), "flags": "--answer no"})
     assert diff("HEAD").exit_code == status
+
+
+def test_new_excuses_head_the_report_and_a_merged_change_excuses_no_other(repo, diff, tmp_path):
+    out = tmp_path / "out"
+    repo.commit("Yes", {"flags": "--answer yes"})
+    repo.write({"flags": "--answer no", "servegate.yaml": plan(waive={"usage": "it is noisy"})})
+    assert diff("HEAD").exit_code == 1
+    assert servegate("accept", out, "--reason", "it says no now").exit_code == 0
+    result = diff("HEAD")
+    assert result.exit_code == 0
+    first, second = result.stdout.strip().splitlines()[:2]
+    assert (first.startswith("Loosened:"), "it is noisy" in first) == (True, True)
+    assert "accepts baseline_replies" in second
+    assert "it says no now" in (out / "summary.md").read_text().partition("Proved")[0]
+
+    repo.commit("No", {})
+    assert "Loosened" not in diff("HEAD").stdout
+    repo.write({"flags": "--answer maybe"})
+    assert diff("HEAD").exit_code == 1
+    assert servegate("accept", out, "--reason", "it says no now").exit_code == 0
+    assert diff("HEAD").exit_code == 0

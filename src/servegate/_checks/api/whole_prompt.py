@@ -6,6 +6,7 @@ from typing import Any
 from servegate._checks.api._samples import samples_of, served, text_apis
 from servegate._checks.define import Said, check
 from servegate._checks.outcomes import NotSupported, Wrong, quote, unanswered, unsupported
+from servegate._checks.parrot import say
 from servegate._checks.probe import Probe
 from servegate._core.exchange import Exchange, ToolCall
 from servegate._core.request import Api, Message, Request
@@ -16,6 +17,7 @@ from servegate._wire.values import read_list, read_object
 # No tokenizer has a token for two of these, so each is at least one.
 _NOUNS = (" water", " house", " table", " music", " river", " king", " door")
 _ADDED = 8
+_SCRIPT = "The old bridge."
 _LONG, _LONG_ON_A_PARROT = 1200, 3000
 _WORD = re.compile(r"[A-Za-z]{3,}")
 # With these a body asks for a cut, or does not have its prompt in its messages.
@@ -130,7 +132,7 @@ def whole_prompt(server: Probe) -> Iterator[Said]:
                 wrong.code = f"{part}.{wrong.code}"
         elif short.prompt_tokens and long.prompt_tokens:
             if (grew := long.prompt_tokens - short.prompt_tokens) >= added:
-                held.append(words)
+                held.append(part)
                 continue
             faults.append(
                 Wrong(
@@ -142,4 +144,22 @@ def whole_prompt(server: Probe) -> Iterator[Said]:
                     faulty={"prompt_tokens": None},
                 )
             )
-    yield from faults or [f"all is counted of: {', '.join(held)}" if held else NotSupported(excuse)]
+    if server.site.subject.parrot:
+        faults += _answers_after(server, api, held)
+    counted = ", ".join(held).replace("_", " ")
+    yield from faults or [f"all is counted of: {counted}" if held else NotSupported(excuse)]
+
+
+def _answers_after(server: Probe, api: Api, parts: list[str]) -> Iterator[Wrong]:
+    """A count says nothing of the answer, so the parrot also says a script after such turns."""
+    talks = _turns(api, "", "")
+    before = {
+        "system_text": talks.get("system", [])[:-1],
+        "earlier_answer": talks.get("history", [])[:-1],
+        "tool_result": [*talks.get("tools", []), Message("assistant", ("Done.",))],
+    }
+    requests = {p: say(server, _SCRIPT, before=before[p], api=api) for p in parts if p in before}
+    for part, reply in zip(requests, server.send_together([*requests.values()]), strict=True):
+        if reply.ok and reply.text.strip() != _SCRIPT:
+            message = f"after the {part.replace('_', ' ')}, the answer is not the script"
+            yield Wrong(f"{part}.text", message, reply, expected=repr(_SCRIPT))

@@ -2,7 +2,7 @@ from msgspec.structs import replace
 
 from servegate._checks.counting import SentCase, spent_on
 from servegate._checks.define import case_check
-from servegate._checks.outcomes import Blocked, NotSupported, Outcome, Untestable, Wrong
+from servegate._checks.outcomes import NotSupported, Outcome, Untestable, Wrong
 from servegate._checks.probe import Probe
 from servegate._checks.scrape import Scrape
 from servegate._core.exchange import Exchange
@@ -16,7 +16,7 @@ def prefix_cache(server: Probe, sent: SentCase) -> str:
     prefix, replies = sent.case.prefix, sent.outcome.sample
     assert prefix is not None
     if sent.outcome.failures and not sent.case.allowed_error_rate:
-        raise Blocked("some requests failed")
+        raise Untestable("some requests failed")
     block = _block(sent.counted.after)
     try:
         return judge_hits(prefix, replies, sent.counted.grew.get("prefix_cache_hits"), block)

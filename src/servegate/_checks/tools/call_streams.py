@@ -3,7 +3,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from servegate._checks.define import Verdicts, check
-from servegate._checks.outcomes import Blocked, Wrong
+from servegate._checks.outcomes import NotSupported, Wrong
 from servegate._checks.probe import Probe
 from servegate._checks.schemas import misfit
 from servegate._checks.tools._scenes import APIS
@@ -27,7 +27,7 @@ def call_streams(server: Probe) -> Verdicts:
         if not one.reply.raw_clipped
     ]
     if not streams:
-        raise Blocked("not judged, since no stream had a call")
+        raise NotSupported("no stream had a call")
     faults = (_wrong(one, *fault) for one in streams for fault in stream_faults(one.reply))
     return verdicts(faults, f"the events of each call agreed, in {len(streams)} streams")
 
