@@ -60,8 +60,8 @@ def _case(rounds: Rounds, margins: Margins, context: str) -> Evidence:
     lengths = pooled_length(first), pooled_length(second)
     yield from steady.compare_length(scope, *lengths, margins.output_length)
     if untrusted := sum(not one.timing_trusted for one in (*first, *second)):
-        rounds = f"{untrusted} of {2 * len(first)} rounds"
-        text = f"the client was the bottleneck, or the server busy, in {rounds}"
+        share = f"{untrusted} of {2 * len(first)} rounds"
+        text = f"the client was the bottleneck, or the server busy, in {share}"
         yield scope.finding("ab_timing", Verdict.INCONCLUSIVE, text)
         return
     before, after = _columns(first), _columns(second)
