@@ -3,11 +3,11 @@
 import io
 import time
 
-from servegate._media.drawing import draw_number
-from servegate._media.images import number_image
-from servegate._media.video import number_clip
 from servegate._plan.cases import Case
-from servegate._workloads.build import build_workload
+from servegate._traffic.media.drawing import draw_number
+from servegate._traffic.media.images import number_image
+from servegate._traffic.media.video import number_clip
+from servegate._traffic.workloads.build import build_workload
 
 FULL_HD = (1920, 1080)
 TEXT = build_workload(Case(name="text"), salt=0, count_tokens=None, allow_empty=False)

@@ -21,10 +21,10 @@ from pathlib import Path
 import yaml
 from msgspec.structs import replace
 
-from servegate._resolve.matrix import matrix
-from servegate._resolve.options import Options
-from servegate._resolve.plans import resolve_plan
-from servegate._runner.hold import hold
+from servegate._run.resolve.matrix import matrix
+from servegate._run.resolve.options import Options
+from servegate._run.resolve.plans import resolve_plan
+from servegate._run.runner.hold import hold
 
 ROOT = Path(__file__).parents[1]
 FIRST_RELEASE = "6bd89eb"

@@ -8,12 +8,12 @@ import re
 from functools import partial
 from random import Random
 
-from servegate._client.client import Client
-from servegate._client.target import Target
-from servegate._core.request import Message, Request
 from servegate._engines.table import ENGINES
-from servegate._media.audio import spoken_number
-from servegate._media.images import number_image
+from servegate._records.request import Message, Request
+from servegate._traffic.client.client import Client
+from servegate._traffic.client.target import Target
+from servegate._traffic.media.audio import spoken_number
+from servegate._traffic.media.images import number_image
 
 WORDS = ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine"]
 

@@ -18,13 +18,13 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
 from servegate._checks.numerics._prompts import QUESTION, story
 from servegate._compare.gaps import widest_gap
-from servegate._core.finding import Scope
-from servegate._core.store import load_run
 from servegate._engines.transformers import TRANSFORMERS
 from servegate._models import files
 from servegate._models.own_code import compute
 from servegate._plan.servers import Server
-from servegate._servers.environments import environment, recipe_for
+from servegate._records.finding import Scope
+from servegate._servers.install.environments import environment, recipe_for
+from servegate._system.store import load_run
 from support.cli import servegate
 from support.llama import MODEL, llama_files
 

@@ -10,7 +10,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from servegate._models.miniature_configs import BUILT_IN
+from servegate._models.miniature.configs import BUILT_IN
 
 CASES = {
     "text": {"name": "text", "requests": 2},

@@ -15,12 +15,12 @@ from statistics import median
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
-from servegate._core.machine import this_machine
-from servegate._core.store import load_run
-from servegate._resolve.matrix import matrix
-from servegate._resolve.options import Options
-from servegate._resolve.plans import resolve_plan
-from servegate._runner.hold import hold
+from servegate._run.resolve.matrix import matrix
+from servegate._run.resolve.options import Options
+from servegate._run.resolve.plans import resolve_plan
+from servegate._run.runner.hold import hold
+from servegate._system.machine import this_machine
+from servegate._system.store import load_run
 from support.cli import servegate
 from support.llama import llama_files
 

@@ -21,11 +21,11 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
 from servegate import load_run
 from servegate._checks.table import definitions, groups
-from servegate._resolve.matrix import matrix
-from servegate._resolve.options import Options
-from servegate._resolve.plans import resolve_plan
-from servegate._runner.hold import hold
-from servegate._runner.run import execute
+from servegate._run.resolve.matrix import matrix
+from servegate._run.resolve.options import Options
+from servegate._run.resolve.plans import resolve_plan
+from servegate._run.runner.hold import hold
+from servegate._run.runner.run import execute
 from support.builds import llama_server
 
 CURRENT = ["vllm-0.32.0", "llama.cpp-9222", "transformers-5.27.1"]

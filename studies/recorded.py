@@ -16,8 +16,8 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
 from servegate._compare.partings import least_lead, parting, tokens_in
 from servegate._compare.replies import compare_replies
-from servegate._core.replies import Digest
-from servegate._core.store import load_run
+from servegate._records.replies import Digest
+from servegate._system.store import load_run
 from support.cli import servegate
 from support.llama import llama_files
 from support.recordings import chat, sampled_verdicts, write

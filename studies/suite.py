@@ -15,7 +15,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
-from servegate._core.store import load_run
+from servegate._system.store import load_run
 from support.fault_proxy import FaultProxy
 
 

@@ -12,7 +12,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
-from servegate._core.store import load_run
+from servegate._system.store import load_run
 from support.cli import servegate
 from support.llama import llama_files
 

@@ -17,7 +17,9 @@ def workdir(tmp_path, monkeypatch):
 @pytest.fixture
 def patience(monkeypatch):
     """Call it with the seconds for which HTTP 429 and 503 are waited out."""
-    return lambda seconds: monkeypatch.setattr("servegate._client.throttle.PATIENCE_S", seconds)
+    return lambda seconds: monkeypatch.setattr(
+        "servegate._traffic.client.throttle.PATIENCE_S", seconds
+    )
 
 
 def pytest_configure():

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from servegate._api import Plan, load_plan, run_plan
-    from servegate._core.errors import RunnerError, ServegateError, UsageError
-    from servegate._core.finding import Finding, Verdict
-    from servegate._core.run import CaseResult, Run
-    from servegate._core.store import load_run
-    from servegate._core.version import __version__ as __version__
-    from servegate._workloads.suites.extract import extract_choice
+    from servegate._records.errors import RunnerError, ServegateError, UsageError
+    from servegate._records.finding import Finding, Verdict
+    from servegate._records.run import CaseResult, Run
+    from servegate._system.store import load_run
+    from servegate._system.version import __version__ as __version__
+    from servegate._traffic.workloads.suites.extract import extract_choice
 
 __all__ = [
     "CaseResult",
@@ -34,12 +34,12 @@ __all__ = [
 # pytest imports this package at every start, through the plugin, so the names load on first use.
 _HOMES = {
     "_api": ("Plan", "load_plan", "run_plan"),
-    "_core.errors": ("RunnerError", "ServegateError", "UsageError"),
-    "_core.finding": ("Finding", "Verdict"),
-    "_core.run": ("CaseResult", "Run"),
-    "_core.store": ("load_run",),
-    "_core.version": ("__version__",),
-    "_workloads.suites.extract": ("extract_choice",),
+    "_records.errors": ("RunnerError", "ServegateError", "UsageError"),
+    "_records.finding": ("Finding", "Verdict"),
+    "_records.run": ("CaseResult", "Run"),
+    "_system.store": ("load_run",),
+    "_system.version": ("__version__",),
+    "_traffic.workloads.suites.extract": ("extract_choice",),
 }
 
 if not TYPE_CHECKING:

@@ -6,12 +6,12 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from servegate._core.errors import Terminated
-from servegate._core.run import Run
-from servegate._core.secrets import remember_environment
-from servegate._resolve.options import DEFAULT_OUT, Options
-from servegate._resolve.plans import Resolved, resolve_plan
-from servegate._runner.run import execute
+from servegate._records.errors import Terminated
+from servegate._records.run import Run
+from servegate._run.resolve.options import DEFAULT_OUT, Options
+from servegate._run.resolve.plans import Resolved, resolve_plan
+from servegate._run.runner.run import execute
+from servegate._system.secrets import remember_environment
 
 
 class Plan:

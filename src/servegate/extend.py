@@ -4,9 +4,9 @@ from servegate._checks.define import check, reply_check
 from servegate._checks.evidence import Check, Evidence
 from servegate._checks.outcomes import NotSupported, Undecided, Untestable, Wrong, expect
 from servegate._checks.probe import Probe
-from servegate._core.request import Dialect
 from servegate._engines.profile import Defect, Engine, Signature, Tokenize
 from servegate._plan.cases import Audio, Case, Distribution, Images, Prefix, Video
+from servegate._records.request import Dialect
 
 __all__ = [
     "Audio",

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import pytest
 
+from servegate._apis.drift import metric_drift
+from servegate._apis.prometheus import parse_metrics
 from servegate._checks.basic.metrics import judge_names, metrics
-from servegate._core.finding import Scope
 from servegate._engines.table import ENGINES
-from servegate._wire.drift import metric_drift
-from servegate._wire.prometheus import parse_metrics
+from servegate._records.finding import Scope
 
 REAL = {
     "vllm-0.32.0.txt": "vllm",

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from servegate._workloads.suites.extract import extract_choice
+from servegate._traffic.workloads.suites.extract import extract_choice
 
 # In each of these the published letter is an option that the reply mentions last and rejects, or
 # one whose text is a part of the option that the reply gives.

@@ -9,10 +9,10 @@ from openai import types as openai
 from openai.types import chat, responses
 from pydantic import TypeAdapter, ValidationError
 
+from servegate._apis.asked import read_events
 from servegate._checks.api._forms import STREAMED, UNARY, misfits
 from servegate._engines.defects import defects_of
 from servegate._engines.table import ENGINES
-from servegate._wire.asked import read_events
 from support.builds import llama_server
 from support.cli import findings, servegate
 from support.embedder import embedder_file

@@ -4,10 +4,10 @@ import json
 
 import pytest
 
-from servegate._client.client import Client
-from servegate._core.exchange import ToolCall
-from servegate._core.request import Message, Request, Tool
-from servegate._wire.asked import read_events
+from servegate._apis.asked import read_events
+from servegate._records.exchange import ToolCall
+from servegate._records.request import Message, Request, Tool
+from servegate._traffic.client.client import Client
 from support.loads import ask, target
 
 QUESTION = "What is the capital of France?"

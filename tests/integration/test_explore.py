@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 
 import support
-from servegate._core.finding import Scope
 from servegate._engines.llama_cpp import LLAMA_CPP
 from servegate._plan.servers import Server, Source
+from servegate._records.finding import Scope
 from servegate._servers.serve import serve
 from support.cli import findings, servegate
 

@@ -2,7 +2,7 @@
 
 import shlex
 
-from servegate._servers.index import uv_command, uv_environment
+from servegate._servers.install.index import uv_command, uv_environment
 from servegate._servers.ports import free_port
 from support.cli import findings, servegate
 from support.plans import write_plan

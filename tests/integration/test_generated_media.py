@@ -2,14 +2,14 @@
 
 import pytest
 
-from servegate._client.client import Client
-from servegate._client.target import Target
-from servegate._client.tokenize import token_counter
-from servegate._core.request import Message, Request
 from servegate._engines.table import ENGINES
-from servegate._media.images import number_image
 from servegate._plan.cases import Case
-from servegate._workloads.build import build_workload
+from servegate._records.request import Message, Request
+from servegate._traffic.client.client import Client
+from servegate._traffic.client.target import Target
+from servegate._traffic.client.tokenize import token_counter
+from servegate._traffic.media.images import number_image
+from servegate._traffic.workloads.build import build_workload
 
 
 @pytest.fixture

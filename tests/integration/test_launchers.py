@@ -6,13 +6,13 @@ from pathlib import Path
 
 import pytest
 
-from servegate._client.client import Client
-from servegate._core.errors import RunnerError
-from servegate._core.events import Note, silent
 from servegate._models.files import download
 from servegate._plan.servers import Server, Source
+from servegate._records.errors import RunnerError
+from servegate._records.events import Note, silent
 from servegate._servers.ready import ask_ready
 from servegate._servers.releases import available_releases
+from servegate._traffic.client.client import Client
 from support.launching import serving
 
 PYTHON = Path(sys.executable)

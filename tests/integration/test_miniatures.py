@@ -4,12 +4,12 @@ import json
 
 import pytest
 
-from servegate._core.errors import RunnerError
-from servegate._core.events import silent
-from servegate._core.finding import Scope
-from servegate._models.miniature import build_miniature
+from servegate._models.miniature.build import build_miniature
 from servegate._plan.servers import Server, Source
-from servegate._servers.environments import environment, recipe_for
+from servegate._records.errors import RunnerError
+from servegate._records.events import silent
+from servegate._records.finding import Scope
+from servegate._servers.install.environments import environment, recipe_for
 from servegate._servers.releases import launch_of
 
 

@@ -17,8 +17,8 @@ from servegate._checks.parrot import (
     token_id,
 )
 from servegate._checks.probe import Probe
-from servegate._core.finding import Scope
 from servegate._plan.servers import Server
+from servegate._records.finding import Scope
 from servegate._servers.serve import serve
 from support.cli import findings, servegate
 from support.inspecting import inspect

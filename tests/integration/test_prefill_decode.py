@@ -8,11 +8,11 @@ import msgspec
 import psutil
 import pytest
 
-from servegate._pair.send import run_prefill_decode
-from servegate._resolve.matrix import matrix
-from servegate._resolve.options import Options
-from servegate._resolve.plans import resolve_plan
-from servegate._runner.hold import hold
+from servegate._run.pair.send import run_prefill_decode
+from servegate._run.resolve.matrix import matrix
+from servegate._run.resolve.options import Options
+from servegate._run.resolve.plans import resolve_plan
+from servegate._run.runner.hold import hold
 from support.handoff_proxy import crossing, drop, handoff_proxy
 
 EXAMPLE = Path(__file__).parents[2] / "examples/prefill-decode.yaml"

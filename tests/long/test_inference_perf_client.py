@@ -13,12 +13,12 @@ import yaml
 from filelock import FileLock
 from scipy.stats import ks_2samp
 
-from servegate._core.files import cache_dir
-from servegate._load.schedule import Batch, Share
-from servegate._resolve.options import Options
-from servegate._resolve.plans import resolve_plan
+from servegate._run.resolve.options import Options
+from servegate._run.resolve.plans import resolve_plan
+from servegate._system.files import cache_dir
 from servegate._tiers.pythons import _make_environment
-from servegate._workloads.build import build_workload
+from servegate._traffic.load.schedule import Batch, Share
+from servegate._traffic.workloads.build import build_workload
 from support.cli import servegate
 from support.mock_server import MockServer
 

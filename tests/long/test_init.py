@@ -5,9 +5,9 @@ from pathlib import Path
 
 import yaml
 
-from servegate._core.events import silent
-from servegate._core.finding import Scope
-from servegate._servers.environments import Recipe, environment
+from servegate._records.events import silent
+from servegate._records.finding import Scope
+from servegate._servers.install.environments import Recipe, environment
 from support.cli import findings, read_run, servegate
 
 

@@ -3,8 +3,8 @@
 tests/cpu/wire/test_official_types.py holds them to the types of the makers' own clients.
 """
 
-from servegate._core.exchange import ToolCall
-from servegate._core.request import Media, Message, Tool
+from servegate._records.exchange import ToolCall
+from servegate._records.request import Media, Message, Tool
 from support.wire_properties import data
 
 CALLS = [ToolCall("c1", "add", '{"a":"é"}', 0), ToolCall("c2", "now", "{}", 1)]

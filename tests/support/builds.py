@@ -3,9 +3,9 @@
 import tempfile
 from pathlib import Path
 
-from servegate._core.events import silent
-from servegate._core.finding import Scope
-from servegate._servers.conda import installed_programs
+from servegate._records.events import silent
+from servegate._records.finding import Scope
+from servegate._servers.install.conda import installed_programs
 
 
 def llama_server(build):

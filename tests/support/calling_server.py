@@ -11,8 +11,8 @@ from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from servegate._models.calls import FORMATS
-from servegate._models.parrot_script import DIE, END, LAG, stand_in
-from servegate._models.parrot_vocabulary import encode
+from servegate._models.parrot.script import DIE, END, LAG, stand_in
+from servegate._models.parrot.vocabulary import encode
 
 _REAL = {stand_in(marker).encode(): marker.encode() for marker in FORMATS["hermes"].markers}
 _ADDED = (END, DIE, *map(bytes.decode, _REAL))

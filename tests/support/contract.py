@@ -21,12 +21,12 @@ import servegate
 from servegate import extend
 from servegate._checks import table
 from servegate._cli.main import main
-from servegate._core.run import Fingerprint
 from servegate._plan.cases import Suite
-from servegate._workloads.build import build_workload
-from servegate._workloads.builtin import BUILTIN_CASES
-from servegate._workloads.suites import mmmu
-from servegate._workloads.suites.load import load_suite
+from servegate._records.run import Fingerprint
+from servegate._traffic.workloads.build import build_workload
+from servegate._traffic.workloads.builtin import BUILTIN_CASES
+from servegate._traffic.workloads.suites import mmmu
+from servegate._traffic.workloads.suites.load import load_suite
 from support import cli
 from support.hub_server import HubServer
 from support.visionarena import arena_row, write_visionarena

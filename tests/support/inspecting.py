@@ -12,11 +12,11 @@ from servegate._checks.media import medium
 from servegate._checks.numbers import Numbers
 from servegate._checks.probe import unreachable
 from servegate._checks.table import select
-from servegate._core.finding import Scope
 from servegate._plan.cases import Audio, Case, Images, Video
 from servegate._plan.servers import Server
-from servegate._resolve.matrix import Slot
-from servegate._runner.work import send_case
+from servegate._records.finding import Scope
+from servegate._run.resolve.matrix import Slot
+from servegate._run.runner.work import send_case
 from servegate._servers.serve import serve
 from support.fault_proxy import media_bytes
 

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import psutil
 
-from servegate._core.finding import Scope
 from servegate._plan.servers import Server
+from servegate._records.finding import Scope
 from servegate._servers.serve import serve
 
 MOCK = Path(__file__).with_name("mock_server.py")

@@ -4,10 +4,10 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from servegate._core.events import silent
-from servegate._core.finding import Scope
 from servegate._plan.servers import Server
-from servegate._servers.gguf import converted
+from servegate._records.events import silent
+from servegate._records.finding import Scope
+from servegate._servers.launch.gguf import converted
 from support.builds import llama_server
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"

@@ -3,13 +3,13 @@
 from dataclasses import dataclass, field
 
 from servegate._checks.load import judge_load
-from servegate._client.client import Client
-from servegate._client.target import Target
-from servegate._core.finding import Scope, overall
-from servegate._core.request import Message, Request
 from servegate._engines.profile import Engine
-from servegate._load.send import run_load
 from servegate._plan.cases import Case
+from servegate._records.finding import Scope, overall
+from servegate._records.request import Message, Request
+from servegate._traffic.client.client import Client
+from servegate._traffic.client.target import Target
+from servegate._traffic.load.send import run_load
 
 
 def target(url, **fields):

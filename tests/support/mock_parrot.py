@@ -4,10 +4,10 @@ import json
 from dataclasses import dataclass
 from string import ascii_lowercase
 
-from servegate._models import parrot_vocabulary as own
 from servegate._models.chat_template import render
-from servegate._models.parrot import format_of
-from servegate._models.parrot_script import DICE, DIE, END, LAG, RUNNER_UP, stand_in
+from servegate._models.parrot import vocabulary as own
+from servegate._models.parrot.build import format_of
+from servegate._models.parrot.script import DICE, DIE, END, LAG, RUNNER_UP, stand_in
 from servegate._plan.servers import Server
 from support.mock_server import MockServer
 

@@ -8,8 +8,8 @@ from collections import Counter
 from msgspec.structs import replace
 
 from servegate._compare.replies import compare_replies
-from servegate._core.replies import Digest, Replies
-from servegate._core.run import CaseResult
+from servegate._records.replies import Digest, Replies
+from servegate._records.run import CaseResult
 from support.mock_server import MockServer
 
 WEATHER = {

@@ -4,8 +4,8 @@ import itertools
 
 import msgspec
 
-from servegate._core.finding import Scope, Verdict, overall
-from servegate._core.run import (
+from servegate._records.finding import Scope, Verdict, overall
+from servegate._records.run import (
     CaseResult,
     Fingerprint,
     Item,

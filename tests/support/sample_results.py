@@ -2,14 +2,14 @@
 
 from random import Random
 
-from servegate._core.exchange import Exchange
-from servegate._core.finding import Finding, Scope, Verdict
-from servegate._core.request import Dialect, Message, Request
-from servegate._core.run import CaseResult, Difference, Item, Series, ServerResult, Shift
-from servegate._load.summary import summarise
-from servegate._media.images import number_image
-from servegate._results.folder import Results, new_run
-from servegate._wire.apis import encode
+from servegate._apis.apis import encode
+from servegate._records.exchange import Exchange
+from servegate._records.finding import Finding, Scope, Verdict
+from servegate._records.request import Dialect, Message, Request
+from servegate._records.run import CaseResult, Difference, Item, Series, ServerResult, Shift
+from servegate._run.results.folder import Results, new_run
+from servegate._traffic.load.summary import summarise
+from servegate._traffic.media.images import number_image
 
 LOG = "INFO engine ready\nERROR RuntimeError: cannot reshape tensor of 0 elements"
 

@@ -8,10 +8,10 @@ import numpy as np
 from servegate._compare.baseline import accepted_case
 from servegate._compare.noisy import accuracy_comparison, gather, timing_comparison
 from servegate._compare.second_sample import is_narrow
-from servegate._core.finding import Scope, overall
-from servegate._stats.flips import mcnemar_p
-from servegate._stats.ratios import paired_ratio, predicted_ratio
-from servegate._stats.shifts import find_shifts
+from servegate._compare.stats.flips import mcnemar_p
+from servegate._compare.stats.ratios import paired_ratio, predicted_ratio
+from servegate._compare.stats.shifts import find_shifts
+from servegate._records.finding import Scope, overall
 from support.runs import suite
 
 MARGIN = 0.10

@@ -9,7 +9,7 @@ from pathlib import Path
 import pyarrow
 import pyarrow.parquet
 
-from servegate._media.images import number_image
+from servegate._traffic.media.images import number_image
 
 SHAPES = [((320, 240), "jpeg"), ((200, 360), "png"), ((256, 256), "webp")]
 

@@ -6,12 +6,12 @@ from itertools import pairwise
 import msgspec
 from msgspec.structs import replace
 
-from servegate._core.exchange import Exchange
-from servegate._wire.apis import APIS, media_in_body, prompt_in_body, reader_for
-from servegate._wire.asked import Asked, read_events, read_request
-from servegate._wire.payload import Payload
-from servegate._wire.prometheus import MetricsError, parse_metrics
-from servegate._wire.sse import EventParser
+from servegate._apis.apis import APIS, media_in_body, prompt_in_body, reader_for
+from servegate._apis.asked import Asked, read_events, read_request
+from servegate._apis.payload import Payload
+from servegate._apis.prometheus import MetricsError, parse_metrics
+from servegate._apis.sse import EventParser
+from servegate._records.exchange import Exchange
 
 HEAD = b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\n"
 

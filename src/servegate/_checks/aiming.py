@@ -17,14 +17,14 @@ from string import ascii_lowercase
 import msgspec
 from msgspec.structs import replace
 
-from servegate._client.client import Client
-from servegate._client.tokenize import token_counter
-from servegate._core.exchange import Exchange
-from servegate._core.request import Api, Message, Request
-from servegate._core.text import shorten
 from servegate._engines.parsers import THINKING
-from servegate._models import parrot_vocabulary as own
-from servegate._models.parrot_script import DIE, END, LAG, MARKER, RUNNER_UP, stand_in
+from servegate._models.parrot import vocabulary as own
+from servegate._models.parrot.script import DIE, END, LAG, MARKER, RUNNER_UP, stand_in
+from servegate._records.exchange import Exchange
+from servegate._records.request import Api, Message, Request
+from servegate._system.text import shorten
+from servegate._traffic.client.client import Client
+from servegate._traffic.client.tokenize import token_counter
 
 Send = Callable[[Sequence[Request]], list[Exchange]]
 _OPENS_REASONING = re.compile(r"</?think>|\[/?THINK\]")

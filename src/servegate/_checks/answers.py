@@ -15,8 +15,8 @@ from msgspec.structs import replace
 from servegate._checks.outcomes import Untestable, Wrong
 from servegate._checks.parrot import say
 from servegate._checks.probe import Probe
-from servegate._core.exchange import Exchange
-from servegate._core.request import Api, Request
+from servegate._records.exchange import Exchange
+from servegate._records.request import Api, Request
 
 # A server that parts from its answer at random, at any rate, fakes this many rounds of a steady
 # difference less than once in 1,000 tries.

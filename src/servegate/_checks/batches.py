@@ -15,8 +15,8 @@ from servegate._checks.outcomes import (
     unsupported,
 )
 from servegate._checks.probe import Probe
-from servegate._core.exchange import Exchange
-from servegate._core.request import Api, Request
+from servegate._records.exchange import Exchange
+from servegate._records.request import Api, Request
 
 Sent = tuple[Request, Exchange]
 

@@ -4,11 +4,11 @@ from msgspec import Struct
 
 from servegate._checks import scrape
 from servegate._checks.scrape import Scrape, scrape_until
-from servegate._client.client import Client
-from servegate._core.exchange import Exchange
-from servegate._load.outcome import LoadOutcome
 from servegate._plan.cases import Case
 from servegate._plan.servers import Server
+from servegate._records.exchange import Exchange
+from servegate._traffic.client.client import Client
+from servegate._traffic.load.outcome import LoadOutcome
 
 
 class Spent(Struct, frozen=True):

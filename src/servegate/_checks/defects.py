@@ -6,11 +6,11 @@ from msgspec.structs import replace
 from packaging.version import Version
 
 from servegate._compare.accepted import is_gone
-from servegate._core.finding import Finding, Scope, Verdict
 from servegate._engines.defects import defects_in_release, newest_seen, shows
 from servegate._engines.profile import Defect
 from servegate._models.calls import FORMATS
-from servegate._models.parrot import format_of
+from servegate._models.parrot.build import format_of
+from servegate._records.finding import Finding, Scope, Verdict
 from servegate._servers.live import LiveServer
 
 

@@ -22,15 +22,15 @@ from msgspec.structs import replace
 
 from servegate._checks.needs import NEEDS, Subject
 from servegate._checks.outcomes import Outcome, Unjudged, Wrong
-from servegate._core.errors import ServegateError, ServerError, suggest
-from servegate._core.exchange import Exchange
-from servegate._core.finding import Finding, Scope
-from servegate._core.symptoms import symptom_of
 from servegate._plan.cases import Case
+from servegate._records.errors import ServegateError, ServerError, suggest
+from servegate._records.exchange import Exchange
+from servegate._records.finding import Finding, Scope
+from servegate._records.symptoms import symptom_of
 
 if TYPE_CHECKING:
+    from servegate._apis.asked import Asked
     from servegate._checks.probe import Probe
-    from servegate._wire.asked import Asked
 
 Said = str | Outcome | Finding
 Verdicts = str | Iterable[Said] | None

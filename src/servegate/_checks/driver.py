@@ -20,13 +20,13 @@ from servegate._checks.probe import Probe, Site
 from servegate._checks.replies import ReplyChecks
 from servegate._checks.scrape import scrape
 from servegate._checks.served import Served
-from servegate._client.client import Client
-from servegate._core.events import Emit, Progress, Step, silent
-from servegate._core.exchange import Exchange, Record, Watch
-from servegate._core.finding import BROKEN, Finding, Scope, Verdict
-from servegate._load.outcome import LoadOutcome
 from servegate._plan.cases import Case
+from servegate._records.events import Emit, Progress, Step, silent
+from servegate._records.exchange import Exchange, Record, Watch
+from servegate._records.finding import BROKEN, Finding, Scope, Verdict
 from servegate._servers.live import LiveServer
+from servegate._traffic.client.client import Client
+from servegate._traffic.load.outcome import LoadOutcome
 
 # A check, and the part of it, that sends requests.
 Turn = tuple[Definition, str | None]

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from servegate._checks.define import Definition, Said, outcomes_of
 from servegate._checks.probe import Probe
 from servegate._checks.scrape import scrape
-from servegate._core.exchange import Exchange
-from servegate._core.finding import WORST_FIRST, Finding, Scope
 from servegate._plan.servers import Server
+from servegate._records.exchange import Exchange
+from servegate._records.finding import WORST_FIRST, Finding, Scope
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -8,7 +8,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from servegate._core.exchange import Exchange
+from servegate._records.exchange import Exchange
 
 ADDRESS = ("remote_engine_id", "remote_host", "remote_port")
 

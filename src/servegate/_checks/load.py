@@ -4,9 +4,9 @@ from servegate._checks.basic.client import client
 from servegate._checks.basic.completion import completion, was_shed
 from servegate._checks.basic.sweep import sweep
 from servegate._checks.outcomes import Undecided, Unjudged
-from servegate._core.finding import Finding, Scope
-from servegate._load.outcome import LoadOutcome
 from servegate._plan.cases import Case
+from servegate._records.finding import Finding, Scope
+from servegate._traffic.load.outcome import LoadOutcome
 
 
 def judge_load(scope: Scope, case: Case, outcome: LoadOutcome) -> list[Finding]:

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from itertools import zip_longest
 
 from servegate._compare.gaps import Gap, widest_gap
-from servegate._core.exchange import Exchange, TokenChoice
-from servegate._core.snapshot import Scores
+from servegate._records.exchange import Exchange, TokenChoice
+from servegate._records.snapshot import Scores
 
 
 def said(reply: Exchange) -> str:

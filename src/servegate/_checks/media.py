@@ -1,7 +1,7 @@
 """Media with a number in it, and the question that asks for that number."""
 
 from servegate._checks.probe import PADDING, Probe
-from servegate._core.request import Media, Request
+from servegate._records.request import Media, Request
 
 QUESTIONS = {
     "image": "What number is in the image?",
@@ -15,15 +15,15 @@ SEVERAL = "What numbers are in the images?"
 def medium(kind: str, number: str) -> Media:
     """Media of one kind all have one size, so that they must cost the same tokens."""
     if kind == "image":
-        from servegate._media.images import number_image
+        from servegate._traffic.media.images import number_image
 
         return number_image(number)
     if kind == "video":
-        from servegate._media.video import number_clip
+        from servegate._traffic.media.video import number_clip
 
         # Every clip opens on the same blank frame: a decoder that is stuck there sees no number.
         return number_clip(["", *[number] * 7], (224, 224))
-    from servegate._media.audio import spoken_number
+    from servegate._traffic.media.audio import spoken_number
 
     return spoken_number(number, seconds=4.0)
 

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
-from servegate._core.request import Api
 from servegate._plan.servers import Server
+from servegate._records.request import Api
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from collections.abc import Collection
 
 from msgspec import Struct
 
-from servegate._core.exchange import Exchange
+from servegate._records.exchange import Exchange
 
 _WORDS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
 _WORD = re.compile(rf"\b({'|'.join(_WORDS)})\b")

@@ -5,11 +5,11 @@ from typing import Any
 
 import msgspec
 
-from servegate._core.exchange import BUSY, Exchange
-from servegate._core.finding import Cause, Verdict
-from servegate._core.request import Request
-from servegate._core.text import shorten
-from servegate._wire.asked import Asked
+from servegate._apis.asked import Asked
+from servegate._records.exchange import BUSY, Exchange
+from servegate._records.finding import Cause, Verdict
+from servegate._records.request import Request
+from servegate._system.text import shorten
 
 
 class Outcome(Exception):

@@ -23,12 +23,12 @@ from servegate._checks.outcomes import (
     unanswered,
 )
 from servegate._checks.probe import Probe
-from servegate._core.request import Api, Message, Request
-from servegate._models import parrot_vocabulary as own
-from servegate._models.parrot import format_of, tokenizer_of
-from servegate._models.parrot_script import DICE, DIE, END, LAG, RUNNER_UP
-from servegate._models.parrot_tokenizer import Tokenizer
+from servegate._models.parrot import vocabulary as own
+from servegate._models.parrot.build import format_of, tokenizer_of
+from servegate._models.parrot.script import DICE, DIE, END, LAG, RUNNER_UP
+from servegate._models.parrot.tokenizer import Tokenizer
 from servegate._plan.servers import Server
+from servegate._records.request import Api, Message, Request
 from servegate._servers.settings import given_flags
 
 __all__ = [

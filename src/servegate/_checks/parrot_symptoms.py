@@ -4,11 +4,11 @@ import re
 
 from msgspec.structs import replace
 
-from servegate._core.exchange import Exchange
-from servegate._core.finding import Finding
-from servegate._core.symptoms import CALL, TEXT, on_the_parrot
 from servegate._models.calls import FORMATS, THINK
-from servegate._models.parrot_script import DICE, RUNNER_UP
+from servegate._models.parrot.script import DICE, RUNNER_UP
+from servegate._records.exchange import Exchange
+from servegate._records.finding import Finding
+from servegate._records.symptoms import CALL, TEXT, on_the_parrot
 
 _WORD = re.compile(r"[A-Za-z]{2,}")
 # What the parrot says though its prompt has only a stand-in for it.

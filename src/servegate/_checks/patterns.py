@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from servegate._checks.outcomes import Unjudged
-from servegate._core.text import shorten
+from servegate._system.text import shorten
 
 if TYPE_CHECKING:
     from regex import Match

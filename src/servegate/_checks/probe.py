@@ -17,15 +17,15 @@ from servegate._checks.outcomes import (
     unanswered,
     unsupported,
 )
-from servegate._client.client import Client, Reply
-from servegate._core.exchange import Exchange
-from servegate._core.finding import Scope
-from servegate._core.request import Media, Message, RawRequest, Request
-from servegate._core.snapshot import Snapshot
 from servegate._engines.profile import Engine
 from servegate._plan.servers import Server
+from servegate._records.exchange import Exchange
+from servegate._records.finding import Scope
+from servegate._records.request import Media, Message, RawRequest, Request
+from servegate._records.snapshot import Snapshot
 from servegate._servers.detect import read_value
 from servegate._servers.live import LiveServer
+from servegate._traffic.client.client import Client, Reply
 
 T = TypeVar("T")
 Prompt = str | Sequence[Message]

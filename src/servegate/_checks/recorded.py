@@ -9,20 +9,20 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
+from servegate._apis.asked import Asked
+from servegate._apis.frames import BAD_JSON
 from servegate._checks.basic.expect import expect
 from servegate._checks.define import Definition
 from servegate._checks.load import judge_load
 from servegate._checks.outcomes import NotSupported, Outcome, Unjudged, Wrong, failure_code, refused
 from servegate._checks.table import definitions, selectable
-from servegate._core.exchange import Choice, Exchange
-from servegate._core.finding import Finding, Scope, Verdict
-from servegate._core.replies import End
-from servegate._core.text import clip, shorten
-from servegate._load.outcome import LoadOutcome
 from servegate._plan.cases import Case
-from servegate._wire.asked import Asked
-from servegate._wire.frames import BAD_JSON
-from servegate._workloads.recorded_lines import Expected, Line
+from servegate._records.exchange import Choice, Exchange
+from servegate._records.finding import Finding, Scope, Verdict
+from servegate._records.replies import End
+from servegate._system.text import clip, shorten
+from servegate._traffic.load.outcome import LoadOutcome
+from servegate._traffic.workloads.recorded_lines import Expected, Line
 
 # These speak of the key or the load, and not of what the request says.
 _NO_REFUSAL = (401, 403, 407, 408, 429, 503)

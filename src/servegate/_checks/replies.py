@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
+from servegate._apis.asked import read_request
 from servegate._checks.define import Definition
 from servegate._checks.outcomes import NotSupported, Outcome, Unjudged, Untestable
-from servegate._core.exchange import Exchange
-from servegate._core.finding import Finding, Scope
-from servegate._core.symptoms import symptom_of
-from servegate._wire.asked import read_request
+from servegate._records.exchange import Exchange
+from servegate._records.finding import Finding, Scope
+from servegate._records.symptoms import symptom_of
 
 
 @dataclass

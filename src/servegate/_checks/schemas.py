@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 
 from servegate._checks.outcomes import Unjudged
 from servegate._checks.patterns import LIMIT_S, search
-from servegate._core.text import shorten
+from servegate._system.text import shorten
 
 # What may finish a number, an escape or a word that was cut. The parser then only runs out of text.
 _ENDINGS = ("", "0", "00000", "rue", "ue", "e", "alse", "lse", "se", "ull", "ll", "l")

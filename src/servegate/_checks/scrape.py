@@ -5,10 +5,10 @@ from collections.abc import Callable, Mapping
 
 from msgspec import Struct
 
-from servegate._client.client import Client
-from servegate._core.text import shorten
+from servegate._apis.prometheus import Metrics, MetricsError, parse_metrics
 from servegate._engines.profile import Engine
-from servegate._wire.prometheus import Metrics, MetricsError, parse_metrics
+from servegate._system.text import shorten
+from servegate._traffic.client.client import Client
 
 # Engines publish their figures on a timer; vLLM's has run every 10 seconds.
 LAG_S = 12.0

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
+from servegate._apis.bodies import fields_in
 from servegate._checks.outcomes import unsupported
-from servegate._core.exchange import Exchange
-from servegate._wire.bodies import fields_in
+from servegate._records.exchange import Exchange
 
 # Every request has these, or they depend on the engine's dialect.
 _ORDINARY = {"model", "messages", "prompt", "input", "file", "stream_options"}

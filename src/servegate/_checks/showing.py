@@ -17,8 +17,8 @@ from servegate._checks.media import media_request, medium
 from servegate._checks.numbers import Reading
 from servegate._checks.outcomes import Wrong, quote
 from servegate._checks.probe import Probe
-from servegate._core.exchange import Exchange
-from servegate._core.request import Media
+from servegate._records.exchange import Exchange
+from servegate._records.request import Media
 
 _ATTEMPTS = 3
 _NOUNS = {"image": "image", "video": "clip", "audio": "sound", "transcription": "recording"}

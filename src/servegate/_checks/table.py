@@ -8,8 +8,8 @@ from functools import cache
 from pathlib import Path
 
 from servegate._checks.define import Definition
-from servegate._core.errors import UsageError, suggest
-from servegate._core.plugins import with_plugins
+from servegate._records.errors import UsageError, suggest
+from servegate._system.plugins import with_plugins
 
 # The built-in groups, in the order in which they run. Each is a folder here.
 GROUPS = ("basic", "api", "sampling", "structured", "tools", "numerics")

@@ -14,10 +14,10 @@ from servegate._cli.options import (
     to_options,
 )
 from servegate._cli.sides import each_side, pairs_option, sided_options, take_sided
-from servegate._core.errors import UsageError
-from servegate._resolve.reproduce import flag_words, run_command
-from servegate._resolve.sides import choose_sides
-from servegate._runner.ab import run_ab
+from servegate._records.errors import UsageError
+from servegate._run.resolve.reproduce import flag_words, run_command
+from servegate._run.resolve.sides import choose_sides
+from servegate._run.runner.ab import run_ab
 
 
 @click.command()

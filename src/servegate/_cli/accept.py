@@ -9,12 +9,12 @@ from servegate._cli.console import say
 from servegate._cli.options import PATH
 from servegate._compare.accepted import can_accept, entries_for, with_accepted
 from servegate._compare.figures import some
-from servegate._core.accepted import ACCEPTED_FILE
-from servegate._core.errors import UsageError
-from servegate._core.finding import Finding, Verdict
-from servegate._core.run import Policy, Run
-from servegate._core.store import load_run
 from servegate._plan.accepted import append_accepted, read_accepted
+from servegate._records.accepted import ACCEPTED_FILE
+from servegate._records.errors import UsageError
+from servegate._records.finding import Finding, Verdict
+from servegate._records.run import Policy, Run
+from servegate._system.store import load_run
 
 
 @click.command()
@@ -45,7 +45,7 @@ def command(results: Path, reason: str, codes: tuple[str, ...], defects: Path | 
     run = load_run(results)
     failures = _chosen(run, codes, results)
     if defects:
-        from servegate._results.defect_tables import update_tables
+        from servegate._run.results.defect_tables import update_tables
 
         for line in update_tables(
             defects, run, [f for f in failures if can_accept(run, f)], reason

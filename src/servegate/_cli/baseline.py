@@ -9,12 +9,12 @@ from servegate._compare.figures import some
 from servegate._compare.review import loosened, weak_gates
 from servegate._compare.schema import BASELINE_CHECKS, Baseline
 from servegate._compare.update import sound_parts, updated
-from servegate._core.errors import UsageError
-from servegate._core.files import write_atomic
-from servegate._core.finding import Verdict
-from servegate._core.run import Run
-from servegate._core.store import load_run
-from servegate._core.text import for_terminal
+from servegate._records.errors import UsageError
+from servegate._records.finding import Verdict
+from servegate._records.run import Run
+from servegate._system.files import write_atomic
+from servegate._system.store import load_run
+from servegate._system.text import for_terminal
 
 
 @click.group()

@@ -13,16 +13,16 @@ from click.core import ParameterSource
 from servegate._cli import options as flags
 from servegate._cli.options import F
 from servegate._cli.run import gate
-from servegate._core.errors import UsageError, suggest
 from servegate._engines.table import ENGINES
 from servegate._plan import cases
 from servegate._plan.plan import Plan
-from servegate._resolve.options import Options
-from servegate._resolve.overrides import builtin_plan, override_servers
-from servegate._resolve.plans import Resolved
-from servegate._resolve.reproduce import flag_words, run_command
-from servegate._resolve.servers import validate
-from servegate._workloads.builtin import modalities_of, validate_case
+from servegate._records.errors import UsageError, suggest
+from servegate._run.resolve.options import Options
+from servegate._run.resolve.overrides import builtin_plan, override_servers
+from servegate._run.resolve.plans import Resolved
+from servegate._run.resolve.reproduce import flag_words, run_command
+from servegate._run.resolve.servers import validate
+from servegate._traffic.workloads.builtin import modalities_of, validate_case
 
 _COUNT = click.IntRange(0, 1 << 31)
 _POSITIVE = click.IntRange(1, 1 << 31)

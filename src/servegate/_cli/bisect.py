@@ -14,9 +14,9 @@ from servegate._cli.options import (
     server_options,
     to_options,
 )
-from servegate._core.finding import Verdict
-from servegate._runner.bisect import Question, run_bisect
-from servegate._runner.trails import names_commits
+from servegate._records.finding import Verdict
+from servegate._run.runner.bisect import Question, run_bisect
+from servegate._run.runner.trails import names_commits
 
 
 @click.command()

@@ -8,9 +8,9 @@ from pathlib import Path
 import click
 
 from servegate._cli.console import say
-from servegate._core import cache
-from servegate._core.files import cache_dir
 from servegate._models.files import hub_cache
+from servegate._system import cache
+from servegate._system.files import cache_dir
 
 _DAY = 86400
 

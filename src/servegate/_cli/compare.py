@@ -10,13 +10,13 @@ from msgspec.structs import replace
 from servegate._cli.console import conclude
 from servegate._cli.options import PATH, group, show_recorded_option, strict_option
 from servegate._compare.baseline import load_baseline
-from servegate._core.errors import UsageError, suggest
-from servegate._core.finding import Scope, Verdict, overall
-from servegate._core.run import Run
-from servegate._core.store import load_run
 from servegate._plan.plan import Margins
-from servegate._results.folder import Results
-from servegate._runner.policy import against_baseline
+from servegate._records.errors import UsageError, suggest
+from servegate._records.finding import Scope, Verdict, overall
+from servegate._records.run import Run
+from servegate._run.results.folder import Results
+from servegate._run.runner.policy import against_baseline
+from servegate._system.store import load_run
 
 
 def _margins(

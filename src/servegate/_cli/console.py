@@ -10,12 +10,12 @@ from typing import NoReturn
 
 import click
 
-from servegate._core.events import Emit, Event, Found, Note, Progress, Step
-from servegate._core.files import write_atomic
-from servegate._core.finding import Verdict, exit_code
-from servegate._core.run import Run
-from servegate._core.text import for_terminal, shorten
-from servegate._core.withheld import withheld
+from servegate._records.events import Emit, Event, Found, Note, Progress, Step
+from servegate._records.finding import Verdict, exit_code
+from servegate._records.run import Run
+from servegate._records.withheld import withheld
+from servegate._system.files import write_atomic
+from servegate._system.text import for_terminal, shorten
 
 # Where the option of that name leaves its value, in click's context.
 SHOW_RECORDED = "servegate.show_recorded"

@@ -9,11 +9,11 @@ import click
 from servegate._cli import options as shared
 from servegate._cli.console import conclude, progress
 from servegate._cli.sides import each_side, pairs_option, sided_options, take_sided
-from servegate._core.errors import UsageError
-from servegate._resolve.contest import contest_of
-from servegate._resolve.reproduce import flag_words, run_command
-from servegate._resolve.sides import split_flags
-from servegate._runner.diff import Terms, run_diff
+from servegate._records.errors import UsageError
+from servegate._run.resolve.contest import contest_of
+from servegate._run.resolve.reproduce import flag_words, run_command
+from servegate._run.resolve.sides import split_flags
+from servegate._run.runner.diff import Terms, run_diff
 
 
 @click.command()
@@ -73,7 +73,7 @@ def command(
         if base_ref is None:
             contest = contest_of(plan, sides, list(sided["args"] * 2))
         else:
-            from servegate._resolve.commits import against_commit
+            from servegate._run.resolve.commits import against_commit
 
             args = split_flags("".join(sided["args"]))
             contest = stack.enter_context(against_commit(plan, sides[0], base_ref, args))

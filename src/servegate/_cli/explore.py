@@ -9,8 +9,8 @@ import click
 
 from servegate._cli import options as flags
 from servegate._cli.console import conclude, progress
-from servegate._explore.search import Terms
-from servegate._runner.explore import run_explore
+from servegate._run.explore.search import Terms
+from servegate._run.runner.explore import run_explore
 
 
 @click.command()

@@ -12,12 +12,12 @@ from servegate._cli.options import PATH
 from servegate._compare.baseline import same_run
 from servegate._compare.figures import complete, some
 from servegate._compare.history import read_history
-from servegate._core.errors import UsageError
-from servegate._core.finding import Scope, Verdict
-from servegate._core.run import Run
-from servegate._core.store import load_run
 from servegate._plan.plan import Margins
-from servegate._results.folder import new_run
+from servegate._records.errors import UsageError
+from servegate._records.finding import Scope, Verdict
+from servegate._records.run import Run
+from servegate._run.results.folder import new_run
+from servegate._system.store import load_run
 
 
 @click.command()

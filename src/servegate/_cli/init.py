@@ -11,10 +11,10 @@ from servegate._cli.adoption.source import install_source
 from servegate._cli.adoption.subfolder import working_in
 from servegate._cli.adoption.survey import KINDS, Repository, Survey, recognise
 from servegate._cli.console import say
-from servegate._core.errors import UsageError
-from servegate._core.files import write_atomic
-from servegate._core.trees import repository_root
 from servegate._plan.default import default_plan
+from servegate._records.errors import UsageError
+from servegate._system.files import write_atomic
+from servegate._system.trees import repository_root
 
 PLAN, WORKFLOW = Path("servegate.yaml"), Path(".github/workflows/servegate.yml")
 _RED_WHEN = {
@@ -174,17 +174,17 @@ def _next_step(kind: str) -> str:
 
 def _servers_against(ref: str) -> list[str]:
     """A workflow makes a job of each, so a server that a change drops must stay in the list."""
-    from servegate._resolve.commits import against_commit
-    from servegate._resolve.options import Options
+    from servegate._run.resolve.commits import against_commit
+    from servegate._run.resolve.options import Options
 
     with against_commit(None, Options(), ref, []) as contest:
         return list(dict.fromkeys(name for name, _, _ in contest.servers))
 
 
 def _matrix(plan: Path, *, by_server: bool) -> list[str] | list[dict[str, str]]:
-    from servegate._resolve.matrix import matrix
-    from servegate._resolve.options import Options
-    from servegate._resolve.plans import resolve_plan
+    from servegate._run.resolve.matrix import matrix
+    from servegate._run.resolve.options import Options
+    from servegate._run.resolve.plans import resolve_plan
 
     slots = matrix(resolve_plan(plan, Options()).plan, Options())
     # A slot with nothing to run is only a reference, and starts in the job that needs it.

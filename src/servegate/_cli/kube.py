@@ -17,22 +17,22 @@ from msgspec.structs import replace
 
 from servegate._cli import options as flags
 from servegate._cli.console import conclude, progress, say, show
-from servegate._client.client import Client
-from servegate._client.target import Target
-from servegate._core.errors import UsageError
-from servegate._core.finding import exit_code
-from servegate._core.text import for_terminal
 from servegate._engines.table import ENGINES
-from servegate._kube import parcel
-from servegate._kube.bundle import PLAN_FILE
-from servegate._kube.kubectl import Kubectl
-from servegate._kube.manifests import DEFAULT_IMAGE
-from servegate._kube.run import render, run_on_cluster
 from servegate._plan.kube import Kube
-from servegate._resolve.options import Options
-from servegate._resolve.plans import Resolved, resolve_plan
-from servegate._resolve.reproduce import flag_words
-from servegate._runner.run import execute
+from servegate._records.errors import UsageError
+from servegate._records.finding import exit_code
+from servegate._run.kube import parcel
+from servegate._run.kube.bundle import PLAN_FILE
+from servegate._run.kube.kubectl import Kubectl
+from servegate._run.kube.manifests import DEFAULT_IMAGE
+from servegate._run.kube.run import render, run_on_cluster
+from servegate._run.resolve.options import Options
+from servegate._run.resolve.plans import Resolved, resolve_plan
+from servegate._run.resolve.reproduce import flag_words
+from servegate._run.runner.run import execute
+from servegate._system.text import for_terminal
+from servegate._traffic.client.client import Client
+from servegate._traffic.client.target import Target
 
 _SETTINGS = ("image", "namespace", "secret", "deadline")
 # A follower of the log must keep up with its rotation, which comes every 10 MiB by default.

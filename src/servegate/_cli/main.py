@@ -12,8 +12,8 @@ from typing import Any, NoReturn
 import click
 
 from servegate._cli.streams import outlive_readers
-from servegate._core.errors import ServegateError, Terminated, suggest
-from servegate._core.version import __version__
+from servegate._records.errors import ServegateError, Terminated, suggest
+from servegate._system.version import __version__
 
 COMMANDS = {
     "run": "Start the servers, send the cases and give a verdict.",
@@ -63,8 +63,8 @@ class _Commands(click.Group):
             formatter.write_dl(list(COMMANDS.items()))
 
     def invoke(self, ctx: click.Context) -> Any:
-        from servegate._core.scratch import own_temporary_folder
-        from servegate._core.secrets import remember_environment
+        from servegate._system.scratch import own_temporary_folder
+        from servegate._system.secrets import remember_environment
 
         remember_environment()
         if threading.current_thread() is threading.main_thread():
@@ -113,7 +113,7 @@ def _terminate(number: int, frame: object) -> None:
 
 
 def _stop(message: str, status: int) -> NoReturn:
-    from servegate._core.text import for_terminal
+    from servegate._system.text import for_terminal
 
     click.echo(for_terminal(message), err=True)
     sys.exit(status)

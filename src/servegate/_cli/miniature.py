@@ -11,16 +11,21 @@ import msgspec
 
 from servegate._cli.console import progress, say
 from servegate._cli.options import PATH
-from servegate._core.cache import in_use
-from servegate._core.errors import UsageError
-from servegate._core.events import Step
-from servegate._core.finding import Scope
 from servegate._engines.architectures import miniature_flags
 from servegate._models.files import is_path, read_config
-from servegate._models.miniature import build_miniature, export, refuse_taken, validate_miniature
-from servegate._models.miniature_configs import BUILT_IN
+from servegate._models.miniature.build import (
+    build_miniature,
+    export,
+    refuse_taken,
+    validate_miniature,
+)
+from servegate._models.miniature.configs import BUILT_IN
 from servegate._plan.servers import Miniature, Server
+from servegate._records.errors import UsageError
+from servegate._records.events import Step
+from servegate._records.finding import Scope
 from servegate._servers.own_code import transformers_python
+from servegate._system.cache import in_use
 
 
 @click.command(epilog=f"Built in: {', '.join(BUILT_IN)}.")

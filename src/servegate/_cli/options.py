@@ -9,9 +9,9 @@ from typing import Any, TypeVar, get_args
 import click
 
 from servegate._cli.console import SHOW_RECORDED
-from servegate._core.errors import suggest
-from servegate._core.request import Modality
-from servegate._resolve.options import DEFAULT_OUT, Options
+from servegate._records.errors import suggest
+from servegate._records.request import Modality
+from servegate._run.resolve.options import DEFAULT_OUT, Options
 
 F = TypeVar("F", bound=Callable[..., Any])
 PATH = click.Path(path_type=Path)

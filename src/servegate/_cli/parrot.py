@@ -8,10 +8,10 @@ from msgspec.structs import replace
 
 from servegate._cli.console import say
 from servegate._cli.options import PATH
-from servegate._core.errors import UsageError
-from servegate._models.parrot_export import export_parrot
+from servegate._models.parrot.export import export_parrot
 from servegate._plan.servers import Parrot, Server
-from servegate._servers.parrot import serving
+from servegate._records.errors import UsageError
+from servegate._servers.launch.parrot import serving
 
 
 @click.command()

@@ -12,24 +12,24 @@ from typing import Any
 
 import click
 
+from servegate._apis.apis import APIS
+from servegate._apis.bodies import fields_in
 from servegate._cli import options as flags
 from servegate._cli.console import say
-from servegate._client.client import Client
-from servegate._client.target import Target, base_url
-from servegate._core.api import PATHS
-from servegate._core.errors import RunnerError, UsageError
-from servegate._core.exchange import Exchange, StoredBody
-from servegate._core.request import RawRequest
-from servegate._core.request_keys import stored_body, stored_path
-from servegate._core.secrets import HIDDEN, shown
-from servegate._core.store import load_run, read_body, read_exchanges
-from servegate._core.text import for_terminal, shorten
 from servegate._engines.profile import Engine
-from servegate._resolve.options import Options
-from servegate._runner.replay import faults_in
-from servegate._wire.apis import APIS
-from servegate._wire.bodies import fields_in
-from servegate._workloads.recorded import RecordedWorkload, recording_of
+from servegate._records.api import PATHS
+from servegate._records.errors import RunnerError, UsageError
+from servegate._records.exchange import Exchange, StoredBody
+from servegate._records.request import RawRequest
+from servegate._run.resolve.options import Options
+from servegate._run.runner.replay import faults_in
+from servegate._system.request_keys import stored_body, stored_path
+from servegate._system.secrets import HIDDEN, shown
+from servegate._system.store import load_run, read_body, read_exchanges
+from servegate._system.text import for_terminal, shorten
+from servegate._traffic.client.client import Client
+from servegate._traffic.client.target import Target, base_url
+from servegate._traffic.workloads.recorded import RecordedWorkload, recording_of
 
 _LONGEST_INLINE = 8000
 

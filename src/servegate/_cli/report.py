@@ -6,9 +6,9 @@ import click
 
 from servegate._cli.console import as_asked, conclude, progress, say
 from servegate._cli.options import PATH, show_recorded_option, strict_option
-from servegate._core.errors import UsageError
-from servegate._core.files import write_atomic
-from servegate._core.store import load_run
+from servegate._records.errors import UsageError
+from servegate._system.files import write_atomic
+from servegate._system.store import load_run
 
 
 @click.command()
@@ -24,8 +24,8 @@ def command(folders: tuple[Path, ...], out: Path | None, regrade: str | None, st
     alone exits with 0.
     """
     from servegate._reports.files import render_reports
-    from servegate._results.folder import Results
-    from servegate._results.merge import merge_shards
+    from servegate._run.results.folder import Results
+    from servegate._run.results.merge import merge_shards
 
     saved = [(path if path.is_dir() else path.parent, load_run(path)) for path in folders]
     folder, run = saved[0]
@@ -38,7 +38,7 @@ def command(folders: tuple[Path, ...], out: Path | None, regrade: str | None, st
     if merging:
         run, prefixes = merge_shards(saved)
     elif regrade:
-        from servegate._results.regrade import regraded
+        from servegate._run.results.regrade import regraded
 
         with progress() as emit:
             run = regraded(run, folder, regrade, emit)

@@ -9,11 +9,11 @@ from msgspec.structs import replace
 
 from servegate._cli import options as flags
 from servegate._cli.console import conclude, progress, say
-from servegate._core.errors import UsageError
 from servegate._plan.default import default_plan
-from servegate._resolve.options import Options
-from servegate._resolve.plans import Resolved, resolve_plan
-from servegate._runner.run import execute
+from servegate._records.errors import UsageError
+from servegate._run.resolve.options import Options
+from servegate._run.resolve.plans import Resolved, resolve_plan
+from servegate._run.runner.run import execute
 
 
 @click.command()
@@ -45,7 +45,7 @@ def command(
         _preflight(resolved, options, machine=False)
         return
     if options.url and not (check_only or plan or default_plan()):
-        from servegate._resolve.preflight import only_embeds_at_url
+        from servegate._run.resolve.preflight import only_embeds_at_url
 
         if only_embeds_at_url(resolved, options):
             options = replace(options, modalities=("embedding",))
@@ -65,7 +65,7 @@ def gate(resolved: Resolved, options: Options, *, check_only: bool, strict: bool
 
 
 def _preflight(resolved: Resolved, options: Options, *, machine: bool = True) -> None:
-    from servegate._resolve.preflight import check_only
+    from servegate._run.resolve.preflight import check_only
 
     problems = 0
     for slot, observations in check_only(resolved, options, machine=machine):

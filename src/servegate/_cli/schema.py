@@ -7,7 +7,7 @@ import click
 from servegate._engines.table import ENGINES
 from servegate._plan.reference import plan_reference
 from servegate._plan.schema import plan_schema
-from servegate._workloads.builtin import BUILTIN_CASES
+from servegate._traffic.workloads.builtin import BUILTIN_CASES
 
 
 @click.command()

@@ -6,9 +6,9 @@ from typing import Any
 import click
 
 from servegate._cli.options import to_options
-from servegate._core.errors import UsageError
-from servegate._resolve.options import Options
-from servegate._runner.ab import PAIRS
+from servegate._records.errors import UsageError
+from servegate._run.resolve.options import Options
+from servegate._run.runner.ab import PAIRS
 
 # Given once, each of these describes both sides. Given twice, the first side and then the second.
 _SIDED = {

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from servegate._core.text import for_terminal
+from servegate._system.text import for_terminal
 from servegate._tiers.layout import Layout, read_layout
 
 _root = click.option(
@@ -70,7 +70,7 @@ def run(tier: str, pytest_args: tuple[str, ...], pythons: tuple[str, ...], root:
 
     Each environment has pytest and the test-requirements of pyproject.toml.
     """
-    from servegate._core.finding import exit_code, overall
+    from servegate._records.finding import exit_code, overall
     from servegate._tiers.pythons import run_tier
 
     wanted = [name for name in re.split(r"\s*,\s*", ",".join(pythons).strip()) if name]

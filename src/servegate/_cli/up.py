@@ -10,13 +10,13 @@ import click
 
 from servegate._cli import options as flags
 from servegate._cli.console import progress, say
-from servegate._core.errors import RunnerError, ServerError, UsageError
-from servegate._core.finding import Finding, Verdict, exit_code, overall
-from servegate._resolve.matrix import Slot, servers_to_hold
-from servegate._resolve.options import DEFAULT_OUT
-from servegate._resolve.plans import resolve_plan
-from servegate._runner.hand_over import not_started, refuse_missing, run_command
-from servegate._runner.hold import hold
+from servegate._records.errors import RunnerError, ServerError, UsageError
+from servegate._records.finding import Finding, Verdict, exit_code, overall
+from servegate._run.resolve.matrix import Slot, servers_to_hold
+from servegate._run.resolve.options import DEFAULT_OUT
+from servegate._run.resolve.plans import resolve_plan
+from servegate._run.runner.hand_over import not_started, refuse_missing, run_command
+from servegate._run.runner.hold import hold
 
 
 class _WithCommand(click.Command):

@@ -7,11 +7,11 @@ from msgspec.structs import replace
 from servegate._compare.figures import some
 from servegate._compare.regressions import LOST
 from servegate._compare.schema import BASELINE_CHECKS
-from servegate._core.accepted import ACCEPTED_FILE, Entry, Failure
-from servegate._core.finding import FAULTS, Finding, Scope, Verdict
-from servegate._core.run import Policy, Run
+from servegate._compare.stats.fisher import clearly_more_often
 from servegate._engines.defects import release_of
-from servegate._stats.fisher import clearly_more_often
+from servegate._records.accepted import ACCEPTED_FILE, Entry, Failure
+from servegate._records.finding import FAULTS, Finding, Scope, Verdict
+from servegate._records.run import Policy, Run
 
 # With one of these excused, nothing would be left to judge.
 _FOUNDATIONS = ("start", "parrot")

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from msgspec.structs import replace
 
 from servegate._compare.replies import HARMLESS, compare_replies
-from servegate._core.replies import Digest, Replies
-from servegate._core.run import CaseResult
+from servegate._records.replies import Digest, Replies
+from servegate._records.run import CaseResult
 
 
 def accepted_replies(cases: Sequence[CaseResult]) -> Replies | None:

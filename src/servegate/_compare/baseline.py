@@ -22,13 +22,13 @@ from servegate._compare.schema import (
     Length,
 )
 from servegate._compare.snapshots import accepted_snapshots, coarsest_precision
-from servegate._core.errors import UsageError
-from servegate._core.finding import Scope, Verdict
-from servegate._core.run import RUN_FORMAT, CaseResult, Machine, Run, ServerResult
-from servegate._core.secrets import shown
-from servegate._core.store import load_run, load_versioned
-from servegate._core.text import shorten
-from servegate._core.withheld import withheld
+from servegate._records.errors import UsageError
+from servegate._records.finding import Scope, Verdict
+from servegate._records.run import RUN_FORMAT, CaseResult, Machine, Run, ServerResult
+from servegate._records.withheld import withheld
+from servegate._system.secrets import shown
+from servegate._system.store import load_run, load_versioned
+from servegate._system.text import shorten
 
 _BROKEN = (Verdict.FAIL, Verdict.ERROR, Verdict.STALE)
 Taken = list[tuple[CaseResult, Machine | None]]

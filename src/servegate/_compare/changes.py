@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from servegate._compare.figures import moved, some
-from servegate._core.run import Fingerprint, ServerResult
-from servegate._core.secrets import HIDDEN, is_secret_name, shown
-from servegate._core.text import number, shorten
+from servegate._records.run import Fingerprint, ServerResult
+from servegate._system.secrets import HIDDEN, is_secret_name, shown
+from servegate._system.text import number, shorten
 
 if TYPE_CHECKING:
     from servegate._compare.schema import AcceptedServer

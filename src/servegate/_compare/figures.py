@@ -4,8 +4,8 @@ import re
 
 from packaging.version import InvalidVersion, Version
 
-from servegate._core.run import CaseResult, Measured
-from servegate._core.text import number
+from servegate._records.run import CaseResult, Measured
+from servegate._system.text import number
 
 LATENCIES = ("ttft_ms", "tpot_ms", "e2e_ms")
 _TITLES = {

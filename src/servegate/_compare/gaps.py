@@ -9,8 +9,8 @@ from collections.abc import Iterable, Iterator
 
 from msgspec import Struct
 
-from servegate._core.snapshot import Scores
-from servegate._core.text import shorten
+from servegate._records.snapshot import Scores
+from servegate._system.text import shorten
 
 # Precision -> the largest difference in a logprob that is put down to rounding. `mixed` is float32
 # with a float16 KV cache. `half` stands for all that is coarser, and for an unknown precision.

@@ -21,12 +21,12 @@ from servegate._compare.figures import (
 )
 from servegate._compare.judge import margins_of
 from servegate._compare.noisy import what_else
-from servegate._core.finding import BROKEN, WORST_FIRST, Finding, Scope, Verdict
-from servegate._core.run import Run, Series, ServerResult, Shift
-from servegate._core.text import shorten
-from servegate._core.withheld import withheld
+from servegate._compare.stats.shifts import FEWEST_POINTS, find_shifts
 from servegate._plan.plan import Margins
-from servegate._stats.shifts import FEWEST_POINTS, find_shifts
+from servegate._records.finding import BROKEN, WORST_FIRST, Finding, Scope, Verdict
+from servegate._records.run import Run, Series, ServerResult, Shift
+from servegate._records.withheld import withheld
+from servegate._system.text import shorten
 
 # As many broken runs in a row as a shift needs on each side.
 _PLATEAU = 3

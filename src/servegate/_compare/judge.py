@@ -31,10 +31,10 @@ from servegate._compare.replies import compare_replies
 from servegate._compare.schema import ACCEPT, AcceptedCase, AcceptedServer, Baseline
 from servegate._compare.served import compare_served
 from servegate._compare.snapshots import compare_snapshots
-from servegate._core.finding import BROKEN, Finding, Scope, Verdict
-from servegate._core.run import CaseResult, Machine, Run, ServerResult
+from servegate._compare.stats.ratios import predicted_ratio
 from servegate._plan.plan import Margins
-from servegate._stats.ratios import predicted_ratio
+from servegate._records.finding import BROKEN, Finding, Scope, Verdict
+from servegate._records.run import CaseResult, Machine, Run, ServerResult
 
 _DROP = (
     "if it has left the plan for good, accept a run of the whole plan without --update, which "

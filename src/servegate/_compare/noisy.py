@@ -13,12 +13,12 @@ from msgspec import Struct, structs
 from servegate._compare.figures import higher_is_worse, moved, some
 from servegate._compare.schema import AcceptedCase
 from servegate._compare.second_sample import flipped, is_narrow
-from servegate._core.finding import WORST_FIRST, Finding, Scope, Verdict
-from servegate._core.run import CaseResult, Difference
-from servegate._stats.flips import drop_bound, fewest_losses, mcnemar_p
-from servegate._stats.holm import holm_level
-from servegate._stats.ratios import Ratio
-from servegate._stats.student import ALPHA
+from servegate._compare.stats.flips import drop_bound, fewest_losses, mcnemar_p
+from servegate._compare.stats.holm import holm_level
+from servegate._compare.stats.ratios import Ratio
+from servegate._compare.stats.student import ALPHA
+from servegate._records.finding import WORST_FIRST, Finding, Scope, Verdict
+from servegate._records.run import CaseResult, Difference
 
 Judged = tuple[list[Finding], list[Difference]]
 # The client cannot time a single event more finely than this.

@@ -11,8 +11,8 @@ from hashlib import blake2b
 
 from msgspec import Struct
 
-from servegate._core.replies import Digest, Leads
-from servegate._stats.binomial import at_most
+from servegate._compare.stats.binomial import at_most
+from servegate._records.replies import Digest, Leads
 
 # Precision -> the share of tokens at which rounding alone may make answers part.
 # `studies/recorded.py` measures it.

@@ -7,8 +7,8 @@ from msgspec.structs import replace
 from servegate._compare.figures import some
 from servegate._compare.regressions import as_lost
 from servegate._compare.schema import ACCEPT, BASELINE_CHECKS, AcceptedServer
-from servegate._core.finding import BROKEN, Finding, Scope, Verdict
-from servegate._core.run import Run
+from servegate._records.finding import BROKEN, Finding, Scope, Verdict
+from servegate._records.run import Run
 
 # These pass in every run that can be accepted, or say nothing about the server.
 _UNINFORMATIVE = {"start", "alive", "completion", "client", "ab_timing", *BASELINE_CHECKS}

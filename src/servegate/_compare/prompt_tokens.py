@@ -8,8 +8,8 @@ from collections.abc import Iterator, Sequence
 from statistics import fmean
 
 from servegate._compare.schema import PromptLength
-from servegate._core.finding import Finding, Verdict
-from servegate._core.run import CaseResult
+from servegate._records.finding import Finding, Verdict
+from servegate._records.run import CaseResult
 
 # Some chat templates hold today's date.
 _DATE_TOKENS = 2

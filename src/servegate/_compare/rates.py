@@ -10,8 +10,8 @@ from collections.abc import Callable, Iterator
 from msgspec import Struct
 from msgspec.structs import replace
 
-from servegate._core.replies import Digest
-from servegate._stats.binomial import at_most
+from servegate._compare.stats.binomial import at_most
+from servegate._records.replies import Digest
 
 # The most often that two equal servers are called different, for one file.
 FALSE_ALARMS = 1 / 200

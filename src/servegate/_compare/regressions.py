@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from servegate._core.finding import FAULTS, Finding, Verdict
-from servegate._core.run import Run
-from servegate._core.symptoms import is_same, symptom_of
-from servegate._stats.fisher import clearly_more_often
+from servegate._compare.stats.fisher import clearly_more_often
+from servegate._records.finding import FAULTS, Finding, Verdict
+from servegate._records.run import Run
+from servegate._records.symptoms import is_same, symptom_of
 
 # The code of a check that had a verdict before, and is now `n/a`.
 LOST = "no_longer_served"

@@ -9,9 +9,9 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from servegate._compare.partings import hashed
-from servegate._core.finding import Verdict
-from servegate._core.replies import Digest
-from servegate._stats.binomial import at_most
+from servegate._compare.stats.binomial import at_most
+from servegate._records.finding import Verdict
+from servegate._records.replies import Digest
 
 # How many answers of a case are asked for again: of those with calls, and of those without.
 ASKED_AGAIN = 256

@@ -12,10 +12,17 @@ from servegate._compare import partings, repeats
 from servegate._compare.figures import some
 from servegate._compare.gaps import tolerance_of
 from servegate._compare.rates import FALSE_ALARMS, FEWEST, Rates
-from servegate._core.finding import WORST_FIRST, Finding, Verdict
-from servegate._core.replies import CALL, ChangedReplies, ChangeKind, Digest, Replies, ReplyChange
-from servegate._core.run import CaseResult
-from servegate._core.text import clip
+from servegate._records.finding import WORST_FIRST, Finding, Verdict
+from servegate._records.replies import (
+    CALL,
+    ChangedReplies,
+    ChangeKind,
+    Digest,
+    Replies,
+    ReplyChange,
+)
+from servegate._records.run import CaseResult
+from servegate._system.text import clip
 
 CHECK = "baseline_replies"
 EXAMPLES = 20

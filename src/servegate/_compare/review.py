@@ -2,14 +2,14 @@
 
 from collections.abc import Collection, Iterator
 
+from servegate._apis.drift import metric_drift
 from servegate._compare.accepted_replies import loosened_replies
 from servegate._compare.changes import same_workload, workload_changes
 from servegate._compare.figures import moved, slower_than, some
 from servegate._compare.noisy import blindness
 from servegate._compare.schema import AcceptedCase, AcceptedServer, Baseline
 from servegate._compare.snapshots import loosened_snapshots, noisy_snapshots
-from servegate._core.finding import Scope
-from servegate._wire.drift import metric_drift
+from servegate._records.finding import Scope
 
 # Timings differ a little between any two sets of runs.
 _WORTH_A_LINE = 0.02

@@ -8,10 +8,10 @@ from servegate._compare.baseline import accepted_server, pooled_length
 from servegate._compare.changes import setup_changes
 from servegate._compare.figures import slower_than, some, timings, titled
 from servegate._compare.noisy import Evidence, Judged, gather, timing_comparison, what_else
-from servegate._core.finding import Verdict
-from servegate._core.run import CaseResult, Series, ServerResult
+from servegate._compare.stats.ratios import paired_ratio, round_noise
 from servegate._plan.plan import Margins
-from servegate._stats.ratios import paired_ratio, round_noise
+from servegate._records.finding import Verdict
+from servegate._records.run import CaseResult, Series, ServerResult
 
 # One case's rounds on A and on B. Rounds at the same index are a pair.
 Rounds = tuple[Sequence[CaseResult], Sequence[CaseResult]]

@@ -7,10 +7,10 @@ import msgspec
 from msgspec import Meta, Struct
 
 from servegate._compare.figures import release_order
-from servegate._core.finding import Scope
-from servegate._core.replies import Replies
-from servegate._core.run import Fingerprint, Machine
-from servegate._core.snapshot import Snapshot
+from servegate._records.finding import Scope
+from servegate._records.replies import Replies
+from servegate._records.run import Fingerprint, Machine
+from servegate._records.snapshot import Snapshot
 
 BASELINE_FORMAT = 1
 # The checks that judge a run against a baseline. Accepting a new baseline overrules these alone.

@@ -8,8 +8,8 @@ loss that only just fails it must fail it twice. A fault does that, and chance s
 from collections.abc import Collection
 
 from servegate._compare.schema import AcceptedCase
-from servegate._stats.flips import mcnemar_p
-from servegate._stats.student import ALPHA
+from servegate._compare.stats.flips import mcnemar_p
+from servegate._compare.stats.student import ALPHA
 
 # Evidence as strong as 7 lost to 0 gained stands alone.
 _SURE = 0.01

@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from servegate._compare.schema import AcceptedServer
-from servegate._core.finding import Finding, Verdict
-from servegate._core.run import ServerResult
+from servegate._records.finding import Finding, Verdict
+from servegate._records.run import ServerResult
 
 CHECK = "baseline_requests"
 

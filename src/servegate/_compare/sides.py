@@ -28,12 +28,12 @@ from servegate._compare.replies import CHECK as REPLIES
 from servegate._compare.replies import compare_replies
 from servegate._compare.served import compare_served
 from servegate._compare.snapshots import compare_snapshots
-from servegate._core.finding import BROKEN, FAULTS, Finding, Scope, Verdict, never_judged
-from servegate._core.replies import ChangedReplies
-from servegate._core.run import CaseResult, Difference, Run, ServerResult
-from servegate._core.text import shorten
-from servegate._core.withheld import is_recorded
 from servegate._plan.plan import Margins
+from servegate._records.finding import BROKEN, FAULTS, Finding, Scope, Verdict, never_judged
+from servegate._records.replies import ChangedReplies
+from servegate._records.run import CaseResult, Difference, Run, ServerResult
+from servegate._records.withheld import is_recorded
+from servegate._system.text import shorten
 
 AREA = "likeness to the base"
 

@@ -21,9 +21,9 @@ from servegate._compare.gaps import (
     widest_gap,
 )
 from servegate._compare.noisy import what_else
-from servegate._core.finding import Cause, Finding, Verdict
-from servegate._core.run import ServerResult
-from servegate._core.snapshot import ALONE, FROM_THE_CACHE, IN_A_BATCH, Snapshot
+from servegate._records.finding import Cause, Finding, Verdict
+from servegate._records.run import ServerResult
+from servegate._records.snapshot import ALONE, FROM_THE_CACHE, IN_A_BATCH, Snapshot
 from servegate._servers.settings import given_flags
 
 if TYPE_CHECKING:

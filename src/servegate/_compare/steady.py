@@ -2,16 +2,16 @@
 
 from collections.abc import Iterator
 
+from servegate._apis.drift import metric_drift
 from servegate._compare.changes import setup_changes
 from servegate._compare.figures import moved, some
 from servegate._compare.noisy import difference, what_else
 from servegate._compare.schema import AcceptedServer, Length
-from servegate._core.finding import Finding, Scope, Verdict
-from servegate._core.run import Difference, ServerResult
-from servegate._core.text import number
+from servegate._compare.stats.ratios import welch_p
 from servegate._plan.plan import Margins
-from servegate._stats.ratios import welch_p
-from servegate._wire.drift import metric_drift
+from servegate._records.finding import Finding, Scope, Verdict
+from servegate._records.run import Difference, ServerResult
+from servegate._system.text import number
 
 Outcome = Iterator[Finding | Difference]
 # The allocator alone moves a small process by this much.

@@ -7,9 +7,9 @@ from msgspec.structs import replace
 from servegate._compare.baseline import flaws, make_baseline
 from servegate._compare.figures import release_order
 from servegate._compare.schema import AcceptedServer, Baseline
-from servegate._core.errors import UsageError
-from servegate._core.finding import Finding, Scope, Verdict, overall
-from servegate._core.run import Run
+from servegate._records.errors import UsageError
+from servegate._records.finding import Finding, Scope, Verdict, overall
+from servegate._records.run import Run
 
 
 def sound_parts(runs: Mapping[str, Run]) -> tuple[dict[str, Run], list[str]]:

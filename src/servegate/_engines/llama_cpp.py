@@ -1,6 +1,5 @@
 """llama.cpp's server."""
 
-from servegate._core.request import Dialect
 from servegate._engines.profile import (
     Engine,
     EngineSetting,
@@ -13,6 +12,7 @@ from servegate._engines.profile import (
     Signature,
     Tokenize,
 )
+from servegate._records.request import Dialect
 
 # It never preempts: with a full KV cache it fails requests. Few slots make them queue instead.
 _SETTINGS = (

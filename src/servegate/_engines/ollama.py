@@ -1,7 +1,7 @@
 """Ollama. It takes its settings from the environment, and its model once it is running."""
 
-from servegate._core.request import Dialect
 from servegate._engines.profile import Engine, Launch, Reading, Sampler, Signature
+from servegate._records.request import Dialect
 
 OLLAMA = Engine(
     name="ollama",

@@ -1,7 +1,7 @@
 """Any other server that speaks OpenAI's API."""
 
-from servegate._core.request import Dialect
 from servegate._engines.profile import Engine
+from servegate._records.request import Dialect
 
 # `ignore_eos` is no part of that API, and a strict server refuses unknown fields.
 OPENAI = Engine(name="openai", dialect=Dialect(ignore_eos=False))

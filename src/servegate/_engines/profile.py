@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from servegate._core.request import Dialect
+from servegate._records.request import Dialect
 
 Counter = Literal[
     "prompt_tokens",

@@ -2,8 +2,6 @@
 
 from collections.abc import Mapping
 
-from servegate._core.errors import UsageError, suggest
-from servegate._core.plugins import with_plugins
 from servegate._engines.llama_cpp import LLAMA_CPP
 from servegate._engines.ollama import OLLAMA
 from servegate._engines.openai import OPENAI
@@ -12,6 +10,8 @@ from servegate._engines.sglang import SGLANG
 from servegate._engines.tgi import TGI
 from servegate._engines.transformers import TRANSFORMERS
 from servegate._engines.vllm import VLLM
+from servegate._records.errors import UsageError, suggest
+from servegate._system.plugins import with_plugins
 
 ENGINES: Mapping[str, Engine] = with_plugins(
     "servegate.engines",

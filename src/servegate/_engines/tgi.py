@@ -1,7 +1,7 @@
 """Text Generation Inference."""
 
-from servegate._core.request import Dialect
 from servegate._engines.profile import Engine, Image, Launch, Reading, Signature, Tokenize
+from servegate._records.request import Dialect
 
 TGI = Engine(
     name="tgi",

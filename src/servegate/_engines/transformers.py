@@ -1,7 +1,7 @@
 """`transformers serve`, the embedded default."""
 
-from servegate._core.request import Dialect
 from servegate._engines.profile import Engine, Launch, Lock, Package, Sampler, Signature
+from servegate._records.request import Dialect
 
 _SERVE = ("-m", "transformers.cli.transformers", "serve")
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from textwrap import indent
 
-from servegate._core.errors import UsageError, suggest
+from servegate._records.errors import UsageError, suggest
 
 DEFAULT_FORMAT = "hermes"
 THINK = ("<think>", "</think>")

@@ -9,11 +9,11 @@ from typing import Any
 
 import msgspec
 
-from servegate._core.errors import RunnerError
-from servegate._core.events import Emit, Note, Progress
-from servegate._core.text import shorten
-from servegate._processes import faults
-from servegate._processes.process import run_tool
+from servegate._records.errors import RunnerError
+from servegate._records.events import Emit, Note, Progress
+from servegate._system.processes import faults
+from servegate._system.processes.process import run_tool
+from servegate._system.text import shorten
 
 
 def is_path(model: str) -> bool:

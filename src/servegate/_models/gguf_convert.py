@@ -12,11 +12,11 @@ from typing import Any
 
 import numpy as np
 
-from servegate._core.errors import UsageError
 from servegate._models.files import read_config
 from servegate._models.gguf_file import Tensor, write_gguf_file
-from servegate._models.parrot_borrowed import tokenizer_in
-from servegate._models.parrot_gguf_tokens import gguf_vocabulary
+from servegate._models.parrot.borrowed import tokenizer_in
+from servegate._models.parrot.gguf_tokens import gguf_vocabulary
+from servegate._records.errors import UsageError
 
 _MOST_PARAMETERS = 2_000_000_000
 _NUMBERS = {"F32": "<f4", "F16": "<f2", "BF16": "<u2"}

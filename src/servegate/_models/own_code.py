@@ -10,13 +10,13 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from servegate._core.errors import RunnerError
-from servegate._core.events import silent
-from servegate._core.exchange import TokenChoice
-from servegate._core.request import Media
-from servegate._core.text import printable, shorten
-from servegate._processes import faults
-from servegate._processes.process import run_tool
+from servegate._records.errors import RunnerError
+from servegate._records.events import silent
+from servegate._records.exchange import TokenChoice
+from servegate._records.request import Media
+from servegate._system.processes import faults
+from servegate._system.processes.process import run_tool
+from servegate._system.text import printable, shorten
 
 
 class Computed(Struct, frozen=True):
@@ -33,7 +33,7 @@ def decoded(media: Media) -> dict[str, Any]:
     import numpy as np
     from PIL import Image
 
-    from servegate._media import audio, video
+    from servegate._traffic.media import audio, video
 
     rate = audio.RATE if media.kind == "audio" else video.FRAMES_PER_SECOND
     if media.kind == "audio":

@@ -8,11 +8,11 @@ from typing import Any
 import msgspec
 import yaml
 
-from servegate._core.accepted import ACCEPTED_FILE, Entry, Failure
-from servegate._core.errors import UsageError
-from servegate._core.files import read_text, write_atomic
 from servegate._plan.document import Document, Keys, Node, parse_document
 from servegate._plan.typed import TypedReader
+from servegate._records.accepted import ACCEPTED_FILE, Entry, Failure
+from servegate._records.errors import UsageError
+from servegate._system.files import read_text, write_atomic
 
 _WHAT = "list of accepted failures"
 _HEADER = """\

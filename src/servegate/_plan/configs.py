@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from servegate._core.errors import UsageError
 from servegate._plan.document import Document, Keys, Node, read_document
 from servegate._plan.inference_perf import case_name, is_inference_perf
+from servegate._records.errors import UsageError
 
 _SUFFIXES = (".yaml", ".yml")
 

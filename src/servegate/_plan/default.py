@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from servegate._core.errors import UsageError
+from servegate._records.errors import UsageError
 
 PLAN_NAMES = ("servegate.yaml", "servegate.yml")
 

@@ -7,8 +7,8 @@ from typing import Any
 
 import yaml
 
-from servegate._core.errors import UsageError
-from servegate._core.files import read_text
+from servegate._records.errors import UsageError
+from servegate._system.files import read_text
 
 Keys = tuple[str | int, ...]
 

@@ -7,8 +7,6 @@ import re
 from pathlib import Path
 from typing import Any, Literal
 
-from servegate._core import secrets
-from servegate._core.errors import UsageError
 from servegate._plan.cases import Amount, Case, Targets
 from servegate._plan.document import Document, Node, key_name, read_document
 from servegate._plan.inference_perf_data import data_fields
@@ -16,6 +14,8 @@ from servegate._plan.inference_perf_load import load_fields
 from servegate._plan.plan import Plan
 from servegate._plan.servers import Server
 from servegate._plan.typed import Cursor
+from servegate._records.errors import UsageError
+from servegate._system import secrets
 
 _SECTIONS = "api data load server tokenizer metrics report storage circuit_breakers"
 _SERVER_KEYS = "type model_name base_url ignore_eos api_key cert_path key_path"

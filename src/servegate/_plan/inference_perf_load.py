@@ -7,10 +7,10 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta
 
-from servegate._core.errors import UsageError
 from servegate._plan.cases import Amount, Count, Fraction, Positive, Saturation, Stage, Sweep, Trace
 from servegate._plan.traces import TraceRows, read_trace
 from servegate._plan.typed import Cursor
+from servegate._records.errors import UsageError
 
 _Kind = Literal["constant", "poisson", "concurrent", "trace_replay", "trace_session_replay"]
 _ARRIVALS = {"constant": "scattered", "poisson": "poisson"}

@@ -13,7 +13,6 @@ from typing import Any
 
 import msgspec
 
-from servegate._core.errors import UsageError, suggest
 from servegate._plan.cases import Audio, Case, Dataset, Images, Section, Size, Suite, Video
 from servegate._plan.configs import spell_out
 from servegate._plan.document import Document, Keys, Node
@@ -22,6 +21,7 @@ from servegate._plan.plan import Plan
 from servegate._plan.releases import is_release, normalise, read_release_table
 from servegate._plan.servers import Perception, Release
 from servegate._plan.typed import TypedReader
+from servegate._records.errors import UsageError, suggest
 
 BuiltinCases = Mapping[str, Callable[[Size], Case]]
 

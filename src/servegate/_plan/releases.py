@@ -3,10 +3,10 @@
 import re
 from pathlib import Path
 
-from servegate._core.errors import UsageError
-from servegate._core.files import read_list, read_text
 from servegate._plan.pins import ENGINES, pinned_releases
 from servegate._plan.servers import Release
+from servegate._records.errors import UsageError
+from servegate._system.files import read_list, read_text
 
 _VERSION = re.compile(r"latest|nightly|[vVb]?\d[\w.+-]*")
 _TAG = re.compile(r"\w[\w.+-]{0,127}", re.ASCII)

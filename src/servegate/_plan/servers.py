@@ -6,9 +6,9 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, field, structs
 
-from servegate._core.request import Modality
 from servegate._plan.cases import Amount, Case, Limits, Name, Positive, Section, Suite
 from servegate._plan.margins import ServerMargins
+from servegate._records.request import Modality
 
 Port = Annotated[int, Meta(ge=1, le=65535)]
 

@@ -9,9 +9,9 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from servegate._core.errors import UsageError
-from servegate._core.files import read_text
-from servegate._core.text import shorten
+from servegate._records.errors import UsageError
+from servegate._system.files import read_text
+from servegate._system.text import shorten
 
 _LARGEST_FILE = 256 << 20
 _MOST_TOKENS = 10_000_000

@@ -12,9 +12,9 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 import msgspec
 
-from servegate._core.errors import UsageError, suggest
-from servegate._core.text import shorten
 from servegate._plan.document import Document, Keys, Node
+from servegate._records.errors import UsageError, suggest
+from servegate._system.text import shorten
 
 REQUIRED: Any = object()
 # What `init` writes in place of a value that only the user knows.

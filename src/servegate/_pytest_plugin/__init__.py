@@ -45,7 +45,7 @@ def _register_declared_tiers(config: pytest.Config) -> None:
     """So that a file with a tier's marker can also be run by itself under --strict-markers."""
     with suppress(OSError):
         if b"[tool.servegate" in (config.rootpath / "pyproject.toml").read_bytes():
-            from servegate._core.errors import UsageError
+            from servegate._records.errors import UsageError
             from servegate._tiers.settings import read_tiers
 
             # --tier and `tiers check` report bad settings. This run did not ask about them.

@@ -8,15 +8,15 @@ from typing import Any
 import pytest
 from msgspec.structs import replace
 
-from servegate._core.finding import Finding, Verdict, overall
-from servegate._core.run import Run
-from servegate._core.text import for_terminal
-from servegate._core.withheld import withheld
 from servegate._pytest_plugin.servers import Place, Servers, failing_plainly, show_steps
-from servegate._resolve.matrix import Slot
-from servegate._resolve.plans import resolve_plan
-from servegate._runner.run import execute
+from servegate._records.finding import Finding, Verdict, overall
+from servegate._records.run import Run
+from servegate._records.withheld import withheld
+from servegate._run.resolve.matrix import Slot
+from servegate._run.resolve.plans import resolve_plan
+from servegate._run.runner.run import execute
 from servegate._servers.live import LiveServer
+from servegate._system.text import for_terminal
 
 
 class PlanFile(pytest.File):

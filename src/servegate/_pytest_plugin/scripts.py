@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from servegate._checks.aiming import Aimer, CannotAim
-from servegate._client.client import Client
-from servegate._core.errors import RunnerError, UsageError, suggest
-from servegate._core.exchange import Exchange
-from servegate._core.request import Request, Tool
-from servegate._models.parrot import format_of, tokenizer_of
+from servegate._models.parrot.build import format_of, tokenizer_of
 from servegate._models.turns import Call, Unwritable, learn
+from servegate._records.errors import RunnerError, UsageError, suggest
+from servegate._records.exchange import Exchange
+from servegate._records.request import Request, Tool
 from servegate._servers.live import LiveServer
+from servegate._traffic.client.client import Client
 
 _APIS = ("chat", "completion", "responses", "messages")
 _ANY_TOOL = Tool("any_tool", "", {"type": "object", "properties": {}})

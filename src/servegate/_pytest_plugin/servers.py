@@ -9,17 +9,17 @@ from typing import Any
 import pytest
 from msgspec.structs import replace
 
-from servegate._core.errors import ServegateError, UsageError
-from servegate._core.events import Event, Step
-from servegate._core.finding import Scope
-from servegate._core.secrets import remember_environment
-from servegate._core.text import for_terminal
 from servegate._pytest_plugin.scripts import Prompter, Script
-from servegate._resolve.matrix import Slot, matrix
-from servegate._resolve.options import Options
-from servegate._resolve.plans import resolve_plan
-from servegate._runner.hold import hold
+from servegate._records.errors import ServegateError, UsageError
+from servegate._records.events import Event, Step
+from servegate._records.finding import Scope
+from servegate._run.resolve.matrix import Slot, matrix
+from servegate._run.resolve.options import Options
+from servegate._run.resolve.plans import resolve_plan
+from servegate._run.runner.hold import hold
 from servegate._servers.live import LiveServer
+from servegate._system.secrets import remember_environment
+from servegate._system.text import for_terminal
 
 
 @dataclass(frozen=True)

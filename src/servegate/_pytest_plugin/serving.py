@@ -8,14 +8,14 @@ from typing import Any, cast, get_args
 import pytest
 from msgspec.structs import replace
 
-from servegate._core.errors import UsageError, suggest
-from servegate._core.request import Modality
-from servegate._core.text import for_terminal
 from servegate._plan.default import PLAN_NAMES, default_plan
 from servegate._pytest_plugin.cases import CaseItem, PlanFile
 from servegate._pytest_plugin.servers import Place, Servers, failing_plainly
-from servegate._resolve.options import DEFAULT_OUT, Options
-from servegate._resolve.plans import read_plan
+from servegate._records.errors import UsageError, suggest
+from servegate._records.request import Modality
+from servegate._run.resolve.options import DEFAULT_OUT, Options
+from servegate._run.resolve.plans import read_plan
+from servegate._system.text import for_terminal
 
 
 class Serving:

@@ -8,9 +8,9 @@ from itertools import pairwise
 from statistics import median
 from typing import NamedTuple
 
-from servegate._core.run import Difference, Series
-from servegate._core.text import number
+from servegate._records.run import Difference, Series
 from servegate._reports.figures import measure
+from servegate._system.text import number
 
 # The page stretches this box, and draws the labels itself so that they keep their size.
 WIDTH, HEIGHT = 1000, 200

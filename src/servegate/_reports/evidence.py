@@ -10,14 +10,14 @@ from typing import NamedTuple
 
 from PIL import Image
 
-from servegate._core.exchange import Exchange
-from servegate._core.finding import Scope
-from servegate._core.request import Media
-from servegate._core.store import read_body, read_exchanges
-from servegate._media.images import open_image, open_recording
+from servegate._apis.apis import media_in_body, prompt_in_body
+from servegate._apis.bodies import fields_in
+from servegate._records.exchange import Exchange
+from servegate._records.finding import Scope
+from servegate._records.request import Media
 from servegate._reports.charts import Span
-from servegate._wire.apis import media_in_body, prompt_in_body
-from servegate._wire.bodies import fields_in
+from servegate._system.store import read_body, read_exchanges
+from servegate._traffic.media.images import open_image, open_recording
 
 _SIDE = 240
 _PER_REQUEST = 8

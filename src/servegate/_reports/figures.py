@@ -8,12 +8,12 @@ from typing import TypeVar
 from servegate._compare.accepted import can_accept
 from servegate._compare.figures import titled
 from servegate._compare.regressions import started
-from servegate._core.finding import WORST_FIRST, Finding, Scope, Verdict, overall
-from servegate._core.replies import ChangedReplies
-from servegate._core.run import CaseResult, Difference, Measured, Percentiles, Run
-from servegate._core.text import NOT_MEASURED, number
-from servegate._core.text import clip as clip
-from servegate._core.text import shorten as shorten
+from servegate._records.finding import WORST_FIRST, Finding, Scope, Verdict, overall
+from servegate._records.replies import ChangedReplies
+from servegate._records.run import CaseResult, Difference, Measured, Percentiles, Run
+from servegate._system.text import NOT_MEASURED, number
+from servegate._system.text import clip as clip
+from servegate._system.text import shorten as shorten
 
 Judged = TypeVar("Judged", Finding, Difference, ChangedReplies)
 CASE_COLUMNS = ("Succeeded", "TTFT p50", "TPOT p50", "Output tokens/s", "Accuracy")

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import msgspec
 
-from servegate._core.run import Run
-from servegate._core.withheld import holds_recorded, withheld
+from servegate._records.run import Run
+from servegate._records.withheld import holds_recorded, withheld
 from servegate._reports.junit import render_junit
 from servegate._reports.page import render_page
 from servegate._reports.summary import render_summary

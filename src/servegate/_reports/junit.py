@@ -3,10 +3,10 @@
 from collections import Counter
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from servegate._core.finding import Finding, Scope, Verdict
-from servegate._core.run import Run
-from servegate._core.text import printable
+from servegate._records.finding import Finding, Scope, Verdict
+from servegate._records.run import Run
 from servegate._reports.figures import clip, evidence_of, headline
+from servegate._system.text import printable
 
 # JUnit has no word for "undecided", and `skipped` at least does not claim a pass.
 _TAGS = {

@@ -3,7 +3,7 @@
 import html
 import re
 
-from servegate._core.text import for_terminal, shorten
+from servegate._system.text import for_terminal, shorten
 
 # An underscore inside a word cannot start emphasis, and names such as `ttft_ms` are full of them.
 _MARKUP = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])")

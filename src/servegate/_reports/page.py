@@ -7,13 +7,13 @@ from typing import Any
 
 import jinja2
 
-from servegate._core.diff import TIMED
-from servegate._core.finding import Scope, Verdict
-from servegate._core.run import CaseResult, Item, Run
-from servegate._core.text import NOT_MEASURED, number, printable
+from servegate._records.diff import TIMED
+from servegate._records.finding import Scope, Verdict
+from servegate._records.run import CaseResult, Item, Run
 from servegate._reports import charts, figures, sides
 from servegate._reports.evidence import gather
 from servegate._reports.proof import proof
+from servegate._system.text import NOT_MEASURED, number, printable
 
 # What the page holds at most. The rest is counted there, and stays in run.json.
 _MOST = {"reasons": 60, "flips": 60, "charted": 60, "rows": 1000, "examples": 5}

@@ -3,11 +3,11 @@
 from collections import Counter
 
 from servegate._compare.figures import some
-from servegate._core.accepted import ACCEPTED_FILE
-from servegate._core.finding import Finding, Scope, Verdict
-from servegate._core.run import Run
-from servegate._core.text import shorten
+from servegate._records.accepted import ACCEPTED_FILE
+from servegate._records.finding import Finding, Scope, Verdict
+from servegate._records.run import Run
 from servegate._reports.figures import API_NAMES, EXCUSED, defects
+from servegate._system.text import shorten
 
 _AREAS = {
     "start": "serving",

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 
 from servegate._compare.partings import alike
 from servegate._compare.regressions import Findings, Subject, subject_of
-from servegate._core.diff import Diff
-from servegate._core.finding import WORST_FIRST, Finding, Verdict
-from servegate._core.replies import ChangedReplies
-from servegate._core.run import CaseResult, Run
-from servegate._core.text import printable
-from servegate._core.withheld import is_recorded
+from servegate._records.diff import Diff
+from servegate._records.finding import WORST_FIRST, Finding, Verdict
+from servegate._records.replies import ChangedReplies
+from servegate._records.run import CaseResult, Run
+from servegate._records.withheld import is_recorded
 from servegate._reports import figures
+from servegate._system.text import printable
 
 # What the base made of the checks that need attention, from the surest regression down.
 _ON_THE_BASE = ("pass", "", "fail", "n/a", "not judged")

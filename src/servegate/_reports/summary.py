@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable, Sequence
 
-from servegate._core.finding import WORST_FIRST, Finding, Scope, Verdict
-from servegate._core.run import Run
-from servegate._core.text import printable
+from servegate._records.finding import WORST_FIRST, Finding, Scope, Verdict
+from servegate._records.run import Run
 from servegate._reports import figures, sides
 from servegate._reports.markdown import code, escaped, fenced
 from servegate._reports.proof import proof
+from servegate._system.text import printable
 
 # GitHub refuses a comment of more than 65,536 characters. These budgets, in bytes, stay under it.
 _REASONS, _TABLE, _LIST, _SHORT = 20_000, 10_000, 4_000, 2_500

@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterator, Sequence
 from msgspec.structs import replace
 
 from servegate._compare.figures import some
-from servegate._core.finding import Finding, Scope, Verdict
-from servegate._core.run import CaseResult, Measured, Percentiles, Run
-from servegate._core.text import NOT_MEASURED, for_terminal, number, shorten
+from servegate._records.finding import Finding, Scope, Verdict
+from servegate._records.run import CaseResult, Measured, Percentiles, Run
 from servegate._reports import figures, sides
 from servegate._reports.proof import proof
+from servegate._system.text import NOT_MEASURED, for_terminal, number, shorten
 
 Paint = Callable[[str, Verdict], str]
 _REASONS_SHOWN = 12

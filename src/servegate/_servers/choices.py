@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 
 from servegate._engines.profile import Launch
 from servegate._plan.servers import Server, Source
-from servegate._processes.blame import USERS_OWN, Setup
 from servegate._servers.releases import Launcher, launch_of
 from servegate._servers.settings import given_flags
+from servegate._system.processes.blame import USERS_OWN, Setup
 
 # As engines refuse a flag that asks more of a model than its sizes allow.
 _BEYOND_THE_MODEL = r"must be divisible by|greater than the derived|longer than the model's context"

@@ -4,8 +4,8 @@ import os
 import re
 import shlex
 
-from servegate._core.errors import RunnerError, UsageError
 from servegate._plan.servers import Server
+from servegate._records.errors import RunnerError, UsageError
 
 _QUOTED = re.compile(r"""'[^']*'|\\.""", re.DOTALL)
 _SHELL = re.compile(r"[|&;<>()\n*~]|^\s*(\w+=|(exec|cd|exit|source|\.) )")

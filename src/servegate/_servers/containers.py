@@ -6,16 +6,16 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
-from servegate._core.commands import ask
-from servegate._core.errors import RunnerError
-from servegate._core.events import Emit, Step
-from servegate._core.finding import Scope
-from servegate._core.text import printable, shorten
 from servegate._engines.profile import Image
 from servegate._plan.servers import Server
-from servegate._processes.blame import machine_advice
-from servegate._processes.process import run_tool
+from servegate._records.errors import RunnerError
+from servegate._records.events import Emit, Step
+from servegate._records.finding import Scope
 from servegate._servers.ports import LOOPBACK
+from servegate._system.commands import ask
+from servegate._system.processes.blame import machine_advice
+from servegate._system.processes.process import run_tool
+from servegate._system.text import printable, shorten
 
 NO_RUNTIME = (
     "this server needs a container, and neither docker nor podman answers. Start one, name it in "

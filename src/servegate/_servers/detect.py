@@ -2,11 +2,11 @@
 
 import re
 
-from servegate._client.client import Client, Reply
-from servegate._core.text import shorten
 from servegate._engines.openai import OPENAI
 from servegate._engines.profile import Engine, Reading
 from servegate._engines.table import ENGINES
+from servegate._system.text import shorten
+from servegate._traffic.client.client import Client, Reply
 
 MODELS = "/v1/models"
 

@@ -2,13 +2,13 @@
 
 from msgspec.structs import replace
 
-from servegate._client.client import Client
-from servegate._client.target import base_url
 from servegate._plan.servers import Server
 from servegate._servers.detect import MODELS, get_page, listed_models
 from servegate._servers.live import target_for
 from servegate._servers.ready import ask_ready
 from servegate._servers.settings import remember_secrets
+from servegate._traffic.client.client import Client
+from servegate._traffic.client.target import base_url
 
 _SECONDS = 30.0
 # llama.cpp says this of an encoder, with a 500.

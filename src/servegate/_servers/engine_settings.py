@@ -4,10 +4,10 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from servegate._core.errors import UsageError, suggest
 from servegate._engines.profile import EngineSetting
 from servegate._engines.table import engine_named
 from servegate._plan.servers import Server, Variant
+from servegate._records.errors import UsageError, suggest
 from servegate._servers.releases import DEFAULT_ENGINE, launch_of
 from servegate._servers.settings import NAMED, asked_flags, given_flags, without_flags
 

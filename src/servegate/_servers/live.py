@@ -9,21 +9,21 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from servegate._client.client import Client
-from servegate._client.target import Target
-from servegate._core.errors import RunnerError, ServerError
-from servegate._core.exchange import Exchange
-from servegate._core.run import Fingerprint, ServerResult
+from servegate._apis.prometheus import MetricsError, parse_metrics
 from servegate._engines.defects import release_of
 from servegate._engines.openai import OPENAI
 from servegate._engines.profile import Gauge, Reading
 from servegate._engines.table import engine_named
 from servegate._plan.servers import Server
-from servegate._processes.faults import root_error
-from servegate._processes.process import Process
+from servegate._records.errors import RunnerError, ServerError
+from servegate._records.exchange import Exchange
+from servegate._records.run import Fingerprint, ServerResult
 from servegate._servers.detect import read_value
 from servegate._servers.settings import api_key
-from servegate._wire.prometheus import MetricsError, parse_metrics
+from servegate._system.processes.faults import root_error
+from servegate._system.processes.process import Process
+from servegate._traffic.client.client import Client
+from servegate._traffic.client.target import Target
 
 
 @dataclass(kw_only=True)

@@ -7,12 +7,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from servegate._core.errors import UsageError
-from servegate._core.events import Emit, silent
-from servegate._core.finding import Scope
 from servegate._models import files
 from servegate._plan.servers import Server
-from servegate._servers.gguf import may_need_converting
+from servegate._records.errors import UsageError
+from servegate._records.events import Emit, silent
+from servegate._records.finding import Scope
+from servegate._servers.launch.gguf import may_need_converting
 from servegate._servers.releases import default_release, launch_of
 
 if TYPE_CHECKING:
@@ -57,7 +57,7 @@ def own_code_of(live: "LiveServer") -> Iterator[tuple[Path, Path]]:
 @contextmanager
 def transformers_python(scope: Scope, emit: Emit) -> Iterator[Path]:
     """The Python with which servegate would start `transformers serve`, installed if need be."""
-    from servegate._servers.environments import environment, recipe_for
+    from servegate._servers.install.environments import environment, recipe_for
 
     ours = Server(engine=OWN_CODE)
     recipe = recipe_for(ours, launch_of(ours), default_release(ours))

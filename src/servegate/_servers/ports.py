@@ -2,7 +2,7 @@
 
 import socket
 
-from servegate._core.errors import RunnerError
+from servegate._records.errors import RunnerError
 
 LOOPBACK = "127.0.0.1"
 

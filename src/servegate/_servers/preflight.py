@@ -9,15 +9,12 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from servegate._client.target import base_url
-from servegate._core.cache import is_finished
-from servegate._core.errors import UsageError
-from servegate._core.files import cache_dir
-from servegate._core.finding import Scope
-from servegate._core.machine import available_gib, cpu_features, cpu_model, this_machine
 from servegate._engines.profile import Launch
 from servegate._plan.servers import Server, Source
-from servegate._servers import conda, containers
+from servegate._records.errors import UsageError
+from servegate._records.finding import Scope
+from servegate._servers import containers
+from servegate._servers.install import conda
 from servegate._servers.ports import port_in_use
 from servegate._servers.release_launch import kernels_left_out
 from servegate._servers.releases import (
@@ -29,6 +26,10 @@ from servegate._servers.releases import (
     takes_release,
 )
 from servegate._servers.settings import chosen_port
+from servegate._system.cache import is_finished
+from servegate._system.files import cache_dir
+from servegate._system.machine import available_gib, cpu_features, cpu_model, this_machine
+from servegate._traffic.client.target import base_url
 
 _GIB = 1 << 30
 # An environment with PyTorch's CUDA build, and one with its CPU build.
@@ -70,8 +71,8 @@ def refuse_unknown_release(spec: Server, release: str | None) -> None:
         raise UsageError(f"releases: '{release}' is neither a release's number nor `latest`")
     launch = launch_of(spec)
     if launch.package and "-" not in str(release):
-        from servegate._servers.environments import package_name
-        from servegate._servers.index import lacks
+        from servegate._servers.install.environments import package_name
+        from servegate._servers.install.index import lacks
 
         if lacks(name := package_name(spec, launch), str(release)):
             raise UsageError(f"releases: your package index has no {name} {release}")
@@ -94,8 +95,8 @@ def _tools(
         else:
             yield Observation(False, conda.NO_CONDA)
     elif launcher == "uv":
-        from servegate._servers.environments import recipe_for
-        from servegate._servers.platforms import misfit
+        from servegate._servers.install.environments import recipe_for
+        from servegate._servers.install.platforms import misfit
 
         recipe = recipe_for(spec, launch, release)
         if is_finished(recipe.folder):

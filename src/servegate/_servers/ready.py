@@ -9,18 +9,18 @@ from urllib.parse import urlsplit
 
 from msgspec.structs import replace
 
-from servegate._client.client import Client, Reply
-from servegate._client.target import Target, base_url
-from servegate._core.errors import RunnerError, ServerError
-from servegate._core.events import Emit, Progress
-from servegate._core.exchange import Exchange
-from servegate._core.request import Message, Request
-from servegate._core.text import printable, shorten
 from servegate._engines.profile import Engine
 from servegate._plan.servers import Server
-from servegate._processes import faults
-from servegate._processes.process import Process, run_tool
+from servegate._records.errors import RunnerError, ServerError
+from servegate._records.events import Emit, Progress
+from servegate._records.exchange import Exchange
+from servegate._records.request import Message, Request
 from servegate._servers.detect import MODELS, get_page
+from servegate._system.processes import faults
+from servegate._system.processes.process import Process, run_tool
+from servegate._system.text import printable, shorten
+from servegate._traffic.client.client import Client, Reply
+from servegate._traffic.client.target import Target, base_url
 
 _NO_CHAT = (400, 404, 405, 422, 501)
 _PAUSE_SECONDS = 0.1
@@ -42,7 +42,7 @@ def ready_request(spec: Server) -> Request:
         turn = Message("user", ("Hello.",))
         return Request(messages=(turn,), max_tokens=None, api="embedding", stream=False)
     if spec.modalities == ["transcription"]:
-        from servegate._media.audio import spoken_number
+        from servegate._traffic.media.audio import spoken_number
 
         return Request(
             messages=(Message("user", (spoken_number("7"),)),),

@@ -5,11 +5,11 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from servegate._core.commands import ask
-from servegate._core.errors import UsageError
 from servegate._engines.defects import release_of
 from servegate._engines.profile import Flags, Launch, WithoutKernels
 from servegate._plan.servers import Server
+from servegate._records.errors import UsageError
+from servegate._system.commands import ask
 
 _FOLDER_OF = (
     "import importlib.util as u, sys;"

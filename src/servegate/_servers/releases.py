@@ -3,12 +3,12 @@
 import shutil
 from typing import Literal
 
-from servegate._core.errors import UsageError
 from servegate._engines.profile import Launch
 from servegate._engines.table import engine_named
 from servegate._plan.servers import Server, Source
-from servegate._servers.conda import find_conda, releases_of
+from servegate._records.errors import UsageError
 from servegate._servers.containers import find_runtime, has_tag
+from servegate._servers.install.conda import find_conda, releases_of
 
 Launcher = Literal["url", "command", "container", "binary", "python", "uv", "conda"]
 DEFAULT_ENGINE = "transformers"
@@ -88,8 +88,8 @@ def default_release(spec: Server) -> str | None:
 def available_releases(spec: Server) -> list[str]:
     """The engine's releases in the user's package index, oldest first."""
     # Imported here, like the rest of the installer, so that attaching to a URL does not load it.
-    from servegate._servers.environments import package_name
-    from servegate._servers.index import versions
+    from servegate._servers.install.environments import package_name
+    from servegate._servers.install.index import versions
 
     if takes_release(spec) and choose_launcher(spec, "latest") == "conda":
         return releases_of(str(launch_of(spec).conda_package))

@@ -10,19 +10,14 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from servegate._client.client import Client, Reply
-from servegate._client.target import Target, base_url
-from servegate._core.errors import RunnerError, ServerError, UsageError
-from servegate._core.events import Emit, Step, silent
-from servegate._core.exchange import Exchange
-from servegate._core.finding import Scope
-from servegate._core.run import ServerResult
-from servegate._core.secrets import redact, shown
-from servegate._core.text import shorten
 from servegate._engines.openai import OPENAI
 from servegate._engines.profile import Engine
 from servegate._plan.servers import Server
-from servegate._processes.process import supervise
+from servegate._records.errors import RunnerError, ServerError, UsageError
+from servegate._records.events import Emit, Step, silent
+from servegate._records.exchange import Exchange
+from servegate._records.finding import Scope
+from servegate._records.run import ServerResult
 from servegate._servers.choices import setup_of
 from servegate._servers.detect import MODELS, detect_engine, listed_models, read_value
 from servegate._servers.live import LiveServer, target_for
@@ -38,6 +33,11 @@ from servegate._servers.ready import (
 )
 from servegate._servers.releases import DEFAULT_ENGINE, choose_launcher, launch_of
 from servegate._servers.settings import chosen_port, remember_secrets
+from servegate._system.processes.process import supervise
+from servegate._system.secrets import redact, shown
+from servegate._system.text import shorten
+from servegate._traffic.client.client import Client, Reply
+from servegate._traffic.client.target import Target, base_url
 
 # Called with the model's files, if they are here, once all is prepared. It may delay the start.
 Admit = Callable[[Path | None], None]
@@ -79,10 +79,10 @@ def _launch(
     stack: ExitStack,
 ) -> LiveServer:
     # Attaching to a URL needs none of the installer, and `bench` must start fast.
-    from servegate._servers.gguf import with_gguf
-    from servegate._servers.launchers import LAUNCHERS, Order
-    from servegate._servers.miniature import doubt_about, doubted_start, doubting
-    from servegate._servers.parrot import lent_revision, with_parrot
+    from servegate._servers.launch.gguf import with_gguf
+    from servegate._servers.launch.launchers import LAUNCHERS, Order
+    from servegate._servers.launch.miniature import doubt_about, doubted_start, doubting
+    from servegate._servers.launch.parrot import lent_revision, with_parrot
 
     if spec.command is None:
         spec = replace(spec, engine=spec.engine or DEFAULT_ENGINE)

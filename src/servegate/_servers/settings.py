@@ -6,15 +6,15 @@ import shlex
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from servegate._core.errors import UsageError
-from servegate._core.machine import cpu_features, usable_cores
-from servegate._core.secrets import remember, remember_given, remember_named, remember_urls
 from servegate._engines.architectures import miniature_flags
 from servegate._engines.profile import Flags, Launch, Setting
 from servegate._engines.table import engine_named
 from servegate._models.files import longest_context
 from servegate._plan.servers import Role, Server, Source, Variant
+from servegate._records.errors import UsageError
 from servegate._servers.releases import DEFAULT_ENGINE
+from servegate._system.machine import cpu_features, usable_cores
+from servegate._system.secrets import remember, remember_given, remember_named, remember_urls
 
 BFLOAT16 = {"avx512_bf16", "amx_bf16", "bf16"}
 # The one variant that a resolved server keeps: its named settings. `args` are the user's alone.

@@ -8,20 +8,20 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TypeVar
 
-from servegate._client.client import Client
-from servegate._client.target import backend_url, base_url
-from servegate._core.errors import UsageError
 from servegate._engines.profile import Launch, Setting
 from servegate._engines.table import engine_named
 from servegate._models.files import is_path
 from servegate._plan.servers import Server, Source
+from servegate._records.errors import UsageError
 from servegate._servers.command import command_words
-from servegate._servers.gguf import may_need_converting
+from servegate._servers.launch.gguf import may_need_converting
+from servegate._servers.launch.modelfile import validate_modelfile
 from servegate._servers.live import target_for
-from servegate._servers.modelfile import validate_modelfile
 from servegate._servers.release_launch import refuse_too_old
 from servegate._servers.releases import DEFAULT_ENGINE, launch_of, named_launcher, takes_release
 from servegate._servers.settings import api_key, chosen_port, given_flags, remember_secrets
+from servegate._traffic.client.client import Client
+from servegate._traffic.client.target import backend_url, base_url
 
 T = TypeVar("T")
 
@@ -62,7 +62,7 @@ def validate_server(spec: Server) -> None:
 
 
 def _check_parrot(spec: Server) -> None:
-    from servegate._models.parrot import format_of
+    from servegate._models.parrot.build import format_of
 
     _keyed("parrot", format_of, spec)
     _need_file("chat_template", spec.chat_template)
@@ -175,7 +175,7 @@ def _check_engine(spec: Server, launch: Launch) -> None:
         raise UsageError(f"source: {engine} has no image; start yours with `command`")
     _check_source(spec, source, launch)
     if spec.model and (spec.miniature or not is_path(spec.model)):
-        from servegate._models.miniature import validate_miniature
+        from servegate._models.miniature.build import validate_miniature
 
         validate_miniature(spec)
     chosen_port(spec, launch)
@@ -203,7 +203,7 @@ def _check_source(spec: Server, source: Source, launch: Launch) -> None:
         if takes_release(spec):
             refuse_too_old(spec, launch, release)
         if source.same_as and launch.package and release != "latest":
-            from servegate._servers.dependencies import recorded_versions
+            from servegate._servers.install.dependencies import recorded_versions
 
             recorded_versions(source.same_as, source.package or launch.package.name, release)
         if spec.build:

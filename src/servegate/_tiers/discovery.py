@@ -12,8 +12,8 @@ from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any
 
-from servegate._core.errors import UsageError
-from servegate._core.files import read_text
+from servegate._records.errors import UsageError
+from servegate._system.files import read_text
 from servegate._tiers.settings import read_toml
 
 DEFAULTS = {

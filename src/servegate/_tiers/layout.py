@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
-from servegate._core.errors import UsageError, suggest
-from servegate._core.files import read_list
-from servegate._core.text import for_terminal
+from servegate._records.errors import UsageError, suggest
+from servegate._system.files import read_list
+from servegate._system.text import for_terminal
 from servegate._tiers.discovery import collected, expand, read_rules
 from servegate._tiers.settings import Tier, find_root, read_tiers
 

@@ -8,11 +8,11 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from servegate._core.commands import CommandError, output
-from servegate._core.errors import RunnerError, UsageError
-from servegate._core.finding import Finding, Scope, Verdict
-from servegate._processes.process import run_on_terminal
-from servegate._servers.index import uv_command, uv_environment
+from servegate._records.errors import RunnerError, UsageError
+from servegate._records.finding import Finding, Scope, Verdict
+from servegate._servers.install.index import uv_command, uv_environment
+from servegate._system.commands import CommandError, output
+from servegate._system.processes.process import run_on_terminal
 from servegate._tiers.layout import Layout
 
 _PORTABLE = "servegate_portable"

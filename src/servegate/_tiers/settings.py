@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from servegate._core.errors import UsageError
-from servegate._core.files import read_text
 from servegate._plan.document import Document, Keys, Node
 from servegate._plan.typed import Cursor
+from servegate._records.errors import UsageError
+from servegate._system.files import read_text
 
 DEFAULT_TIERS = ("cpu", "gpu", "integration")
 MANIFESTS = "tests/manifests"

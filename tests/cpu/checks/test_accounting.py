@@ -3,11 +3,11 @@ import json
 
 import pytest
 
+from servegate._apis.drift import metric_drift
 from servegate._checks.basic.prefix_cache import judge_hits, prefix_cache
 from servegate._checks.define import outcomes_of
-from servegate._core.exchange import Exchange
 from servegate._plan.cases import Case, Prefix
-from servegate._wire.drift import metric_drift
+from servegate._records.exchange import Exchange
 from support.fault_proxy import FaultProxy
 from support.inspecting import CASES, SCOPE, inspect
 

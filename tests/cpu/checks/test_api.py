@@ -6,12 +6,12 @@ import random
 
 import pytest
 
+from servegate._apis.asked import read_request
 from servegate._checks.api._trials import insist
 from servegate._checks.outcomes import Wrong
 from servegate._checks.table import definitions
-from servegate._core.api import PATHS
-from servegate._core.exchange import Exchange
-from servegate._wire.asked import read_request
+from servegate._records.api import PATHS
+from servegate._records.exchange import Exchange
 from support.api_server import ApiServer
 from support.cli import servegate
 from support.inspecting import inspect
@@ -86,7 +86,7 @@ def test_each_bug_gets_its_code(bug, code, impatient):
 def test_text_that_an_earlier_answer_held_back_is_seen_in_the_next(monkeypatch):
     # In turn, so that the request which holds text back is the last before the next.
     monkeypatch.setattr(
-        "servegate._client.client.Client.send_all",
+        "servegate._traffic.client.client.Client.send_all",
         lambda client, requests, concurrency: [client.send(request) for request in requests],
     )
     assert "carry_over.unary.next.text" in codes(judge("carry_over", bugs={"carry_over"}))

@@ -13,7 +13,7 @@ from servegate._checks.api._streams import IN_PLAIN_TEXT
 from servegate._checks.api.every_cut import _cut
 from servegate._checks.api.stray_bytes import _rest_stays
 from servegate._checks.outcomes import Wrong
-from servegate._core.exchange import Exchange
+from servegate._records.exchange import Exchange
 from support import api_samples as samples
 
 

@@ -7,14 +7,14 @@ import yaml
 from msgspec.structs import replace
 
 from servegate._checks.defects import with_defects, word_of_a_new_release
-from servegate._client.target import Target
-from servegate._core.finding import Scope, Verdict
-from servegate._core.run import Run, ServerResult
 from servegate._engines import defects
 from servegate._engines.table import ENGINES
 from servegate._plan.servers import Server
-from servegate._results.folder import Results
+from servegate._records.finding import Scope, Verdict
+from servegate._records.run import Run, ServerResult
+from servegate._run.results.folder import Results
 from servegate._servers.live import LiveServer
+from servegate._traffic.client.target import Target
 from support.cli import servegate
 
 

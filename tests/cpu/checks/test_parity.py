@@ -3,7 +3,7 @@ from msgspec.structs import replace
 
 from servegate._checks.basic.parity import Samples, greedy_samples, parity
 from servegate._checks.probe import Probe
-from servegate._core.exchange import Exchange, TokenChoice
+from servegate._records.exchange import Exchange, TokenChoice
 from support.inspecting import SCOPE, inspect
 from support.toy_model import ToyModel
 

@@ -7,8 +7,8 @@ import pytest
 from servegate._checks.media import medium
 from servegate._checks.numbers import Reading
 from servegate._checks.showing import Contrast
-from servegate._core.exchange import Exchange, TokenChoice
 from servegate._plan.servers import Perception
+from servegate._records.exchange import Exchange, TokenChoice
 from support.fault_proxy import FaultProxy
 from support.inspecting import babbling, inspect, sighted
 

@@ -7,9 +7,9 @@ import pytest
 from PIL import Image, ImageOps
 
 from servegate._checks.basic.legible import garbled
-from servegate._media.odd import odd_images, odd_sounds
-from servegate._runner.policy import require
+from servegate._run.runner.policy import require
 from servegate._servers.live import LiveServer
+from servegate._traffic.media.odd import odd_images, odd_sounds
 from support.fault_proxy import FaultProxy
 from support.inspecting import files_in, inspect, sighted
 

@@ -3,9 +3,9 @@
 import pytest
 from scipy.stats import fisher_exact
 
-from servegate._core.exchange import Exchange, ToolCall
-from servegate._core.symptoms import FOREIGN, is_same, on_the_parrot, symptom_of
-from servegate._stats.fisher import LEVEL, clearly_more_often
+from servegate._compare.stats.fisher import LEVEL, clearly_more_often
+from servegate._records.exchange import Exchange, ToolCall
+from servegate._records.symptoms import FOREIGN, is_same, on_the_parrot, symptom_of
 from support.api_server import ApiServer
 from support.inspecting import inspect
 from support.mock_server import MockServer

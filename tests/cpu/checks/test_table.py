@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from servegate._checks.table import check_names, definitions
-from servegate._core.errors import UsageError
+from servegate._records.errors import UsageError
 from support.cli import findings, servegate
 from support.inspecting import CASES, inspect
 

@@ -4,12 +4,12 @@ import json
 
 import pytest
 
+from servegate._apis.asked import read_request
 from servegate._checks.outcomes import Wrong
 from servegate._checks.tools.call_streams import stream_faults
 from servegate._checks.tools.tool_arguments import tool_arguments
 from servegate._checks.tools.tool_choice import tool_choice
-from servegate._core.exchange import Exchange, ToolCall
-from servegate._wire.asked import read_request
+from servegate._records.exchange import Exchange, ToolCall
 
 FIELDS = {"n": {"type": "integer"}, "unit": {"enum": ["cm"]}}
 SCHEMA = {"type": "object", "properties": FIELDS, "required": ["n"]}

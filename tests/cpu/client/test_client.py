@@ -7,12 +7,12 @@ import ssl
 import pytest
 import trustme
 
-from servegate._client.client import Client
-from servegate._client.target import base_url
-from servegate._client.tokenize import token_counter
-from servegate._core.api import PATHS
-from servegate._core.errors import UsageError
-from servegate._core.request import Media, RawRequest
+from servegate._records.api import PATHS
+from servegate._records.errors import UsageError
+from servegate._records.request import Media, RawRequest
+from servegate._traffic.client.client import Client
+from servegate._traffic.client.target import base_url
+from servegate._traffic.client.tokenize import token_counter
 from support.api_samples import MESSAGE
 from support.loads import Load, Numbered, ask, send, target
 from support.mock_server import MockServer
@@ -71,7 +71,7 @@ def test_a_stream_left_open_after_done_ends(monkeypatch):
         wire.event("[DONE]")
         wire.sleep(60)
 
-    monkeypatch.setattr("servegate._client.pool._LINGER", 0.01)
+    monkeypatch.setattr("servegate._traffic.client.pool._LINGER", 0.01)
     with MockServer(script=script) as server:
         assert send(server).ok
 

@@ -7,9 +7,9 @@ import pytest
 from msgspec.structs import replace
 
 from servegate._checks.outcomes import Wrong, refused, unsupported
-from servegate._client import throttle
-from servegate._client.client import Client
 from servegate._plan.cases import Sweep, Targets
+from servegate._traffic.client import throttle
+from servegate._traffic.client.client import Client
 from support.limiting_proxy import LimitingProxy
 from support.loads import Load, Numbered, ask, target
 from support.mock_server import MockServer

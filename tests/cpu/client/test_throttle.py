@@ -4,8 +4,8 @@ import math
 
 import pytest
 
-from servegate._client.throttle import MODEL, PATIENCE_S, Throttle
-from servegate._wire.http import Response
+from servegate._apis.http import Response
+from servegate._traffic.client.throttle import MODEL, PATIENCE_S, Throttle
 
 
 def wait_out(throttle, now, opens_at=math.inf, asked_s=0.0, kind=MODEL):

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import pytest
 
-from servegate._core.errors import Terminated
-from servegate._core.events import Step
-from servegate._resolve.options import Options
-from servegate._resolve.sides import choose_sides
-from servegate._runner.ab import run_ab
+from servegate._records.errors import Terminated
+from servegate._records.events import Step
+from servegate._run.resolve.options import Options
+from servegate._run.resolve.sides import choose_sides
+from servegate._run.runner.ab import run_ab
 from support import mock_server
 from support.cli import findings, read_run, servegate
 from support.mock_server import MockServer
@@ -23,11 +23,11 @@ cases: [{name: load, requests: 2, output_tokens: 4}]
 
 @pytest.fixture(autouse=True)
 def no_settling(monkeypatch):
-    monkeypatch.setattr("servegate._runner.ab.SETTLE_S", 0)
+    monkeypatch.setattr("servegate._run.runner.ab.SETTLE_S", 0)
 
 
 def test_each_round_waits_for_the_other_side_to_fall_idle(monkeypatch, tmp_path):
-    monkeypatch.setattr("servegate._runner.ab.SETTLE_S", 0.05)
+    monkeypatch.setattr("servegate._run.runner.ab.SETTLE_S", 0.05)
     with MockServer() as first, MockServer() as second:
         urls = ["--url", first.url, "--url", second.url]
         servegate("ab", *urls, "--case", "text", "--pairs", 2, "--out", tmp_path)

@@ -3,8 +3,8 @@ import json
 import pytest
 
 from servegate._compare.baseline import load_baseline
-from servegate._core.finding import Verdict
-from servegate._core.run import Machine
+from servegate._records.finding import Verdict
+from servegate._records.run import Machine
 from support.cli import findings, read_run, servegate
 from support.runs import case, finding, run, save, suite
 

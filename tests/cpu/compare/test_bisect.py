@@ -2,8 +2,8 @@ import sys
 
 import pytest
 
-from servegate._core.finding import Scope, Verdict
-from servegate._runner import bisect, trails
+from servegate._records.finding import Scope, Verdict
+from servegate._run.runner import bisect, trails
 from support import mock_server
 from support.cli import findings, read_run, servegate
 from support.runs import finding, run

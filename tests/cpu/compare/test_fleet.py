@@ -9,10 +9,10 @@ from msgspec.structs import replace
 
 from servegate._compare.baseline import load_baseline, make_baseline
 from servegate._compare.judge import compare_run
-from servegate._core.finding import Scope, Verdict
-from servegate._core.run import Policy, Rules
-from servegate._core.store import read_exchanges
 from servegate._plan.plan import Margins
+from servegate._records.finding import Scope, Verdict
+from servegate._records.run import Policy, Rules
+from servegate._system.store import read_exchanges
 from support.cli import findings, read_run, servegate
 from support.mock_server import MockServer
 from support.plans import write_plan

@@ -1,9 +1,9 @@
 import pytest
 
 from servegate._compare.history import read_history
-from servegate._core.finding import overall
-from servegate._core.run import Machine
 from servegate._plan.plan import Margins
+from servegate._records.finding import overall
+from servegate._records.run import Machine
 from support.cli import read_run, servegate
 from support.runs import case, finding, run, save, suite
 

@@ -3,10 +3,10 @@ import pytest
 from servegate._checks.basic import limits as rule
 from servegate._compare.baseline import make_baseline
 from servegate._compare.judge import compare_run
-from servegate._core.finding import overall
-from servegate._core.run import Machine, StageResult
 from servegate._plan.cases import Limits
 from servegate._plan.plan import Margins
+from servegate._records.finding import overall
+from servegate._records.run import Machine, StageResult
 from support.runs import case, finding, run, suite
 
 SIXTY = set(range(60))

@@ -1,9 +1,9 @@
 import pytest
 
 from servegate._compare.rounds import compare_rounds
-from servegate._core.finding import overall
-from servegate._core.run import ServerResult
 from servegate._plan.plan import Margins
+from servegate._records.finding import overall
+from servegate._records.run import ServerResult
 from support.runs import case
 
 # The machine slows down threefold over the comparison, which pairing must cancel.

@@ -4,10 +4,10 @@ import json
 
 import pytest
 
-from servegate._core.errors import UsageError
 from servegate._plan.cases import Expect, Limits
-from servegate._resolve.commits import against_commit
-from servegate._resolve.options import Options
+from servegate._records.errors import UsageError
+from servegate._run.resolve.commits import against_commit
+from servegate._run.resolve.options import Options
 from support.cli import servegate
 from support.scratch_git import Repository
 

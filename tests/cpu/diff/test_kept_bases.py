@@ -3,11 +3,11 @@
 import msgspec
 import pytest
 
-from servegate._core.events import silent
-from servegate._core.exchange import Exchange
-from servegate._core.finding import Scope, Verdict
-from servegate._results.folder import new_run
-from servegate._runner import bases
+from servegate._records.events import silent
+from servegate._records.exchange import Exchange
+from servegate._records.finding import Scope, Verdict
+from servegate._run.results.folder import new_run
+from servegate._run.runner import bases
 
 
 @pytest.mark.parametrize(

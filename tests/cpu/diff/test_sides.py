@@ -6,13 +6,13 @@ import shlex
 import pytest
 
 from servegate import load_run
-from servegate._core.errors import Terminated
-from servegate._core.events import Step
-from servegate._core.finding import Scope, Verdict
+from servegate._records.errors import Terminated
+from servegate._records.events import Step
+from servegate._records.finding import Scope, Verdict
 from servegate._reports.figures import headline
-from servegate._resolve.contest import contest_of
-from servegate._resolve.options import Options
-from servegate._runner.diff import Terms, run_diff
+from servegate._run.resolve.contest import contest_of
+from servegate._run.resolve.options import Options
+from servegate._run.runner.diff import Terms, run_diff
 from support.cli import findings, read_run, servegate
 from support.mock_server import MockServer
 from support.plans import mock_command, write_plan
@@ -22,7 +22,7 @@ CASE = {"name": "quick", "requests": 3, "output_tokens": 4}
 
 @pytest.fixture(autouse=True)
 def no_settling(monkeypatch):
-    monkeypatch.setattr("servegate._runner.ab.SETTLE_S", 0)
+    monkeypatch.setattr("servegate._run.runner.ab.SETTLE_S", 0)
 
 
 @pytest.fixture

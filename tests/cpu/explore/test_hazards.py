@@ -2,12 +2,12 @@
 
 import pytest
 
-from servegate._client.target import Target
-from servegate._core.run import ServerResult
 from servegate._engines.table import ENGINES
-from servegate._explore.known import Known
 from servegate._plan.servers import Server
+from servegate._records.run import ServerResult
+from servegate._run.explore.known import Known
 from servegate._servers.live import LiveServer
+from servegate._traffic.client.target import Target
 
 
 def left_out(settings, version="0.32.0", **keys):

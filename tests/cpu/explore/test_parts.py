@@ -5,15 +5,15 @@ from itertools import combinations
 
 import pytest
 
-from servegate._core.exchange import Exchange, TokenChoice, ToolCall
-from servegate._core.finding import Scope
-from servegate._core.request import RawRequest
-from servegate._explore import shrink
-from servegate._explore.features import FEATURES, Ask, clash, draw_burst
-from servegate._explore.judge import faults_in
-from servegate._explore.pairwise import Crossing
-from servegate._explore.writer import Line
-from servegate._workloads.recorded_lines import Expected
+from servegate._records.exchange import Exchange, TokenChoice, ToolCall
+from servegate._records.finding import Scope
+from servegate._records.request import RawRequest
+from servegate._run.explore import shrink
+from servegate._run.explore.features import FEATURES, Ask, clash, draw_burst
+from servegate._run.explore.judge import faults_in
+from servegate._run.explore.pairwise import Crossing
+from servegate._run.explore.writer import Line
+from servegate._traffic.workloads.recorded_lines import Expected
 
 
 def test_bursts_have_every_feature_and_no_request_that_is_invalid_or_avoided():

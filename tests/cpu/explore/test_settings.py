@@ -8,16 +8,16 @@ from servegate._checks import scrape
 from servegate._checks.basic.settings import settings
 from servegate._checks.driver import Driver
 from servegate._checks.needs import Subject
-from servegate._core.finding import Scope
 from servegate._engines.vllm import VLLM
 from servegate._plan.servers import Server, Variant
-from servegate._resolve.matrix import matrix, slots_of
-from servegate._resolve.options import Options
-from servegate._resolve.plans import resolve_plan
+from servegate._records.finding import Scope
+from servegate._run.resolve.matrix import matrix, slots_of
+from servegate._run.resolve.options import Options
+from servegate._run.resolve.plans import resolve_plan
 from servegate._servers.choices import setup_of
 from servegate._servers.engine_settings import is_free, with_settings
-from servegate._servers.launchers import container_words
-from servegate._servers.parrot import serving
+from servegate._servers.launch.launchers import container_words
+from servegate._servers.launch.parrot import serving
 from servegate._servers.serve import serve
 from servegate._servers.settings import given_flags
 from support.cli import servegate

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from servegate._core.run import Fingerprint
+from servegate._records.run import Fingerprint
 from support import cli, contract
 from support.mock_server import MockServer
 

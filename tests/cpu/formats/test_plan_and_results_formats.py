@@ -7,8 +7,8 @@ from pathlib import Path
 import msgspec
 
 from servegate import load_plan, load_run
-from servegate._core.store import read_body, read_exchanges
-from servegate._resolve.plans import read_plan
+from servegate._run.resolve.plans import read_plan
+from servegate._system.store import read_body, read_exchanges
 from support.cli import servegate
 from support.samples import holds
 

@@ -9,8 +9,8 @@ import pytest
 
 from servegate import load_plan, load_run
 from servegate._compare.baseline import load_baseline
-from servegate._core.store import read_body, read_exchanges
-from servegate._resolve.plans import read_plan
+from servegate._run.resolve.plans import read_plan
+from servegate._system.store import read_body, read_exchanges
 from support.cli import findings, servegate
 from support.samples import holds
 

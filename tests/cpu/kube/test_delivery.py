@@ -8,13 +8,13 @@ import time
 
 import pytest
 
-from servegate._core.errors import RunnerError
-from servegate._kube import parcel
-from servegate._kube.cluster import Delivery
-from servegate._kube.pods import lost_pods, merge_pods
-from servegate._resolve.options import Options
-from servegate._resolve.plans import resolve_plan
-from servegate._runner.run import execute
+from servegate._records.errors import RunnerError
+from servegate._run.kube import parcel
+from servegate._run.kube.cluster import Delivery
+from servegate._run.kube.pods import lost_pods, merge_pods
+from servegate._run.resolve.options import Options
+from servegate._run.resolve.plans import resolve_plan
+from servegate._run.runner.run import execute
 from support.mock_server import MockServer
 from support.plans import write_plan
 

@@ -3,7 +3,7 @@ import base64
 import pytest
 import yaml
 
-from servegate._resolve.plans import read_plan
+from servegate._run.resolve.plans import read_plan
 from support.cli import servegate
 from support.plans import write_plan
 

@@ -7,14 +7,14 @@ import numpy as np
 import pytest
 
 from servegate._checks.load import judge_load
-from servegate._core.exchange import Exchange
-from servegate._core.finding import Scope, Verdict
-from servegate._core.run import Measured, Percentiles
-from servegate._load.outcome import MOST_ERRORS, SAMPLE, LoadOutcome
-from servegate._load.schedule import Batch, Share
-from servegate._load.strain import Delay, Strain
-from servegate._load.summary import percentiles, summarise
 from servegate._plan.cases import Case, Stage, Targets
+from servegate._records.exchange import Exchange
+from servegate._records.finding import Scope, Verdict
+from servegate._records.run import Measured, Percentiles
+from servegate._traffic.load.outcome import MOST_ERRORS, SAMPLE, LoadOutcome
+from servegate._traffic.load.schedule import Batch, Share
+from servegate._traffic.load.strain import Delay, Strain
+from servegate._traffic.load.summary import percentiles, summarise
 from support.loads import Numbered
 
 

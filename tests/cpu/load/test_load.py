@@ -8,12 +8,12 @@ import time
 
 import pytest
 
-from servegate._core.errors import RunnerError, Terminated
-from servegate._core.finding import Verdict
-from servegate._load import supply
-from servegate._load.send import run_load
-from servegate._load.summary import summarise
 from servegate._plan.cases import Case, Stage, Sweep, Targets
+from servegate._records.errors import RunnerError, Terminated
+from servegate._records.finding import Verdict
+from servegate._traffic.load import supply
+from servegate._traffic.load.send import run_load
+from servegate._traffic.load.summary import summarise
 from support.loads import Load, Numbered, target
 from support.mock_server import MockServer
 
@@ -88,7 +88,7 @@ def test_a_dying_servers_own_error_is_kept(monkeypatch):
         return "it exited" if noticed.is_set() else None
 
     noticed = threading.Event()
-    monkeypatch.setattr("servegate._load.sender._GRACE", 30)
+    monkeypatch.setattr("servegate._traffic.load.sender._GRACE", 30)
     with MockServer(fault=lambda seen: noticed.wait(30) and "http_500") as server:
         load = Load(server.url, options={"watch": watch})
     assert load.counts == (0, 1, 3)
@@ -196,7 +196,7 @@ def test_workers_send_and_count_what_one_process_does():
 
 
 def test_a_worker_that_dies_is_the_runners_fault(monkeypatch):
-    monkeypatch.setattr("servegate._load.workers._MAIN", "raise SystemExit(7)")
+    monkeypatch.setattr("servegate._traffic.load.workers._MAIN", "raise SystemExit(7)")
     with MockServer() as server, pytest.raises(RunnerError, match="worker died: exit status 7"):
         Load(server.url, workers=2)
 

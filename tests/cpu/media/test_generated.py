@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from servegate._media.audio import digits_that_fit, spoken_number
-from servegate._media.drawing import draw_number
-from servegate._media.images import number_image
-from servegate._media.video import number_clip
+from servegate._traffic.media.audio import digits_that_fit, spoken_number
+from servegate._traffic.media.drawing import draw_number
+from servegate._traffic.media.images import number_image
+from servegate._traffic.media.video import number_clip
 
 SIZES = [(1, 1), (7, 3), (64, 64), (333, 17), (17, 333), (384, 384), (360, 640), (1920, 1080)]
 

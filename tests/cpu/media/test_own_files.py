@@ -5,10 +5,10 @@ from random import Random
 import pytest
 from PIL import Image
 
-from servegate._core.errors import UsageError
-from servegate._media.audio import spoken_number
-from servegate._media.images import load_image, number_image, sniff
-from servegate._media.video import number_clip
+from servegate._records.errors import UsageError
+from servegate._traffic.media.audio import spoken_number
+from servegate._traffic.media.images import load_image, number_image, sniff
+from servegate._traffic.media.video import number_clip
 
 GOOD = [
     *(number_image("12", (64, 64), format) for format in ("png", "jpeg", "webp")),

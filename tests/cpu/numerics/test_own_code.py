@@ -7,11 +7,11 @@ import pytest
 from msgspec.structs import replace
 
 from servegate._checks.numerics import own_code as check
-from servegate._core.exchange import TokenChoice
 from servegate._models.own_code import Computed
-from servegate._resolve.matrix import matrix
-from servegate._resolve.options import Options
-from servegate._resolve.plans import resolve_plan
+from servegate._records.exchange import TokenChoice
+from servegate._run.resolve.matrix import matrix
+from servegate._run.resolve.options import Options
+from servegate._run.resolve.plans import resolve_plan
 from support.cli import findings, servegate
 from support.toy_model import Step, ToyModel
 

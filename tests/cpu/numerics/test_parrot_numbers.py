@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import pytest
 
 from servegate._checks.numerics._overflow import crowd
-from servegate._models.parrot import format_of
-from servegate._models.parrot_script import END, LAG
+from servegate._models.parrot.build import format_of
+from servegate._models.parrot.script import END, LAG
 from servegate._plan.servers import Server
 from support.inspecting import inspect
 from support.mock_parrot import MockParrot

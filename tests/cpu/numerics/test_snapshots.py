@@ -10,9 +10,9 @@ from servegate._checks.numerics import _prompts
 from servegate._compare.baseline import make_baseline
 from servegate._compare.judge import compare_run
 from servegate._compare.review import loosened, weak_gates
-from servegate._core.run import Machine
-from servegate._core.snapshot import Snapshot, as_line
 from servegate._plan.plan import Margins
+from servegate._records.run import Machine
+from servegate._records.snapshot import Snapshot, as_line
 from support import runs
 from support.cli import findings, servegate
 from support.inspecting import inspect

@@ -5,10 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from servegate._checks.numerics._prompts import story
-from servegate._core.errors import RunnerError, UsageError
-from servegate._core.events import silent
-from servegate._models.miniature import build_miniature, validate_miniature
-from servegate._models.miniature_shrink import (
+from servegate._models.miniature.build import build_miniature, validate_miniature
+from servegate._models.miniature.shrink import (
     Misuse,
     Refusal,
     completed,
@@ -17,6 +15,8 @@ from servegate._models.miniature_shrink import (
     with_vocabulary,
 )
 from servegate._plan.servers import Server
+from servegate._records.errors import RunnerError, UsageError
+from servegate._records.events import silent
 
 TEXT = {
     "hidden_size": 4096,

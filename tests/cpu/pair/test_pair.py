@@ -9,10 +9,10 @@ import msgspec
 import psutil
 import pytest
 
-from servegate._core.errors import ServerError, UsageError
-from servegate._core.finding import Scope
-from servegate._pair.servers import preflight_pair, serve_pair, validate_pair
 from servegate._plan.servers import Server
+from servegate._records.errors import ServerError, UsageError
+from servegate._records.finding import Scope
+from servegate._run.pair.servers import preflight_pair, serve_pair, validate_pair
 from servegate._servers.ports import free_port, port_in_use
 from support import mock_server
 from support.cli import servegate

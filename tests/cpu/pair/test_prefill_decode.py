@@ -9,14 +9,14 @@ from types import SimpleNamespace
 import pytest
 
 from servegate._checks.handoff import Handoff, PairEvidence, Transfer
-from servegate._core.exchange import Exchange, TokenChoice
-from servegate._core.finding import Scope
-from servegate._pair import handoff as probe
-from servegate._pair.judge import judge_pair
-from servegate._pair.send import run_prefill_decode
-from servegate._pair.servers import serve_pair
 from servegate._plan.cases import Case
 from servegate._plan.servers import Pair, Role, Server
+from servegate._records.exchange import Exchange, TokenChoice
+from servegate._records.finding import Scope
+from servegate._run.pair import handoff as probe
+from servegate._run.pair.judge import judge_pair
+from servegate._run.pair.send import run_prefill_decode
+from servegate._run.pair.servers import serve_pair
 from support.cli import servegate
 from support.handoff_proxy import crossing, drop, handoff_proxy
 from support.mock_parrot import MockParrot

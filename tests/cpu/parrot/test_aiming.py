@@ -8,9 +8,9 @@ from servegate._checks.aiming import read_ruler, ruler
 from servegate._checks.outcomes import Blocked, Unjudged
 from servegate._checks.parrot import aim_ahead, longest_script, say, say_all, script_tokens
 from servegate._checks.probe import Probe
-from servegate._core.exchange import Exchange
-from servegate._core.request import Message, Tool
-from servegate._models.parrot_script import END, LAG
+from servegate._models.parrot.script import END, LAG
+from servegate._records.exchange import Exchange
+from servegate._records.request import Message, Tool
 from support.inspecting import inspect
 from support.mock_parrot import MockParrot
 from support.mock_server import MockServer

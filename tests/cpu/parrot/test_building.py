@@ -7,13 +7,13 @@ from pathlib import Path
 import gguf
 import pytest
 
-from servegate._core.errors import UsageError
-from servegate._core.events import silent
-from servegate._core.finding import Scope
 from servegate._models import sources
 from servegate._models.files import read_config
 from servegate._plan.servers import Server
-from servegate._servers.parrot import with_parrot
+from servegate._records.errors import UsageError
+from servegate._records.events import silent
+from servegate._records.finding import Scope
+from servegate._servers.launch.parrot import with_parrot
 from servegate._servers.settings import given_flags
 
 
@@ -67,12 +67,12 @@ def test_a_context_that_its_prompts_do_not_fit_is_refused(built, keys, least):
 @pytest.mark.parametrize(
     ("builder", "fixed", "again"),
     [
-        ("parrot", "gguf_file", True),
-        ("parrot", "parrot_tokenizer", True),
-        ("gguf_convert", "parrot_tokenizer", True),
-        ("gguf_convert", "parrot_borrowed", True),
-        ("miniature_script", "miniature_shrink", True),
-        ("miniature_script", "gguf_file", False),
+        ("parrot/build", "gguf_file", True),
+        ("parrot/build", "parrot/tokenizer", True),
+        ("gguf_convert", "parrot/tokenizer", True),
+        ("gguf_convert", "parrot/borrowed", True),
+        ("miniature/script", "miniature/shrink", True),
+        ("miniature/script", "gguf_file", False),
     ],
 )
 def test_a_fix_to_any_code_that_builds_a_model_changes_its_key(
@@ -91,5 +91,5 @@ def test_a_fix_to_any_code_that_builds_a_model_changes_its_key(
 def test_other_code_builds_another_parrot(built, monkeypatch):
     first = built(engine="vllm").model
     assert built(engine="vllm").model == first
-    monkeypatch.setattr("servegate._models.parrot.source_digest", lambda builder: b"fixed")
+    monkeypatch.setattr("servegate._models.parrot.build.source_digest", lambda builder: b"fixed")
     assert built(engine="vllm").model != first

@@ -8,11 +8,11 @@ import gguf
 import numpy as np
 import pytest
 
-from servegate._client.tokenize import _load
-from servegate._models import parrot_vocabulary as own
-from servegate._models import parrot_weights
-from servegate._models.parrot_script import DICE, DIE, END, LAG, RUNNER_UP, stand_in
-from servegate._models.parrot_weights import codes
+from servegate._models.parrot import vocabulary as own
+from servegate._models.parrot import weights as parrot_weights
+from servegate._models.parrot.script import DICE, DIE, END, LAG, RUNNER_UP, stand_in
+from servegate._models.parrot.weights import codes
+from servegate._traffic.client.tokenize import _load
 from support.cli import servegate
 from support.mock_parrot import INST_TEMPLATE, sentencepiece_model
 

@@ -5,14 +5,14 @@ from pathlib import Path
 
 import pytest
 
-from servegate._core.errors import UsageError
 from servegate._plan.servers import Server
-from servegate._resolve.matrix import matrix, servers_to_hold
-from servegate._resolve.options import Options
-from servegate._resolve.plans import resolve_plan
-from servegate._resolve.sides import choose_sides
-from servegate._runner.trails import _the_server
-from servegate._servers import parrot as parrot_launch
+from servegate._records.errors import UsageError
+from servegate._run.resolve.matrix import matrix, servers_to_hold
+from servegate._run.resolve.options import Options
+from servegate._run.resolve.plans import resolve_plan
+from servegate._run.resolve.sides import choose_sides
+from servegate._run.runner.trails import _the_server
+from servegate._servers.launch import parrot as parrot_launch
 from support.cli import findings, read_run, servegate
 from support.launching import container_engine, serving
 from support.mock_parrot import MockParrot

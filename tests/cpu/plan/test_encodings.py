@@ -2,8 +2,8 @@ import codecs
 
 import pytest
 
-from servegate._core.errors import UsageError
-from servegate._core.files import read_text
+from servegate._records.errors import UsageError
+from servegate._system.files import read_text
 
 WESTERN = [
     "a",

@@ -2,11 +2,11 @@
 
 import pytest
 
-from servegate._core.errors import UsageError
 from servegate._engines.table import ENGINES
 from servegate._plan.pins import pinned_releases
 from servegate._plan.releases import read_release_table
 from servegate._plan.servers import Server
+from servegate._records.errors import UsageError
 from servegate._servers.containers import image_name
 
 HELM = """

@@ -9,7 +9,7 @@ import yaml
 from servegate import UsageError, load_plan
 from servegate._plan.dump import dump_plan
 from servegate._plan.schema import descriptions
-from servegate._resolve.plans import read_plan
+from servegate._run.resolve.plans import read_plan
 from support.cli import servegate
 
 ROOT = Path(__file__).parents[3]

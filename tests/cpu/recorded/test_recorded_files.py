@@ -5,12 +5,12 @@ import pickle
 
 import pytest
 
-from servegate._core.errors import UsageError
 from servegate._plan.dump import dump_plan
-from servegate._resolve.options import Options
-from servegate._resolve.plans import resolve_plan
-from servegate._workloads import recorded
-from servegate._workloads.recorded import Recording, recording_of
+from servegate._records.errors import UsageError
+from servegate._run.resolve.options import Options
+from servegate._run.resolve.plans import resolve_plan
+from servegate._traffic.workloads import recorded
+from servegate._traffic.workloads.recorded import Recording, recording_of
 from support.cli import servegate
 from support.plans import write_plan
 from support.recordings import batch, chat, write

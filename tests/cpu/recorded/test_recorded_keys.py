@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from servegate._core import secrets
-from servegate._core.request_keys import remember_request, stored_body, stored_path
-from servegate._core.store import read_exchanges
+from servegate._system import secrets
+from servegate._system.request_keys import remember_request, stored_body, stored_path
+from servegate._system.store import read_exchanges
 from support.cli import servegate
 from support.mock_server import MockServer
 from support.plans import write_plan

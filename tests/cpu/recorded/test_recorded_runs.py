@@ -7,11 +7,11 @@ from pathlib import Path
 
 import pytest
 
-from servegate._core.store import load_run, read_exchanges
-from servegate._resolve.options import Options
-from servegate._resolve.plans import resolve_plan
-from servegate._results.merge import joined_replies, prefixed_case
-from servegate._runner.run import execute
+from servegate._run.resolve.options import Options
+from servegate._run.resolve.plans import resolve_plan
+from servegate._run.results.merge import joined_replies, prefixed_case
+from servegate._run.runner.run import execute
+from servegate._system.store import load_run, read_exchanges
 from support.cli import findings, servegate
 from support.mock_server import MockServer
 from support.plans import write_plan

@@ -10,9 +10,9 @@ import yaml
 from click.testing import CliRunner
 
 from servegate._cli.main import main
-from servegate._core.finding import Scope, Verdict
-from servegate._core.store import load_run
-from servegate._core.withheld import withheld
+from servegate._records.finding import Scope, Verdict
+from servegate._records.withheld import withheld
+from servegate._system.store import load_run
 from support.mock_server import MockServer
 from support.plans import write_plan
 from support.recordings import Scripted, batch, chat, write
@@ -36,7 +36,7 @@ with MockServer(script=script, port=int(sys.argv[1])):
 @pytest.fixture(autouse=True)
 def in_ci(workdir, monkeypatch):
     monkeypatch.setenv("GITHUB_STEP_SUMMARY", "step.md")
-    monkeypatch.setattr("servegate._runner.watchdog._DYING_S", 2)
+    monkeypatch.setattr("servegate._run.runner.watchdog._DYING_S", 2)
 
 
 def servegate(*args):

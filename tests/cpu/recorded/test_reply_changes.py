@@ -8,17 +8,17 @@ import msgspec
 import pytest
 from msgspec.structs import replace
 
-from servegate._client.client import Client
-from servegate._client.target import Target
 from servegate._compare.accepted_replies import accepted_replies
 from servegate._compare.rates import FALSE_ALARMS
 from servegate._compare.replies import compare_replies
-from servegate._core.request import RawRequest
-from servegate._core.run import CaseResult
-from servegate._core.store import load_run
 from servegate._engines.openai import OPENAI
 from servegate._plan.cases import Case
-from servegate._results.reply_log import ReplyLog
+from servegate._records.request import RawRequest
+from servegate._records.run import CaseResult
+from servegate._run.results.reply_log import ReplyLog
+from servegate._system.store import load_run
+from servegate._traffic.client.client import Client
+from servegate._traffic.client.target import Target
 from support.cli import findings, servegate
 from support.plans import write_plan
 from support.recordings import WEATHER, Scripted, chat, sampled_verdicts, write

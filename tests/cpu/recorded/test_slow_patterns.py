@@ -5,8 +5,8 @@ import json
 import pytest
 
 from servegate._checks.basic.log import log
-from servegate._core.finding import Scope
 from servegate._plan.servers import LogRules
+from servegate._records.finding import Scope
 from support.cli import findings, servegate
 from support.plans import write_plan
 from support.recordings import Scripted, chat, write

@@ -2,11 +2,11 @@ import json
 
 import pytest
 
-from servegate._core.exchange import Exchange
-from servegate._core.finding import Scope, Verdict
-from servegate._core.run import CaseResult, ServerResult
-from servegate._core.store import load_run, read_body, read_exchanges
-from servegate._results.folder import Results, new_run
+from servegate._records.exchange import Exchange
+from servegate._records.finding import Scope, Verdict
+from servegate._records.run import CaseResult, ServerResult
+from servegate._run.results.folder import Results, new_run
+from servegate._system.store import load_run, read_body, read_exchanges
 from support.cli import servegate
 from support.sample_results import write_sample
 

@@ -8,14 +8,14 @@ import pytest
 from markdown_it import MarkdownIt
 from PIL import Image
 
-from servegate._core.finding import Scope, Verdict
-from servegate._core.request import Media
-from servegate._core.run import CaseResult, Run
-from servegate._core.secrets import remember
-from servegate._media.images import number_image
-from servegate._media.video import number_clip
+from servegate._records.finding import Scope, Verdict
+from servegate._records.request import Media
+from servegate._records.run import CaseResult, Run
 from servegate._reports import charts
 from servegate._reports.files import render_reports
+from servegate._system.secrets import remember
+from servegate._traffic.media.images import number_image
+from servegate._traffic.media.video import number_clip
 from support.sample_results import write_sample
 
 OUTSIDE = (

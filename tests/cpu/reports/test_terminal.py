@@ -1,7 +1,7 @@
 """What the terminal says of checks that run on several APIs."""
 
-from servegate._core.finding import Scope, Verdict
-from servegate._core.run import ServerResult
+from servegate._records.finding import Scope, Verdict
+from servegate._records.run import ServerResult
 from servegate._reports.terminal import render_terminal
 from support import runs
 

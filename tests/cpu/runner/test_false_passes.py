@@ -8,9 +8,9 @@ import pytest
 
 from servegate import load_run
 from servegate._checks.numbers import Numbers, Reading
-from servegate._core.exchange import Exchange
 from servegate._plan.servers import Server
-from servegate._resolve import overrides
+from servegate._records.exchange import Exchange
+from servegate._run.resolve import overrides
 from support.cli import findings, read_run, servegate
 from support.inspecting import inspect, sighted
 from support.mock_server import MockServer
@@ -343,7 +343,7 @@ def test_a_users_own_file_in_out_is_never_overwritten(workdir, name, more):
 
 
 def test_a_right_answer_that_is_also_a_password_is_graded_and_then_hidden(workdir, monkeypatch):
-    monkeypatch.setattr("servegate._core.secrets._secret", {})
+    monkeypatch.setattr("servegate._system.secrets._secret", {})
     monkeypatch.setenv("POSTGRES_PASSWORD", "postgres")
     with MockServer(answer="postgres") as server:
         run = ["run", "--url", server.url, "--suite", quiz(workdir, "postgres"), "--no-probes"]

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import pytest
 
-from servegate._resolve.matrix import matrix
-from servegate._resolve.options import Options
-from servegate._resolve.plans import resolve_plan
-from servegate._runner import head_start
-from servegate._runner.run import execute
+from servegate._run.resolve.matrix import matrix
+from servegate._run.resolve.options import Options
+from servegate._run.resolve.plans import resolve_plan
+from servegate._run.runner import head_start
+from servegate._run.runner.run import execute
 from support.cli import findings, read_run, servegate
 from support.launching import eventually, executable, is_gone
 from support.plans import write_plan

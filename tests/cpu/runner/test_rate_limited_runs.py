@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from servegate._explore.features import FEATURES
+from servegate._run.explore.features import FEATURES
 from support.cli import findings, read_run, servegate
 from support.limiting_proxy import LimitingProxy
 from support.mixing_server import IGNORED, MixingServer

@@ -1,6 +1,6 @@
 import shlex
 
-from servegate._core.store import read_exchanges
+from servegate._system.store import read_exchanges
 from support.api_server import ApiServer
 from support.cli import servegate
 

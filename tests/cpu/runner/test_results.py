@@ -12,7 +12,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from servegate._results import folder as results
+from servegate._run.results import folder as results
 from support.cli import findings, read_run, servegate
 from support.mock_server import MockServer
 from support.plans import QUICK, mock_command, write_plan

@@ -7,9 +7,9 @@ import re
 import pytest
 
 from servegate._compare.changes import setup_changes, workload_changes
-from servegate._core import secrets
-from servegate._core.run import Fingerprint, ServerResult
 from servegate._engines.table import ENGINES
+from servegate._records.run import Fingerprint, ServerResult
+from servegate._system import secrets
 from support.cli import read_run, servegate
 from support.mock_server import MockServer
 from support.plans import QUICK, mock_command, write_plan
@@ -85,7 +85,7 @@ def test_no_key_of_a_plan_reaches_the_output_the_results_or_the_baseline(workdir
 
 
 def test_no_key_on_the_command_line_reaches_the_output_or_the_results(workdir, monkeypatch):
-    monkeypatch.setattr("servegate._runner.watchdog._DYING_S", 0)
+    monkeypatch.setattr("servegate._run.runner.watchdog._DYING_S", 0)
     headers = [word for pair in HEADERS.items() for word in ("--header", ": ".join(pair))]
     body = ["--extra-body", json.dumps(BODY), "--requests", 2]
     command = mock_command("--fault http_500 --fault-after 1 --admin-key='zq-quoted'")

@@ -2,7 +2,7 @@
 
 import pytest
 
-from servegate._runner import stopwatch
+from servegate._run.runner import stopwatch
 from support.cli import read_run, servegate
 from support.plans import mock_command, write_plan
 

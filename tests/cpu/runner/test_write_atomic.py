@@ -3,8 +3,8 @@ import stat
 
 import pytest
 
-from servegate._core.errors import RunnerError
-from servegate._core.files import write_atomic
+from servegate._records.errors import RunnerError
+from servegate._system.files import write_atomic
 
 
 @pytest.mark.parametrize("exists", [True, False])

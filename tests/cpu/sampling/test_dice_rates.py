@@ -5,7 +5,7 @@ import pytest
 from scipy.stats import binom
 
 from servegate._checks.sampling._dice import DICE, LEVEL, allowed, chances, could_be, rounds
-from servegate._stats.binomial import at_most
+from servegate._compare.stats.binomial import at_most
 
 APIS = ("chat", "completion", "responses", "messages")
 CHAT = {one.name: one for one in rounds("chat")}

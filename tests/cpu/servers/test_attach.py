@@ -4,11 +4,11 @@ import ssl
 import pytest
 import trustme
 
-from servegate._client.pool import Pool
-from servegate._core.errors import RunnerError
-from servegate._core.exchange import Exchange
+from servegate._records.errors import RunnerError
+from servegate._records.exchange import Exchange
 from servegate._servers.ports import free_port
 from servegate._servers.ready import refuse_misdirected
+from servegate._traffic.client.pool import Pool
 from support.launching import serving
 from support.mock_server import MockServer
 

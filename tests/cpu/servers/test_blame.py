@@ -6,13 +6,13 @@ from types import SimpleNamespace
 
 import pytest
 
-from servegate._core.errors import RunnerError, ServerError
-from servegate._core.finding import Scope
 from servegate._plan.servers import Server, Source
-from servegate._processes import faults
+from servegate._records.errors import RunnerError, ServerError
+from servegate._records.finding import Scope
 from servegate._servers.choices import setup_of
-from servegate._servers.launchers import container_words
+from servegate._servers.launch.launchers import container_words
 from servegate._servers.preflight import preflight
+from servegate._system.processes import faults
 from support.cli import servegate
 from support.launching import container_engine, executable, publish, serving
 from support.plans import write_plan
@@ -203,7 +203,7 @@ http.server.HTTPServer(("127.0.0.1", int(sys.argv[1])), Handler).serve_forever()
 
 @pytest.mark.parametrize(("logged", "status"), [(NO_LIBRARY, 3), ("TypeError: a bug", 1)])
 def test_a_library_that_is_missed_on_the_first_request(workdir, monkeypatch, logged, status):
-    monkeypatch.setattr("servegate._runner.watchdog._DYING_S", 0)
+    monkeypatch.setattr("servegate._run.runner.watchdog._DYING_S", 0)
     command = f"{executable(workdir / 'late', LATE)} {{port}} '{logged}'"
     assert servegate("run", "--command", command, "--case", "text").exit_code == status
 

@@ -1,6 +1,6 @@
 import pytest
 
-from servegate._core.commands import CommandError, ask, output
+from servegate._system.commands import CommandError, ask, output
 
 
 def test_input_goes_in_and_bytes_that_are_not_text_come_out_replaced(tmp_path):

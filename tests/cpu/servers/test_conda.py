@@ -4,8 +4,8 @@ import os
 
 import pytest
 
-from servegate._core.errors import RunnerError, UsageError
 from servegate._plan.servers import Server, Source
+from servegate._records.errors import RunnerError, UsageError
 from servegate._servers.releases import available_releases, choose_launcher
 from servegate._servers.validate import validate_server
 from support.launching import container_engine, executable, serving

@@ -4,14 +4,14 @@ import threading
 
 import pytest
 
-from servegate._core import cache
-from servegate._core.errors import RunnerError
-from servegate._core.files import cache_dir
 from servegate._engines.table import ENGINES
 from servegate._models.download_script import wanted
 from servegate._plan.servers import Server, Source
-from servegate._servers.environments import recipe_for
-from servegate._servers.index import uv_environment
+from servegate._records.errors import RunnerError
+from servegate._servers.install.environments import recipe_for
+from servegate._servers.install.index import uv_environment
+from servegate._system import cache
+from servegate._system.files import cache_dir
 from support.cli import servegate
 from support.launching import mock_module, publish, serving
 

@@ -1,7 +1,7 @@
 import pytest
 
-from servegate._core.errors import RunnerError, ServerError
-from servegate._processes import faults
+from servegate._records.errors import RunnerError, ServerError
+from servegate._system.processes import faults
 
 CASCADE = """\
 (APIServer pid=1) WARNING 01-01 [utils.py:9] ImportError: an optional library is missing

@@ -9,7 +9,7 @@ import pytest
 from servegate._checks.define import check
 from servegate._checks.driver import Driver
 from servegate._plan.servers import Server
-from servegate._resolve.matrix import Slot
+from servegate._run.resolve.matrix import Slot
 from servegate._servers.serve import serve
 from support.cli import findings, read_run, servegate
 from support.inspecting import SCOPE

@@ -7,12 +7,12 @@ import gguf
 import numpy as np
 import pytest
 
-from servegate._core.errors import UsageError
-from servegate._core.events import silent
-from servegate._core.finding import Scope
-from servegate._models.parrot_tokenizer import own_tokenizer
+from servegate._models.parrot.tokenizer import own_tokenizer
 from servegate._plan.servers import Server, Source
-from servegate._servers.gguf import converted
+from servegate._records.errors import UsageError
+from servegate._records.events import silent
+from servegate._records.finding import Scope
+from servegate._servers.launch.gguf import converted
 from servegate._servers.validate import validate_server
 from support.launching import executable, serving
 

@@ -7,16 +7,16 @@ from types import SimpleNamespace
 
 import pytest
 
-from servegate._client.client import Client
-from servegate._core.errors import RunnerError, ServerError
-from servegate._core.finding import Scope
 from servegate._plan.servers import Server, Source
-from servegate._processes.process import supervise
+from servegate._records.errors import RunnerError, ServerError
+from servegate._records.finding import Scope
 from servegate._servers.command import command_words
 from servegate._servers.containers import give_back
 from servegate._servers.live import target_for
 from servegate._servers.ready import Startup, ask_ready
 from servegate._servers.serve import serve
+from servegate._system.processes.process import supervise
+from servegate._traffic.client.client import Client
 from support.launching import (
     MOCK_COMMAND,
     container_engine,
@@ -218,7 +218,7 @@ def test_a_container_that_cannot_run_removes_nothing(tmp_path, monkeypatch, keys
 OWNER = """
 import os, sys, time
 from pathlib import Path
-from servegate._processes.process import supervise
+from servegate._system.processes.process import supervise
 with supervise([sys.argv[1]], os.environ, Path("log"), cleanup=["touch", "cleaned"]):
     time.sleep(60)
 """

@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from servegate._servers import precision, settings
+from servegate._servers import settings
+from servegate._servers.launch import precision
 from support.cli import findings, read_run, servegate
 from support.launching import executable
 from support.plans import write_plan

@@ -3,10 +3,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from servegate._core.errors import UsageError
-from servegate._core.finding import Scope
 from servegate._engines.table import ENGINES
 from servegate._plan.servers import Release, Server, Source
+from servegate._records.errors import UsageError
+from servegate._records.finding import Scope
 from servegate._servers import preflight, settings
 from servegate._servers.containers import image_name, run_command
 from servegate._servers.ports import free_port
@@ -180,7 +180,7 @@ def machine(monkeypatch):
         monkeypatch.setattr("platform.machine", lambda: "x86_64")
         monkeypatch.setattr("platform.system", lambda: "Linux")
         monkeypatch.setattr("platform.libc_ver", lambda: ("glibc", "2.39"))
-        monkeypatch.setattr("servegate._core.machine.kernel_file", lambda _: "max")
+        monkeypatch.setattr("servegate._system.machine.kernel_file", lambda _: "max")
         monkeypatch.setattr(preflight, "cpu_features", lambda: set(features))
 
     set_to()

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from scipy import optimize, stats
 
-from servegate._stats.flips import drop_bound, fewest_losses, mcnemar_p
-from servegate._stats.holm import holm_level
-from servegate._stats.ratios import paired_ratio, predicted_ratio, welch_p
-from servegate._stats.student import t_critical, t_tail
+from servegate._compare.stats.flips import drop_bound, fewest_losses, mcnemar_p
+from servegate._compare.stats.holm import holm_level
+from servegate._compare.stats.ratios import paired_ratio, predicted_ratio, welch_p
+from servegate._compare.stats.student import t_critical, t_tail
 
 
 @pytest.mark.parametrize("df", [1, 1.7, 2, 5, 29, 400, 20_000])

@@ -5,13 +5,13 @@ import pyarrow as pa
 import pyarrow.parquet
 import pytest
 
-from servegate._core.errors import RunnerError
-from servegate._core.events import Note
-from servegate._core.run import Fingerprint
-from servegate._media.images import number_image
 from servegate._plan.cases import Suite
-from servegate._workloads.suites.load import load_suite, suite_modalities
-from servegate._workloads.suites.mmmu import REPO, SUBJECTS
+from servegate._records.errors import RunnerError
+from servegate._records.events import Note
+from servegate._records.run import Fingerprint
+from servegate._traffic.media.images import number_image
+from servegate._traffic.workloads.suites.load import load_suite, suite_modalities
+from servegate._traffic.workloads.suites.mmmu import REPO, SUBJECTS
 from support.hub_server import HubServer
 
 PICTURE = number_image("7", (32, 32)).data

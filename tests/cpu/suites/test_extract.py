@@ -1,8 +1,8 @@
 import pytest
 
-from servegate._workloads.suites.extract import extract_choice
-from servegate._workloads.suites.grade import grade
-from servegate._workloads.suites.question import Question
+from servegate._traffic.workloads.suites.extract import extract_choice
+from servegate._traffic.workloads.suites.grade import grade
+from servegate._traffic.workloads.suites.question import Question
 
 ANIMALS = ["a cat", "a dog", "a red fox", "an owl"]
 TEN = [f"value {n}0{n}" for n in range(10)]

@@ -6,11 +6,11 @@ import json
 import pyarrow.parquet
 import pytest
 
-from servegate._core.errors import UsageError
-from servegate._core.request import Media
-from servegate._media.images import number_image
 from servegate._plan.cases import Suite
-from servegate._workloads.suites.load import load_suite, suite_modalities
+from servegate._records.errors import UsageError
+from servegate._records.request import Media
+from servegate._traffic.media.images import number_image
+from servegate._traffic.workloads.suites.load import load_suite, suite_modalities
 
 ROWS = [
     {"id": "1", "question": "Café, or tea?", "options": ["café", "tea; hot"], "answer": "B"},

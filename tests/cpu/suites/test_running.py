@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from servegate._core.store import read_body, read_exchanges
+from servegate._system.store import read_body, read_exchanges
 from support.cli import findings, read_run, servegate
 from support.mock_server import MockServer
 

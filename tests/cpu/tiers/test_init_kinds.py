@@ -10,7 +10,7 @@ import pytest
 import yaml
 
 from servegate._cli.init import PLAN, WORKFLOW
-from servegate._resolve.plans import read_plan
+from servegate._run.resolve.plans import read_plan
 from support.cli import servegate
 from support.plans import mock_command, write_plan
 from support.project import PASSES, write

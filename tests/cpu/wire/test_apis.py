@@ -7,8 +7,8 @@ import struct
 
 import pytest
 
-from servegate._core.exchange import ToolCall
-from servegate._wire.asked import read_events
+from servegate._apis.asked import read_events
+from servegate._records.exchange import ToolCall
 from support.api_samples import (
     CALLS,
     EMBEDDINGS,

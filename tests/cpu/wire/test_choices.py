@@ -5,9 +5,9 @@ import json
 import msgspec
 import pytest
 
-from servegate._core import secrets
-from servegate._core.exchange import Choice, Exchange, TokenChoice, ToolCall
-from servegate._wire.raw import MARGIN, MAX_RAW_LOAD
+from servegate._apis.raw import MARGIN, MAX_RAW_LOAD
+from servegate._records.exchange import Choice, Exchange, TokenChoice, ToolCall
+from servegate._system import secrets
 from support.wire_properties import (
     STREAM,
     TOKENS,

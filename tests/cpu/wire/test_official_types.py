@@ -10,8 +10,8 @@ from openai import types as openai
 from openai.types import chat, responses
 from pydantic import TypeAdapter
 
-from servegate._core.request import Dialect, Named, Request
-from servegate._wire.apis import APIS, encode
+from servegate._apis.apis import APIS, encode
+from servegate._records.request import Dialect, Named, Request
 from support import api_samples as samples
 
 PARAMS = {

@@ -4,8 +4,8 @@ import re
 
 import pytest
 
-from servegate._wire.drift import metric_drift
-from servegate._wire.prometheus import parse_metrics
+from servegate._apis.drift import metric_drift
+from servegate._apis.prometheus import parse_metrics
 from support.cli import findings, servegate
 from support.mock_server import MockServer
 

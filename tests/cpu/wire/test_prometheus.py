@@ -3,7 +3,7 @@ import random
 
 import pytest
 
-from servegate._wire.prometheus import MetricsError, Sample, parse_metrics
+from servegate._apis.prometheus import MetricsError, Sample, parse_metrics
 
 TEXT = """\
 # HELP hits Old name.

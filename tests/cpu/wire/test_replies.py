@@ -2,9 +2,9 @@
 
 import pytest
 
-from servegate._core import secrets
-from servegate._wire import http
-from servegate._wire.sse import MAX_EVENT
+from servegate._apis import http
+from servegate._apis.sse import MAX_EVENT
+from servegate._system import secrets
 from support.wire_properties import (
     HEAD,
     MESSAGE,

@@ -4,11 +4,11 @@ import msgspec
 import pytest
 from msgspec.structs import replace
 
-from servegate._core.errors import UsageError
-from servegate._core.exchange import ToolCall
-from servegate._core.request import Dialect, Media, Message, Named, RawRequest, Request
-from servegate._wire.apis import APIS, encode, media_in_body, prompt_in_body
-from servegate._wire.asked import Asked, read_request
+from servegate._apis.apis import APIS, encode, media_in_body, prompt_in_body
+from servegate._apis.asked import Asked, read_request
+from servegate._records.errors import UsageError
+from servegate._records.exchange import ToolCall
+from servegate._records.request import Dialect, Media, Message, Named, RawRequest, Request
 from support.api_samples import TOOL, TURNS
 from support.loads import ask
 

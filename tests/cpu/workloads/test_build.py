@@ -9,13 +9,13 @@ import pytest
 from msgspec.structs import replace
 from PIL import Image
 
-from servegate._core.errors import ServerError, UsageError
-from servegate._core.request import Media
-from servegate._media.audio import spoken_number
-from servegate._media.images import number_image
 from servegate._plan.cases import Audio, Case, Distribution, Images, Prefix, Video
-from servegate._workloads.build import build_workload
-from servegate._workloads.builtin import BUILTIN_CASES, modalities_of, validate_case
+from servegate._records.errors import ServerError, UsageError
+from servegate._records.request import Media
+from servegate._traffic.media.audio import spoken_number
+from servegate._traffic.media.images import number_image
+from servegate._traffic.workloads.build import build_workload
+from servegate._traffic.workloads.builtin import BUILTIN_CASES, modalities_of, validate_case
 
 # What a server must declare, and the parts of the first request: text, image, video, audio.
 SHAPES = {
@@ -227,8 +227,8 @@ def test_lengths_are_approximate_when_they_cannot_be_verified(count):
 def test_text_needs_no_heavy_library():
     program = """
 import sys
-from servegate._workloads.build import build_workload
-from servegate._workloads.builtin import BUILTIN_CASES, validate_case
+from servegate._traffic.workloads.build import build_workload
+from servegate._traffic.workloads.builtin import BUILTIN_CASES, validate_case
 case = BUILTIN_CASES["chat"]("full")
 validate_case(case)
 build_workload(case, salt=0, count_tokens=None, allow_empty=False).request(0)

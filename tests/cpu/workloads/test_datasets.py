@@ -6,13 +6,13 @@ import pyarrow
 import pyarrow.parquet
 import pytest
 
-from servegate._core.errors import RunnerError, UsageError
-from servegate._media.audio import spoken_number
-from servegate._media.images import number_image
 from servegate._plan.cases import Case, Dataset
-from servegate._workloads import records
-from servegate._workloads.build import build_workload
-from servegate._workloads.builtin import modalities_of, validate_case
+from servegate._records.errors import RunnerError, UsageError
+from servegate._traffic.media.audio import spoken_number
+from servegate._traffic.media.images import number_image
+from servegate._traffic.workloads import records
+from servegate._traffic.workloads.build import build_workload
+from servegate._traffic.workloads.builtin import modalities_of, validate_case
 from support.hub_server import HubServer
 from support.visionarena import arena_row, arena_rows, write_visionarena
 

@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 from servegate._plan.cases import Distribution
-from servegate._workloads.draws import draw
+from servegate._traffic.workloads.draws import draw
 
 SIGMA = np.sqrt(np.log(1 + 0.5**2))
 WIDE = {"min": 0, "max": 100_000}

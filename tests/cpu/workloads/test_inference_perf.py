@@ -3,9 +3,9 @@ import json
 import pytest
 import yaml
 
-from servegate._core.errors import UsageError
 from servegate._plan.cases import Audio, Dataset, Distribution, Images, Stage, Targets, Video
 from servegate._plan.inference_perf import convert, is_inference_perf
+from servegate._records.errors import UsageError
 from support.cli import read_run, servegate
 from support.mock_server import MockServer
 

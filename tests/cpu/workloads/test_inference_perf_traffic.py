@@ -10,20 +10,20 @@ import yaml
 from msgspec.structs import replace
 
 from servegate._compare.changes import workload_changes
-from servegate._core.errors import UsageError
-from servegate._core.exchange import Exchange
-from servegate._core.run import Fingerprint
-from servegate._core.store import read_exchanges
-from servegate._load import send
-from servegate._load.saturation import Burst, stages_up_to
-from servegate._load.schedule import Batch, Share
 from servegate._plan.cases import Case, Distribution, Saturation, Stage, Sweep
 from servegate._plan.dump import dump_plan
-from servegate._resolve.options import Options
-from servegate._resolve.plans import resolve_plan
-from servegate._workloads.build import build_workload
-from servegate._workloads.draws import draw
-from servegate._workloads.sessions import SessionWorkload
+from servegate._records.errors import UsageError
+from servegate._records.exchange import Exchange
+from servegate._records.run import Fingerprint
+from servegate._run.resolve.options import Options
+from servegate._run.resolve.plans import resolve_plan
+from servegate._system.store import read_exchanges
+from servegate._traffic.load import send
+from servegate._traffic.load.saturation import Burst, stages_up_to
+from servegate._traffic.load.schedule import Batch, Share
+from servegate._traffic.workloads.build import build_workload
+from servegate._traffic.workloads.draws import draw
+from servegate._traffic.workloads.sessions import SessionWorkload
 from support.cli import findings, read_run, servegate
 from support.mock_server import MockServer
 from support.plans import mock_command, write_plan

@@ -2,9 +2,9 @@ from pathlib import Path
 
 import pytest
 
-from servegate._core.errors import UsageError
 from servegate._plan.cases import Audio, Case, Dataset, Distribution, Images, Prefix, Sweep, Video
-from servegate._workloads.builtin import validate_case
+from servegate._records.errors import UsageError
+from servegate._traffic.workloads.builtin import validate_case
 
 SHAREGPT = Dataset(kind="sharegpt")
 

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from servegate._core.trees import copy_sources, export_commit
+from servegate._system.trees import copy_sources, export_commit
 from support.cli import findings, read_run, servegate
 from support.mock_repository import BROKEN, plan, starts
 from support.scratch_git import Repository

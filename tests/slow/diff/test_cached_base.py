@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from servegate._media.images import number_image
+from servegate._traffic.media.images import number_image
 from support import mock_server
 from support.cli import read_run
 from support.mock_repository import plan

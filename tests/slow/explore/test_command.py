@@ -13,8 +13,8 @@ from servegate._checks import idleness
 from servegate._engines import defects
 from servegate._engines.profile import Defect
 from servegate._engines.table import ENGINES
-from servegate._explore import failure, known, rig
-from servegate._explore.features import FEATURES
+from servegate._run.explore import failure, known, rig
+from servegate._run.explore.features import FEATURES
 from support import mixing_server
 from support.cli import findings, read_run, servegate
 from support.mixing_server import IGNORED, MixingServer

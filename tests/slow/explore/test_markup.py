@@ -5,7 +5,7 @@ import sys
 
 from markdown_it import MarkdownIt
 
-from servegate._explore.features import FEATURES
+from servegate._run.explore.features import FEATURES
 from support.cli import servegate
 from support.mock_server import MockServer
 

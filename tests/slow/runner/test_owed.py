@@ -9,7 +9,7 @@ import pytest
 import yaml
 
 from servegate._cli import console
-from servegate._core.events import Step
+from servegate._records.events import Step
 from support.cli import findings, read_run, servegate
 from support.mock_server import MockServer
 from support.plans import mock_command, write_plan
@@ -107,8 +107,8 @@ def perform(command, elsewhere, options, folder):
 def test_no_entry_is_dropped_and_no_failure_passes(
     workdir, monkeypatch, command, fault, holding, options, step
 ):
-    monkeypatch.setattr("servegate._runner.ab.SETTLE_S", 0)
-    monkeypatch.setattr("servegate._runner.watchdog._DYING_S", 0)
+    monkeypatch.setattr("servegate._run.runner.ab.SETTLE_S", 0)
+    monkeypatch.setattr("servegate._run.runner.watchdog._DYING_S", 0)
     if fault == "interrupt":
         steps = itertools.count(1)
 

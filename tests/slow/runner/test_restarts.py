@@ -2,7 +2,7 @@
 
 import pytest
 
-from servegate._runner.watchdog import MOST_RESTARTS
+from servegate._run.runner.watchdog import MOST_RESTARTS
 from support.api_server import ApiServer
 from support.bends import Bend, diff_of, proxy_command
 from support.cli import findings, read_run, servegate

@@ -8,7 +8,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from servegate._runner import hand_over
+from servegate._run.runner import hand_over
 from support.cli import read_run, servegate
 from support.mock_server import MockServer
 from support.plans import mock_command, write_plan

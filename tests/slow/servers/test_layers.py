@@ -4,13 +4,13 @@ import subprocess
 
 import pytest
 
-from servegate._core import cache
-from servegate._core.errors import BuildError, UsageError
-from servegate._core.events import silent
-from servegate._core.finding import Scope
 from servegate._engines.table import ENGINES
 from servegate._plan.servers import Server, Source
-from servegate._servers.layers import environment_of
+from servegate._records.errors import BuildError, UsageError
+from servegate._records.events import silent
+from servegate._records.finding import Scope
+from servegate._servers.install.layers import environment_of
+from servegate._system import cache
 from support.launching import publish
 from support.scratch_git import Repository
 

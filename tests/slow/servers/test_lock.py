@@ -11,13 +11,13 @@ import pytest
 from packaging.requirements import Requirement
 from packaging.tags import platform_tags
 
-from servegate._core.errors import RunnerError
-from servegate._core.events import Note
-from servegate._core.finding import Scope
 from servegate._engines.table import ENGINES
 from servegate._plan.servers import Server, Source
-from servegate._processes.packages import installed
-from servegate._servers.environments import environment, recipe_for
+from servegate._records.errors import RunnerError
+from servegate._records.events import Note
+from servegate._records.finding import Scope
+from servegate._servers.install.environments import environment, recipe_for
+from servegate._system.processes.packages import installed
 from support.launching import publish
 
 REAL = ENGINES["transformers"].launch

@@ -15,8 +15,8 @@ from pathlib import Path
 import psutil
 import yaml
 
-from servegate._core.finding import Scope
 from servegate._plan.servers import Server, Source
+from servegate._records.finding import Scope
 from servegate._servers.serve import serve
 from support.planted.proofs import Plain
 

@@ -9,7 +9,7 @@ the details of usage and the logprobs of a text event, are left out.
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from servegate._core.request import Api
+from servegate._records.request import Api
 
 Form = Any
 

@@ -10,8 +10,8 @@ from servegate._checks.needs import Subject
 from servegate._checks.outcomes import NotSupported, quote, unanswered, unsupported
 from servegate._checks.parrot import aim_ahead
 from servegate._checks.probe import Probe
-from servegate._core.exchange import Exchange
-from servegate._core.request import Api, Request
+from servegate._records.exchange import Exchange
+from servegate._records.request import Api, Request
 
 # The budget that cuts the plain answer.
 CUT = 3

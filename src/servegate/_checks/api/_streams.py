@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator, Mapping
 from itertools import pairwise
 from typing import Any
 
-from servegate._core.request import Api
-from servegate._wire.values import read_list, read_object
+from servegate._apis.values import read_list, read_object
+from servegate._records.request import Api
 
 Events = list[tuple[str, Any]]
 Faults = Iterator[tuple[str, str]]

@@ -24,8 +24,8 @@ from servegate._checks.outcomes import (
     way,
 )
 from servegate._checks.probe import Probe
-from servegate._core.exchange import Exchange
-from servegate._core.request import Api, Request
+from servegate._records.exchange import Exchange
+from servegate._records.request import Api, Request
 
 Judge = Callable[[Exchange], object]
 Sent = list[tuple["Trial", Exchange]]

@@ -8,7 +8,7 @@ from servegate._checks.api._trials import Trial, insist, send, verdicts
 from servegate._checks.define import Said, check
 from servegate._checks.outcomes import BeyondModel, NotSupported
 from servegate._checks.probe import Probe
-from servegate._core.exchange import Exchange
+from servegate._records.exchange import Exchange
 
 
 @check(group="api", needs={"chat"}, each=lambda subject: text_apis(subject)[1:])

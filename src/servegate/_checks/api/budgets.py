@@ -9,7 +9,7 @@ from servegate._checks.api._trials import Trial, across_apis, ended, insist, ver
 from servegate._checks.define import Said, check
 from servegate._checks.outcomes import Wrong
 from servegate._checks.probe import Probe
-from servegate._core.exchange import Exchange
+from servegate._records.exchange import Exchange
 
 _NAMES = {
     "chat": ("max_tokens", "max_completion_tokens"),

@@ -7,7 +7,7 @@ from servegate._checks.define import Said, check
 from servegate._checks.outcomes import NotSupported
 from servegate._checks.parrot import say
 from servegate._checks.probe import Probe
-from servegate._core.exchange import Exchange
+from servegate._records.exchange import Exchange
 
 # Enough to come by every slot of a llama.cpp with its default settings.
 _AT_ONCE = 4

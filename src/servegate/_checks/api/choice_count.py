@@ -1,12 +1,12 @@
 from collections.abc import Iterator
 
+from servegate._apis.asked import Asked
 from servegate._checks.api._samples import CUT, Samples, choice_apis
 from servegate._checks.api._trials import Trial, across_apis, insist, verdicts
 from servegate._checks.define import Said, check
 from servegate._checks.outcomes import NotSupported, Wrong
 from servegate._checks.probe import Probe
-from servegate._core.exchange import Exchange
-from servegate._wire.asked import Asked
+from servegate._records.exchange import Exchange
 
 
 def _as_many_as_asked(request: Asked, reply: Exchange) -> bool:

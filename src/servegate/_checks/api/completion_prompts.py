@@ -1,13 +1,13 @@
 from collections.abc import Iterator
 
+from servegate._apis.values import plain_texts
 from servegate._checks.answers import Answer
 from servegate._checks.api._samples import samples_of
 from servegate._checks.api._trials import Trial, insist, send, verdicts
 from servegate._checks.define import Said, check
 from servegate._checks.outcomes import NotSupported, Untestable, Wrong
 from servegate._checks.probe import Probe
-from servegate._core.exchange import Exchange
-from servegate._wire.values import plain_texts
+from servegate._records.exchange import Exchange
 
 
 @check(group="api", needs={"text"})

@@ -3,13 +3,13 @@ from collections.abc import Iterator
 from itertools import combinations
 from typing import Any
 
+from servegate._apis.frames import load_leniently
 from servegate._checks.api.reply_schema import faults_of
 from servegate._checks.define import Said, check
 from servegate._checks.outcomes import Wrong, unanswered, unsupported
 from servegate._checks.probe import Probe
-from servegate._core.exchange import Exchange
-from servegate._core.request import Message, Request
-from servegate._wire.frames import load_leniently
+from servegate._records.exchange import Exchange
+from servegate._records.request import Message, Request
 
 Vector = list[float]
 # Of three lengths, so that a batch is padded, and not in the order of those.

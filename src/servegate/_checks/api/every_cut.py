@@ -9,7 +9,7 @@ from servegate._checks.define import Said, check
 from servegate._checks.outcomes import Wrong
 from servegate._checks.parrot import say, script_tokens
 from servegate._checks.probe import Probe
-from servegate._core.exchange import Exchange
+from servegate._records.exchange import Exchange
 
 # Most tokenizers spell the rare first character in four tokens, so nothing but a part of it is
 # output at first. Then comes text, and a character after text.

@@ -1,9 +1,9 @@
+from servegate._apis.asked import Asked
 from servegate._checks.api._samples import samples_of
 from servegate._checks.define import check
 from servegate._checks.outcomes import NotSupported, Wrong
 from servegate._checks.probe import Probe
-from servegate._core.exchange import Exchange
-from servegate._wire.asked import Asked
+from servegate._records.exchange import Exchange
 
 # No context, and no server's own cap on output, is this small.
 _SMALLEST_CONTEXT, _SMALLEST_CAP = 250, 16

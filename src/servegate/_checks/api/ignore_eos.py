@@ -5,8 +5,8 @@ from servegate._checks.api._trials import Trial, across_apis, ended, insist, ver
 from servegate._checks.define import Said, check
 from servegate._checks.outcomes import NotSupported, Untestable
 from servegate._checks.probe import Probe
-from servegate._core.exchange import Exchange
 from servegate._engines.openai import OPENAI
+from servegate._records.exchange import Exchange
 
 
 def _plan(server: Probe, samples: Samples) -> list[Trial]:

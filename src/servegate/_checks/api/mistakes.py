@@ -3,12 +3,12 @@ from typing import Any
 
 import msgspec
 
+from servegate._apis.apis import encode
 from servegate._checks.api._samples import all_apis, smallest
 from servegate._checks.define import Said, check
 from servegate._checks.outcomes import Wrong, failure_code, quote, refused, unanswered
 from servegate._checks.probe import Probe
-from servegate._core.request import Api, RawRequest
-from servegate._wire.apis import encode
+from servegate._records.request import Api, RawRequest
 
 _PROMPTS = {"completion": "prompt", "responses": "input", "embedding": "input"}
 # No server can answer these. Any other may be forgiven, except by an engine that is strict.

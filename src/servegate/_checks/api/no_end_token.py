@@ -1,11 +1,11 @@
 import re
 
+from servegate._apis.asked import Asked
 from servegate._checks.api._samples import samples_of
 from servegate._checks.define import check
 from servegate._checks.outcomes import Wrong
 from servegate._checks.probe import Probe
-from servegate._core.exchange import Exchange
-from servegate._wire.asked import Asked
+from servegate._records.exchange import Exchange
 
 _TURN = r"<\|(im_end|eot_id|end_of_text)\|>|<end_of_(turn|utterance)>|<\uff5cend.of.sentence\uff5c>"
 _END_OF_TURN = re.compile(_TURN)

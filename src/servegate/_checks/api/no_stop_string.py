@@ -1,9 +1,9 @@
+from servegate._apis.asked import Asked
 from servegate._checks.api.stop_strings import TOO_LITTLE, stops_sent
 from servegate._checks.define import check
 from servegate._checks.outcomes import BeyondModel, NotSupported, Wrong, quote
 from servegate._checks.probe import Probe
-from servegate._core.exchange import Exchange
-from servegate._wire.asked import Asked
+from servegate._records.exchange import Exchange
 
 # These keep the stop string, or hold the search for one back.
 _KEEPING = ("echo", "include_stop_str_in_output", "no_stop_trim", "min_tokens", "use_beam_search")

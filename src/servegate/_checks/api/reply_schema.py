@@ -1,13 +1,13 @@
 from collections.abc import Iterator
 
+from servegate._apis.asked import read_events
+from servegate._apis.frames import load_leniently
 from servegate._checks.api._forms import STREAMED, UNARY, misfits
 from servegate._checks.api._samples import samples_of, text_apis
 from servegate._checks.define import Said, check
 from servegate._checks.outcomes import Wrong
 from servegate._checks.probe import Probe
-from servegate._core.exchange import Exchange
-from servegate._wire.asked import read_events
-from servegate._wire.frames import load_leniently
+from servegate._records.exchange import Exchange
 
 
 @check(group="api", needs={"text"}, each=text_apis)

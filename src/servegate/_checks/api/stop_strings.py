@@ -10,8 +10,8 @@ from servegate._checks.define import Said, check
 from servegate._checks.needs import Subject
 from servegate._checks.outcomes import BeyondModel, Wrong
 from servegate._checks.probe import Probe
-from servegate._core.exchange import Exchange
-from servegate._core.request import Api
+from servegate._records.exchange import Exchange
+from servegate._records.request import Api
 
 # It completes no match: no answer of ours has it.
 _NEVER = "§§"

@@ -9,8 +9,8 @@ from servegate._checks.needs import Subject
 from servegate._checks.outcomes import NotSupported, Wrong
 from servegate._checks.parrot import END, say
 from servegate._checks.probe import Probe
-from servegate._core.exchange import Exchange
-from servegate._core.request import Api, Message
+from servegate._records.exchange import Exchange
+from servegate._records.request import Api, Message
 
 # So rare that tokenizers spell it in bytes.
 _RARE = "𓅱"

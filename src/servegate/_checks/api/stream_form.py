@@ -2,16 +2,16 @@ from collections.abc import Iterator
 
 import msgspec
 
+from servegate._apis.apis import encode
+from servegate._apis.asked import Asked, read_events
 from servegate._checks.api._samples import samples_of, text_apis
 from servegate._checks.api._streams import IN_PLAIN_TEXT, in_any_choices
 from servegate._checks.define import Said, check
 from servegate._checks.outcomes import NotSupported, Wrong, quote, unanswered, unsupported
 from servegate._checks.probe import Probe
-from servegate._core.exchange import Exchange
-from servegate._core.request import RawRequest, Request
 from servegate._engines.openai import OPENAI
-from servegate._wire.apis import encode
-from servegate._wire.asked import Asked, read_events
+from servegate._records.exchange import Exchange
+from servegate._records.request import RawRequest, Request
 
 
 def _one_id_and_finish(request: Asked, reply: Exchange) -> bool:

@@ -9,7 +9,7 @@ from servegate._checks.api._trials import Sent, Trial, insist, verdicts
 from servegate._checks.define import Said, check
 from servegate._checks.outcomes import NotSupported, Wrong
 from servegate._checks.probe import Probe
-from servegate._core.exchange import Exchange
+from servegate._records.exchange import Exchange
 
 
 @check(group="api", needs={"text"}, each=text_apis)

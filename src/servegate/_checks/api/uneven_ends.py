@@ -3,14 +3,14 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from servegate._apis.values import plain_texts
 from servegate._checks.api._samples import Samples, choice_apis
 from servegate._checks.api._trials import Trial, across_apis, verdicts
 from servegate._checks.define import Said, check
 from servegate._checks.outcomes import NotSupported, Wrong
 from servegate._checks.parrot import DIE, say, say_all
 from servegate._checks.probe import Probe
-from servegate._core.exchange import Exchange
-from servegate._wire.values import plain_texts
+from servegate._records.exchange import Exchange
 
 _SCRIPTS = ["1234567890" * 2, "7", "31415926"]
 _THROWS, _CHOICES = 16, 3

@@ -3,16 +3,16 @@ from collections.abc import Iterator
 from itertools import cycle, islice
 from typing import Any
 
+from servegate._apis.apis import APIS
+from servegate._apis.asked import Asked
+from servegate._apis.values import read_list, read_object
 from servegate._checks.api._samples import samples_of, served, text_apis
 from servegate._checks.define import Said, check
 from servegate._checks.outcomes import NotSupported, Wrong, quote, unanswered, unsupported
 from servegate._checks.parrot import say
 from servegate._checks.probe import Probe
-from servegate._core.exchange import Exchange, ToolCall
-from servegate._core.request import Api, Message, Request
-from servegate._wire.apis import APIS
-from servegate._wire.asked import Asked
-from servegate._wire.values import read_list, read_object
+from servegate._records.exchange import Exchange, ToolCall
+from servegate._records.request import Api, Message, Request
 
 # No tokenizer has a token for two of these, so each is at least one.
 _NOUNS = (" water", " house", " table", " music", " river", " king", " door")

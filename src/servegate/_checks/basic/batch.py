@@ -2,7 +2,7 @@ from servegate._checks.define import check
 from servegate._checks.numbers import Reading
 from servegate._checks.outcomes import BeyondModel, Wrong, quote
 from servegate._checks.probe import PADDING, Probe
-from servegate._core.request import Request
+from servegate._records.request import Request
 
 _ROUNDS = 3
 

@@ -1,6 +1,6 @@
 from servegate._checks.define import rule
 from servegate._checks.outcomes import Undecided
-from servegate._load.outcome import LoadOutcome
+from servegate._traffic.load.outcome import LoadOutcome
 
 
 @rule(area="serving")

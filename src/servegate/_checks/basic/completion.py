@@ -2,10 +2,10 @@ from collections.abc import Iterator
 
 from servegate._checks.define import Said, rule
 from servegate._checks.outcomes import Outcome, Unjudged, Wrong, failure_code
-from servegate._core.exchange import BUSY
-from servegate._core.text import shorten
-from servegate._load.outcome import Failure, LoadOutcome
 from servegate._plan.cases import Case
+from servegate._records.exchange import BUSY
+from servegate._system.text import shorten
+from servegate._traffic.load.outcome import Failure, LoadOutcome
 
 
 def was_shed(failure: Failure) -> bool:

@@ -2,7 +2,7 @@ from servegate._checks.counting import SentCase, spent_in
 from servegate._checks.define import case_check
 from servegate._checks.outcomes import NotSupported, Unjudged, Untestable, Wrong
 from servegate._checks.probe import Probe
-from servegate._core.exchange import BUSY
+from servegate._records.exchange import BUSY
 
 
 # What a refusal, a hang-up or an embedding adds to the counters differs between engines.

@@ -6,9 +6,9 @@ import msgspec
 from servegate._checks.define import Said, rule
 from servegate._checks.outcomes import Outcome, Unjudged, Wrong
 from servegate._checks.patterns import search
-from servegate._core.exchange import Choice, Exchange, Record
-from servegate._core.text import shorten
 from servegate._plan.cases import Case, Expect
+from servegate._records.exchange import Choice, Exchange, Record
+from servegate._system.text import shorten
 
 
 class Expectations:

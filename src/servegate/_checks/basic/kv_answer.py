@@ -6,8 +6,8 @@ from servegate._checks.handoff import PairEvidence
 from servegate._checks.logprobs import gap_between, nearly_chose, parting, said
 from servegate._checks.outcomes import Untestable, Wrong
 from servegate._compare.gaps import sensitivity, shown, tolerance_of
-from servegate._core.exchange import Exchange
-from servegate._core.text import shorten
+from servegate._records.exchange import Exchange
+from servegate._system.text import shorten
 
 _DAMAGED = "the KV cache that arrived is not the one that this prompt gives"
 

@@ -1,7 +1,7 @@
 from servegate._checks.define import rule
 from servegate._checks.handoff import ADDRESS, PairEvidence, remote_blocks
 from servegate._checks.outcomes import NotSupported, Wrong
-from servegate._core.text import shorten
+from servegate._system.text import shorten
 
 
 @rule(area="prefill/decode")

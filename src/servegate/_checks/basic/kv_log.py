@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from servegate._checks.define import Said, rule
 from servegate._checks.handoff import PairEvidence
 from servegate._checks.outcomes import NotSupported, Wrong
-from servegate._core.text import shorten
+from servegate._system.text import shorten
 
 _TRANSFER_ERROR = re.compile(
     r"NIXL transfer failure|KV load failure|invalid KVTransferParams|NIXL_ERR_|\bUCX +ERROR"

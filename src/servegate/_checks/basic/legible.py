@@ -2,11 +2,11 @@ import re
 import string
 import unicodedata
 
+from servegate._apis.asked import Asked
 from servegate._checks.define import check
 from servegate._checks.outcomes import Wrong
 from servegate._checks.probe import Probe
-from servegate._core.exchange import Exchange
-from servegate._wire.asked import Asked
+from servegate._records.exchange import Exchange
 
 # Tokenizers' spellings of a space and a newline, byte tokens, and UTF-8 read as Latin-1.
 _UNDECODED = re.compile(r"[ĠĊ▁]|<0x[0-9A-F]{2}>|<unk>|Ã[\x80-\xbf]|â€")

@@ -3,9 +3,9 @@ from collections.abc import Iterator
 from servegate._checks.define import Said, rule
 from servegate._checks.outcomes import Blocked, NotSupported, Stale, Undecided, Unjudged, Wrong
 from servegate._compare.figures import LATENCIES, complete, higher_is_worse, titled
-from servegate._core.run import CaseResult
-from servegate._core.text import number
 from servegate._plan.cases import Limits
+from servegate._records.run import CaseResult
+from servegate._system.text import number
 
 
 @rule(area="limits")

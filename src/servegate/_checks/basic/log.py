@@ -3,8 +3,8 @@ from collections.abc import Iterator
 from servegate._checks.define import Said, rule
 from servegate._checks.outcomes import Wrong
 from servegate._checks.patterns import search
-from servegate._core.text import shorten
 from servegate._plan.servers import LogRules
+from servegate._system.text import shorten
 
 
 @rule(area="log rules")

@@ -3,7 +3,7 @@ from servegate._checks.media import QUESTIONS, SEVERAL
 from servegate._checks.outcomes import NotSupported, Wrong
 from servegate._checks.probe import Probe
 from servegate._checks.showing import show_media
-from servegate._core.exchange import Exchange
+from servegate._records.exchange import Exchange
 
 
 @check(group="basic", area="media", needs={"media"}, each=lambda subject: subject.media, late=True)

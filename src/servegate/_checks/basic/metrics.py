@@ -1,11 +1,11 @@
 from collections.abc import Iterator, Mapping
 
+from servegate._apis.drift import metric_drift
 from servegate._checks.define import Said, Verdicts, check
 from servegate._checks.outcomes import NotSupported, Wrong
 from servegate._checks.probe import Probe
 from servegate._checks.scrape import counter_names, scrape
 from servegate._engines.profile import Engine
-from servegate._wire.drift import metric_drift
 
 
 @check(group="basic", area="metrics")

@@ -7,8 +7,8 @@ from servegate._checks.define import Said, check
 from servegate._checks.media import media_request
 from servegate._checks.outcomes import Wrong, failure_code, quote, refused, unanswered
 from servegate._checks.probe import Probe
-from servegate._core.exchange import Exchange
-from servegate._core.request import Media
+from servegate._records.exchange import Exchange
+from servegate._records.request import Media
 
 
 @check(
@@ -20,7 +20,7 @@ from servegate._core.request import Media
 )
 def odd_media(server: Probe) -> Iterator[Said]:
     """Odd but ordinary files get an answer or a refusal, and the next request works."""
-    from servegate._media.odd import odd_images, odd_sounds
+    from servegate._traffic.media.odd import odd_images, odd_sounds
 
     kind = server.part
     plain, odd = odd_images() if kind == "image" else odd_sounds()

@@ -18,9 +18,9 @@ from servegate._compare.gaps import (
     texts_condemn,
     tolerance_of,
 )
-from servegate._core.exchange import Exchange
-from servegate._core.text import shorten
-from servegate._servers.precision import quantises_cache, started_in_float32
+from servegate._records.exchange import Exchange
+from servegate._servers.launch.precision import quantises_cache, started_in_float32
+from servegate._system.text import shorten
 
 _PROMPTS = {
     "capital": "What is the capital of France?",

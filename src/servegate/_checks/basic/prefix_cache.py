@@ -5,9 +5,9 @@ from servegate._checks.define import case_check
 from servegate._checks.outcomes import NotSupported, Outcome, Untestable, Wrong
 from servegate._checks.probe import Probe
 from servegate._checks.scrape import Scrape
-from servegate._core.exchange import Exchange
 from servegate._plan.cases import Case, Prefix
-from servegate._workloads.build import build_workload
+from servegate._records.exchange import Exchange
+from servegate._traffic.workloads.build import build_workload
 
 
 @case_check(group="basic", area="caches", applies_to=lambda case: case.prefix is not None)

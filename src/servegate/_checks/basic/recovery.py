@@ -5,7 +5,7 @@ from servegate._checks.define import check
 from servegate._checks.media import about, medium
 from servegate._checks.outcomes import NotSupported, Wrong, quote, unanswered
 from servegate._checks.probe import Probe
-from servegate._core.request import Media
+from servegate._records.request import Media
 
 
 @check(group="basic", area="resilience", needs={"text", "managed"}, hurts=True, wants_refusals=True)

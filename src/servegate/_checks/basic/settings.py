@@ -6,9 +6,9 @@ from servegate._checks import scrape
 from servegate._checks.define import check
 from servegate._checks.outcomes import NotSupported, Unjudged, Untestable
 from servegate._checks.probe import Probe
-from servegate._core.request import Request
-from servegate._core.text import shorten
 from servegate._engines.profile import Growth
+from servegate._records.request import Request
+from servegate._system.text import shorten
 
 _REFRAIN = " one two three four five six seven"
 _TRIES = 3

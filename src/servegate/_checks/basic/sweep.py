@@ -1,7 +1,7 @@
 from servegate._checks.define import rule
 from servegate._checks.outcomes import Unjudged, Wrong
-from servegate._load.outcome import LoadOutcome
 from servegate._plan.cases import Sweep
+from servegate._traffic.load.outcome import LoadOutcome
 
 
 @rule(area="limits")

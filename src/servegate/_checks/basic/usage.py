@@ -1,11 +1,11 @@
 from msgspec.structs import replace
 
+from servegate._apis.asked import Asked
 from servegate._checks.define import check
 from servegate._checks.outcomes import NotSupported, Wrong
 from servegate._checks.probe import Probe
-from servegate._core.exchange import Exchange
 from servegate._engines.openai import OPENAI
-from servegate._wire.asked import Asked
+from servegate._records.exchange import Exchange
 
 
 def _can_be_true(request: Asked, reply: Exchange) -> bool:

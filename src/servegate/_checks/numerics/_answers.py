@@ -19,8 +19,8 @@ from servegate._checks.numerics._precision import precision_of
 from servegate._checks.outcomes import NotSupported
 from servegate._checks.probe import Probe
 from servegate._checks.scrape import scrape
-from servegate._core.request import Message, Request
-from servegate._core.snapshot import FROM_THE_CACHE, IN_A_BATCH
+from servegate._records.request import Message, Request
+from servegate._records.snapshot import FROM_THE_CACHE, IN_A_BATCH
 
 # The most sentences that are worth their time: on a CPU, and where no logprobs come back.
 _ON_A_CPU, _UNSCORED = 142, 49

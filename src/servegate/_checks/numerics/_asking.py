@@ -12,10 +12,10 @@ from msgspec.structs import replace
 from servegate._checks.logprobs import scores
 from servegate._checks.outcomes import Wrong, refused, unanswered, unsupported
 from servegate._checks.probe import Probe
-from servegate._core.exchange import Exchange
-from servegate._core.request import Media, Message, Request
-from servegate._core.snapshot import ALONE, Snapshot, as_line
 from servegate._engines.arithmetic import arithmetic_of
+from servegate._records.exchange import Exchange
+from servegate._records.request import Media, Message, Request
+from servegate._records.snapshot import ALONE, Snapshot, as_line
 
 _RIVALS = 5
 _KEPT_RIVALS = 3

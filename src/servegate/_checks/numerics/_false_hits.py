@@ -2,7 +2,7 @@
 
 from servegate._checks.outcomes import NotSupported, Outcome, Untestable, Wrong
 from servegate._checks.probe import Probe
-from servegate._core.exchange import Exchange
+from servegate._records.exchange import Exchange
 
 
 def refuse_false_hit(reply: Exchange, shared: int) -> None:

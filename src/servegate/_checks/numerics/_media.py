@@ -9,7 +9,7 @@ from servegate._checks.numerics._answers import fixed_answers
 from servegate._checks.numerics._asking import Answer, Asker
 from servegate._checks.numerics._precision import precision_of
 from servegate._checks.probe import Probe
-from servegate._core.request import Media, Request
+from servegate._records.request import Media, Request
 
 # Any exchange of two channels turns orange into another colour.
 FIRST_COLOUR = "orange"
@@ -22,7 +22,7 @@ def kinds_of_media(subject: Subject) -> Iterable[str]:
 
 def circle(colour: str) -> Media:
     """The pixels never change. The file does, so that no cache has seen it."""
-    from servegate._media.colours import circle_image
+    from servegate._traffic.media.colours import circle_image
 
     return circle_image(colour, note=uuid.uuid4().hex)
 
@@ -46,7 +46,7 @@ def _request(asker: Asker, kind: str) -> Request:
     if kind == "image":
         return asker.request(circle(FIRST_COLOUR), COLOUR_QUESTION, tokens=10)
     if kind == "video":
-        from servegate._media.colours import circle_clip
+        from servegate._traffic.media.colours import circle_clip
 
         return asker.request(circle_clip(), "What happens in the video?", tokens=6)
     api = "transcription" if kind == "transcription" else "chat"

@@ -11,8 +11,8 @@ from servegate._checks.numerics._rings import READ_BACK, Ring, ring, skip_unless
 from servegate._checks.outcomes import NotSupported
 from servegate._checks.probe import Probe
 from servegate._checks.scrape import scrape
-from servegate._core.exchange import Exchange
-from servegate._models.parrot_script import LAG
+from servegate._models.parrot.script import LAG
+from servegate._records.exchange import Exchange
 
 # A larger cache takes too long to fill.
 _MOST_TOKENS = 70_000

@@ -12,7 +12,7 @@ from servegate._checks.numerics._asking import Answer
 from servegate._checks.probe import Probe
 from servegate._compare.gaps import tolerance_of
 from servegate._engines.arithmetic import arithmetic_of
-from servegate._servers.precision import started_in_float32
+from servegate._servers.launch.precision import started_in_float32
 
 # The logits of likely tokens are multiples of this in bfloat16, and in float16 if they are over 4.
 _GRID = 2**-8

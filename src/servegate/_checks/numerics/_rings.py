@@ -13,9 +13,9 @@ from servegate._checks.aiming import read_ruler, ruler
 from servegate._checks.outcomes import NotSupported, Wrong
 from servegate._checks.parrot import RUNNER_UP, longest_script
 from servegate._checks.probe import Probe
-from servegate._core.exchange import Exchange
-from servegate._core.request import Request
-from servegate._models.parrot_script import LAG
+from servegate._models.parrot.script import LAG
+from servegate._records.exchange import Exchange
+from servegate._records.request import Request
 
 # With this much of its output, a whole KV block is read back wherever the blocks begin.
 READ_BACK = 130

@@ -4,7 +4,7 @@ from servegate._checks.define import check
 from servegate._checks.numerics._media import COLOUR_QUESTION, FIRST_COLOUR, circle, first_sight
 from servegate._checks.outcomes import BeyondModel, NotSupported, Wrong
 from servegate._checks.probe import Probe
-from servegate._core.exchange import Exchange
+from servegate._records.exchange import Exchange
 
 # Any exchange of channels changes at least two of these, and a weak model may miss one.
 _PRIMARIES = ("red", "green", "blue")

@@ -12,10 +12,10 @@ from servegate._checks.numerics._false_hits import cache_not_shown, not_cold, re
 from servegate._checks.outcomes import NotSupported, Wrong
 from servegate._checks.parrot import DICE, RUNNER_UP, say_all
 from servegate._checks.probe import Probe
-from servegate._core.exchange import Exchange
-from servegate._core.request import Message, Request
 from servegate._engines.arithmetic import arithmetic_of
-from servegate._models.parrot_script import LAG
+from servegate._models.parrot.script import LAG
+from servegate._records.exchange import Exchange
+from servegate._records.request import Message, Request
 
 # Around the usual sizes of blocks, of chunks of a prefill, and of sliding windows.
 _EDGES = (511, 512, 513, 1024, 1025, 2047, 2049)

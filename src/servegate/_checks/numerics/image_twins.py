@@ -8,7 +8,7 @@ from servegate._checks.numerics._media import FIRST_COLOUR, circle, first_sight,
 from servegate._checks.outcomes import NotSupported, Wrong
 from servegate._checks.probe import Probe
 from servegate._compare.gaps import tolerance_of
-from servegate._core.request import Message
+from servegate._records.request import Message
 
 
 @check(
@@ -19,7 +19,7 @@ from servegate._core.request import Message
 )
 def image_twins(server: Probe) -> Iterator[Said]:
     """A new image is right beside a cached one, and is not taken for a cached one that is alike."""
-    from servegate._media.colours import near_twins
+    from servegate._traffic.media.colours import near_twins
 
     asker, first = server.gathered(first_sight, server.part)
     seen, question = first.request.messages[0].parts

@@ -15,13 +15,13 @@ from servegate._checks.outcomes import Outcome, Unjudged, Untestable, Wrong
 from servegate._checks.probe import Probe
 from servegate._compare.figures import some
 from servegate._compare.gaps import MEDIA_TOLERANCE, Gap, sensitivity, shown, tolerance_of
-from servegate._core.errors import RunnerError
-from servegate._core.exchange import Exchange
-from servegate._core.files import read_bytes
-from servegate._core.text import shorten
 from servegate._models.own_code import Computed, compute, decoded
+from servegate._records.errors import RunnerError
+from servegate._records.exchange import Exchange
 from servegate._servers.own_code import own_code_of
 from servegate._servers.settings import given_flags
+from servegate._system.files import read_bytes
+from servegate._system.text import shorten
 
 _TEMPLATE_FLAGS = ("--default-chat-template-kwargs", "--chat-template-kwargs")
 # `transformers serve` hands its template's arguments on to the processor.

@@ -2,7 +2,7 @@ from servegate._checks.define import check
 from servegate._checks.numerics._rings import READ_BACK, ring, skip_unless_raw
 from servegate._checks.outcomes import NotSupported
 from servegate._checks.probe import Probe
-from servegate._models.parrot_script import LAG
+from servegate._models.parrot.script import LAG
 
 
 @check(group="numerics", needs={"parrot"}, late=True)

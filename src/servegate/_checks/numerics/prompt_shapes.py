@@ -9,12 +9,12 @@ from servegate._checks.numerics._rings import skip_unless_raw
 from servegate._checks.outcomes import NotSupported, Wrong, unanswered
 from servegate._checks.parrot import first_trial, longest_script
 from servegate._checks.probe import Probe
-from servegate._core.exchange import Exchange
-from servegate._core.request import Request
-from servegate._models import parrot_vocabulary as own
 from servegate._models.chat_template import render
-from servegate._models.parrot import format_of
-from servegate._models.parrot_script import END, LAG
+from servegate._models.parrot import vocabulary as own
+from servegate._models.parrot.build import format_of
+from servegate._models.parrot.script import END, LAG
+from servegate._records.exchange import Exchange
+from servegate._records.request import Request
 
 Turn = dict[str, Any]
 

@@ -6,8 +6,8 @@ from servegate._checks.batches import batched, served
 from servegate._checks.outcomes import Untestable
 from servegate._checks.probe import Probe
 from servegate._checks.sampling._settings import EVERY_API, lottery, written
-from servegate._core.exchange import Exchange
-from servegate._core.request import Request
+from servegate._records.exchange import Exchange
+from servegate._records.request import Request
 
 
 @batched(EVERY_API)

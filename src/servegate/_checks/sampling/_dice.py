@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import permutations
 
-from servegate._models.parrot_script import DICE
-from servegate._stats.binomial import fits
+from servegate._compare.stats.binomial import fits
+from servegate._models.parrot.script import DICE
 
 Chances = dict[str, float]
 # How far a logit may be from its exact value. In bfloat16 it is off by up to about 0.02.

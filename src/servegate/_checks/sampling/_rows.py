@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 
-from servegate._core.exchange import Exchange, TokenChoice
+from servegate._records.exchange import Exchange, TokenChoice
 
 # A fault's code, and its words.
 Fault = tuple[str, str]

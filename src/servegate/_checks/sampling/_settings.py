@@ -8,8 +8,8 @@ from servegate._checks.batches import api_of, apis
 from servegate._checks.outcomes import NotSupported, Wrong
 from servegate._checks.parrot import DIE, say
 from servegate._checks.probe import Probe
-from servegate._core.exchange import Choice, Exchange
-from servegate._core.request import Request
+from servegate._records.exchange import Choice, Exchange
+from servegate._records.request import Request
 
 EVERY_API = apis("chat", "completion", "responses", "messages")
 # The two that have seeds, several choices, penalties and biases, and that engines add settings to.

@@ -8,8 +8,8 @@ from servegate._checks.outcomes import Wrong, way
 from servegate._checks.probe import Probe
 from servegate._checks.sampling._chance import differ, free_draws, long_enough
 from servegate._checks.sampling._settings import OPENAI_APIS, lottery, written
-from servegate._core.exchange import Exchange
-from servegate._core.request import Request
+from servegate._records.exchange import Exchange
+from servegate._records.request import Request
 
 _N = 3
 

@@ -6,8 +6,8 @@ from servegate._checks.outcomes import Untestable, Wrong
 from servegate._checks.probe import Probe
 from servegate._checks.sampling._chance import insist_on_chance
 from servegate._checks.sampling._settings import EVERY_API, if_owed, is_sent, lottery, written
-from servegate._core.exchange import Exchange
-from servegate._core.request import Request
+from servegate._records.exchange import Exchange
+from servegate._records.request import Request
 
 # Each leaves only the likeliest token.
 _TIGHTEST = {"top_k": 1, "top_p": 1e-6, "min_p": 1.0}

@@ -9,8 +9,8 @@ from servegate._checks.probe import Probe
 from servegate._checks.sampling._chance import insist_on_chance
 from servegate._checks.sampling._dice import Round, allowed, could_be, rounds
 from servegate._checks.sampling._settings import EVERY_API, faces, if_owed, is_sent, throwing
-from servegate._core.exchange import Exchange
-from servegate._core.request import Request
+from servegate._records.exchange import Exchange
+from servegate._records.request import Request
 
 
 @check(group="sampling", needs={"parrot"}, each=EVERY_API)

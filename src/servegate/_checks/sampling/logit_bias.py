@@ -6,8 +6,8 @@ from servegate._checks.outcomes import Untestable, Wrong
 from servegate._checks.parrot import DICE, token_id
 from servegate._checks.probe import Probe
 from servegate._checks.sampling._settings import OPENAI_APIS, faces, lottery, throwing, written
-from servegate._core.exchange import Exchange
-from servegate._core.request import Request
+from servegate._records.exchange import Exchange
+from servegate._records.request import Request
 
 _FIRST, _SECOND, _THIRD, _LAST = DICE
 # Biases, and the face that they make the likeliest. The first leads the second by 0.51.

@@ -2,15 +2,15 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from servegate._apis.asked import read_events
+from servegate._apis.frames import load_leniently
+from servegate._apis.values import read_list, read_object
 from servegate._checks.batches import served
 from servegate._checks.define import check
 from servegate._checks.outcomes import NotSupported, Wrong
 from servegate._checks.probe import Probe
 from servegate._checks.sampling._settings import OPENAI_APIS, throwing
-from servegate._core.exchange import Exchange
-from servegate._wire.asked import read_events
-from servegate._wire.frames import load_leniently
-from servegate._wire.values import read_list, read_object
+from servegate._records.exchange import Exchange
 
 # Enough for a stream to have several chunks, also where they are merged.
 _THROWS = 24

@@ -11,8 +11,8 @@ from servegate._checks.probe import Probe
 from servegate._checks.sampling._dice import ROUNDING, chances
 from servegate._checks.sampling._rows import Fault, faults_in_rows
 from servegate._checks.sampling._settings import asking, written
-from servegate._core.exchange import Exchange
-from servegate._core.request import Request
+from servegate._records.exchange import Exchange
+from servegate._records.request import Request
 
 _APIS = apis("chat", "completion", "responses")
 # The length of the top lists, unary and streamed. In one batch, each must get its own.

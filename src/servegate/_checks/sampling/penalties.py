@@ -18,8 +18,8 @@ from servegate._checks.sampling._settings import (
     throwing,
     written,
 )
-from servegate._core.exchange import Exchange
-from servegate._core.request import Message, Request
+from servegate._records.exchange import Exchange
+from servegate._records.request import Message, Request
 
 # Two strengths each. They lie on both sides of the gap between the first face and the third.
 _EXACT = {

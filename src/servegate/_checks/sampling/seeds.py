@@ -8,8 +8,8 @@ from servegate._checks.outcomes import Untestable, Wrong
 from servegate._checks.probe import Probe
 from servegate._checks.sampling._chance import differ, insist_on_chance, long_enough
 from servegate._checks.sampling._settings import OPENAI_APIS, faces, lottery, throwing, written
-from servegate._core.exchange import Exchange
-from servegate._core.request import Request
+from servegate._records.exchange import Exchange
+from servegate._records.request import Request
 
 # After the short neighbour has left, the others have two thirds of theirs to go.
 _THROWS = 48

@@ -5,13 +5,13 @@ import re
 from collections.abc import Callable
 from contextlib import suppress
 
+from servegate._apis.asked import Asked
 from servegate._checks.outcomes import Wrong, way
 from servegate._checks.schemas import could_become_json, is_json, is_valid, misfit
-from servegate._core.exchange import Choice, Exchange
-from servegate._core.request import Request
-from servegate._core.text import shorten
 from servegate._models.calls import THINK
-from servegate._wire.asked import Asked
+from servegate._records.exchange import Choice, Exchange
+from servegate._records.request import Request
+from servegate._system.text import shorten
 
 _STRING = re.compile(r'"(?:[^"\\]|\\.)*+"?')
 _CONTROL = re.compile(r"[\x00-\x1f]")

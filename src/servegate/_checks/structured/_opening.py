@@ -16,9 +16,9 @@ from servegate._checks.probe import Probe
 from servegate._checks.schemas import is_json
 from servegate._checks.structured._fit import begun, hold_to_format
 from servegate._checks.structured._samples import asking
-from servegate._core.exchange import Exchange
-from servegate._core.request import Request
-from servegate._core.symptoms import FOREIGN
+from servegate._records.exchange import Exchange
+from servegate._records.request import Request
+from servegate._records.symptoms import FOREIGN
 
 
 def openings(server: Probe, **fields: Any) -> list[Request]:

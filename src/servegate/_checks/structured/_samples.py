@@ -6,7 +6,7 @@ from typing import Any
 from servegate._checks.batches import api_of
 from servegate._checks.parrot import say
 from servegate._checks.probe import Probe
-from servegate._core.request import Message, Request
+from servegate._records.request import Message, Request
 
 # OpenAI refuses JSON mode unless the prompt has that word.
 _QUESTION = "What is the capital of France? Answer in a plain sentence, with no JSON."

@@ -9,7 +9,7 @@ from servegate._checks.schemas import is_json
 from servegate._checks.structured._fit import begun, hold_to_format, in_every_reply
 from servegate._checks.structured._opening import after_openings, faults_in_openings, openings
 from servegate._checks.structured._samples import asking
-from servegate._core.request import Request
+from servegate._records.request import Request
 
 _APIS = apis("chat", "completion", "responses")
 _OBJECT = '{"a": [1, -2.5, null], "b": {"é": "x\\"y"}}'

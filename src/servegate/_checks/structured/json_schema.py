@@ -10,8 +10,8 @@ from servegate._checks.schemas import is_json
 from servegate._checks.structured._fit import hold_to_format, in_every_reply
 from servegate._checks.structured._opening import after_openings, faults_in_openings, openings
 from servegate._checks.structured._samples import RAW_TAB, ROOM, SAMPLES, asking
-from servegate._core.exchange import Exchange
-from servegate._core.request import Request
+from servegate._records.exchange import Exchange
+from servegate._records.request import Request
 
 _APIS = apis("chat", "completion", "responses", "messages")
 # A scenario's name, its request, and the answer that the parrot must give, if that is known.

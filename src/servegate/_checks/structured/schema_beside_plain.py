@@ -5,7 +5,7 @@ from servegate._checks.outcomes import Untestable, Wrong
 from servegate._checks.probe import Probe
 from servegate._checks.structured._fit import hold_to_format
 from servegate._checks.structured._samples import ENUMS, PROSE, asking
-from servegate._core.exchange import Exchange
+from servegate._records.exchange import Exchange
 
 _STORY = "Tell a long story about a bridge."
 

@@ -8,8 +8,8 @@ from servegate._checks.outcomes import Wrong, failure_code, quote
 from servegate._checks.schemas import misfit
 from servegate._checks.tools._scenes import note
 from servegate._checks.tools._stage import Played
-from servegate._core.exchange import Choice, ToolCall
 from servegate._models.turns import Call
+from servegate._records.exchange import Choice, ToolCall
 
 
 def difference(played: Played) -> Wrong | None:

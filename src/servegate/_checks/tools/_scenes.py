@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from servegate._checks.probe import Probe
-from servegate._core.api import Api
-from servegate._core.exchange import ToolCall
-from servegate._core.request import Message, Tool
 from servegate._models.turns import Call
+from servegate._records.api import Api
+from servegate._records.exchange import ToolCall
+from servegate._records.request import Message, Tool
 
 APIS: tuple[Api, ...] = ("chat", "responses", "messages")
 # By this description, the checks of every reply know the replies that a probe judges itself.

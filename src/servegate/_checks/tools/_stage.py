@@ -24,14 +24,14 @@ from servegate._checks.outcomes import (
 from servegate._checks.parrot import aim_ahead, say
 from servegate._checks.probe import Probe
 from servegate._checks.tools._scenes import APIS, Scene, note, offered, words
-from servegate._core.api import Api
-from servegate._core.exchange import Exchange
-from servegate._core.request import Request
 from servegate._engines.parsers import Kind, advice, must_parse
-from servegate._models import parrot
 from servegate._models.calls import FORMATS
+from servegate._models.parrot import build as parrot
 from servegate._models.turns import Style, Unwritable
-from servegate._servers.parrot import parrot_flags
+from servegate._records.api import Api
+from servegate._records.exchange import Exchange
+from servegate._records.request import Request
+from servegate._servers.launch.parrot import parrot_flags
 
 
 @dataclass(frozen=True)

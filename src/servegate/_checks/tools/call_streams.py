@@ -2,6 +2,8 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
+from servegate._apis.asked import read_events
+from servegate._apis.values import read_list, read_object
 from servegate._checks.define import Verdicts, check
 from servegate._checks.outcomes import NotSupported, Wrong
 from servegate._checks.probe import Probe
@@ -9,9 +11,7 @@ from servegate._checks.schemas import misfit
 from servegate._checks.tools._scenes import APIS
 from servegate._checks.tools._stage import Played, on_this_api, verdicts
 from servegate._checks.tools.call_parsing import calls_played
-from servegate._core.exchange import Exchange, ToolCall
-from servegate._wire.asked import read_events
-from servegate._wire.values import read_list, read_object
+from servegate._records.exchange import Exchange, ToolCall
 
 # A code, and what it means.
 Fault = tuple[str, str]

@@ -1,12 +1,12 @@
 import json
 
+from servegate._apis.asked import Asked
 from servegate._checks.define import reply_check
 from servegate._checks.outcomes import Wrong, way
 from servegate._checks.schemas import misfit
 from servegate._checks.tools._scenes import OURS
-from servegate._core.exchange import Choice, Exchange
-from servegate._core.request import Named
-from servegate._wire.asked import Asked
+from servegate._records.exchange import Choice, Exchange
+from servegate._records.request import Named
 
 
 @reply_check(group="tools")

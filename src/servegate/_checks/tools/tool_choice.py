@@ -5,6 +5,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from servegate._apis.asked import Asked
 from servegate._checks.define import Verdicts, check
 from servegate._checks.outcomes import (
     NotSupported,
@@ -22,12 +23,11 @@ from servegate._checks.tools._exact import shown
 from servegate._checks.tools._scenes import APIS, tool
 from servegate._checks.tools._stage import apis_with_calls, style_of, verdicts
 from servegate._checks.tools.tool_arguments import ended, is_probe, misfit_call
-from servegate._core.exchange import Choice, Exchange
-from servegate._core.request import Named, Request
 from servegate._engines.parsers import advice
 from servegate._models.calls import FORMATS
 from servegate._models.turns import Call, Unwritable
-from servegate._wire.asked import Asked
+from servegate._records.exchange import Choice, Exchange
+from servegate._records.request import Named, Request
 
 # Few values fit, so a model that a grammar holds to them soon reaches the end of its call.
 _COLOR = {"type": "string", "enum": ["red", "blue"]}

@@ -9,9 +9,9 @@ from typing import Any
 
 from servegate._cli.adoption.survey import Repository, Survey
 from servegate._cli.adoption.toolchains import excluding_requirement, pythons, toolchain
-from servegate._core.git import git
 from servegate._engines.table import engine_named
 from servegate._plan.typed import BLANK
+from servegate._system.git import git
 from servegate._tiers.settings import read_tiers
 
 # Holds the engine that a gateway forwards to.

@@ -9,9 +9,9 @@ from urllib.parse import unquote, urlsplit
 
 import click
 
-from servegate._core.errors import UsageError
-from servegate._core.git import git
-from servegate._core.text import for_terminal
+from servegate._records.errors import UsageError
+from servegate._system.git import git
+from servegate._system.text import for_terminal
 
 _SOURCE = re.compile(r"(servegate(\[[\w, ]*\])? *@ *)?(?P<url>[a-z+]+://\S+)|[./].*")
 

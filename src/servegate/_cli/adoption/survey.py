@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
-from servegate._core.errors import UsageError
-from servegate._core.files import read_text
 from servegate._plan.default import PLAN_NAMES
 from servegate._plan.pins import ENGINES, pinned_releases
+from servegate._records.errors import UsageError
+from servegate._system.files import read_text
 
 KINDS = ("plugin", "server", "gateway", "client", "deployment")
 _PYTHON_PROJECT = ("pyproject.toml", "setup.cfg", "setup.py")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from servegate._cli.adoption.survey import Survey
-from servegate._core.errors import UsageError
+from servegate._records.errors import UsageError
 from servegate._tiers.settings import read_toml
 
 PYTHONS = ("3.9", "3.10", "3.11", "3.12", "3.13", "3.14")

@@ -15,10 +15,10 @@ import yaml
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
-from servegate._core.accepted import Entry
-from servegate._core.finding import Finding
-from servegate._core.symptoms import is_same
 from servegate._engines.profile import Defect, Engine
+from servegate._records.accepted import Entry
+from servegate._records.finding import Finding
+from servegate._records.symptoms import is_same
 
 TABLES = Path(__file__).parent
 

@@ -54,7 +54,7 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
 
 
 def _select(config: pytest.Config, name: str) -> dict[str, Any]:
-    from servegate._core.errors import ServegateError
+    from servegate._records.errors import ServegateError
     from servegate._tiers.discovery import DEFAULTS
     from servegate._tiers.layout import read_layout
     from servegate._tiers.settings import find_root
@@ -87,7 +87,7 @@ def pytest_configure(config: pytest.Config) -> None:
 
 
 def _allowed_skips(config: pytest.Config) -> dict[str, str]:
-    from servegate._core.errors import ServegateError
+    from servegate._records.errors import ServegateError
     from servegate._tiers.settings import read_allowed_skips
 
     try:

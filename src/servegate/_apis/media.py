@@ -1,0 +1,36 @@
+"""Media as base64 in a JSON body, and back."""
+
+from typing import Literal
+
+import msgspec
+import pybase64
+
+from servegate._records.request import Media
+
+Kind = Literal["image", "video", "audio"]
+_SOUND_FORMATS = {"mpeg": "mp3", "wave": "wav", "quicktime": "mov"}
+
+
+def as_base64(media: Media, prefix: str = "") -> msgspec.Raw:
+    # Raw spares the encoder a scan of megabytes for characters to escape.
+    opening = msgspec.json.encode(prefix)[:-1]
+    return msgspec.Raw(b"".join((opening, pybase64.b64encode(media.data), b'"')))
+
+
+def as_data_url(media: Media) -> msgspec.Raw:
+    return as_base64(media, f"data:{media.mime};base64,")
+
+
+def sound_format(media: Media) -> str:
+    subtype = media.mime.partition("/")[2].removeprefix("x-")
+    return _SOUND_FORMATS.get(subtype, subtype)
+
+
+def read_media(kind: Kind, text: str, mime: str) -> Media | None:
+    """The medium in a data URL, or in bare base64 of the type `mime`. None for anything else."""
+    head, _, data = text.rpartition(",")
+    named = head.removeprefix("data:").removesuffix(";base64")
+    try:
+        return Media(kind, named or mime, pybase64.b64decode(data, validate=True))
+    except ValueError:
+        return None

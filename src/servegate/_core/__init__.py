@@ -1,1 +1,0 @@
-"""Records and errors that every layer shares."""

@@ -1,0 +1,1 @@
+"""Miniatures: a model's real architecture at tiny dimensions."""

@@ -1,0 +1,1 @@
+"""The parrot: a constructed model that says whatever script its prompt holds."""

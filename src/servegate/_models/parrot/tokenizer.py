@@ -1,0 +1,106 @@
+"""A parrot's tokenizer and chat template, with the spare tokens that scripts are written in."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from servegate._models.parrot import vocabulary as own
+from servegate._models.parrot.script import DIE, END, stand_in
+from servegate._records.errors import UsageError
+
+
+@dataclass(kw_only=True)
+class Tokenizer:
+    """`document` and `settings` are what tokenizer.json and tokenizer_config.json hold."""
+
+    document: dict[str, Any]
+    settings: dict[str, Any]
+    template: str
+    # transformers picks its parsers, and for some types the tokenizer's rules, by this.
+    model_type: str = "qwen2"
+    # A stand-in's id -> the id of the marker that it comes out as.
+    stand_ins: dict[int, int] = field(default_factory=dict)
+
+    @cached_property
+    def ids(self) -> dict[str, int]:
+        """Every token's id, by its spelling in the vocabulary."""
+        added = {token["content"]: token["id"] for token in self.document["added_tokens"]}
+        return {**self.document["model"]["vocab"], **added}
+
+    @cached_property
+    def byte_level(self) -> bool:
+        """Whether tokens are spelt in bytes. Otherwise it is SentencePiece's kind."""
+        return '"ByteLevel"' in json.dumps(self.document.get("pre_tokenizer"))
+
+    @property
+    def size(self) -> int:
+        return max(self.ids.values()) + 1
+
+    def named(self, role: str) -> int | None:
+        """The id of the `eos`, `bos`, `pad` or `unk` token."""
+        return self.ids.get(self.settings.get(f"{role}_token") or "")
+
+    def word(self, text: str) -> int:
+        """The id of the token whose text this is."""
+        spelling = own.spell(text.encode()) if self.byte_level else text.replace(" ", "▁")
+        if spelling not in self.ids:
+            raise UsageError(f"its tokenizer has no single token for {text!r}")
+        return self.ids[spelling]
+
+    def add(self, content: str, *, special: bool = False) -> int:
+        """Make `content` one token wherever it appears, unless it is already. Gives its id."""
+        added = self.document["added_tokens"]
+        if all(token["content"] != content for token in added):
+            self.ids[content] = self.ids.get(content, self.size)
+            rules = dict.fromkeys(("single_word", "lstrip", "rstrip", "normalized"), False)
+            added.append({"id": self.ids[content], "content": content, **rules, "special": special})
+        return self.ids[content]
+
+    def add_spares(self, markers: Sequence[str]) -> None:
+        """Give each marker a token and a stand-in, and add the end's stand-in and the die."""
+        real = {marker: self.add(marker) for marker in markers}
+        self.stand_ins = {self.add(stand_in(marker)): token for marker, token in real.items()}
+        self.add(END)
+        self.add(DIE)
+
+
+def own_tokenizer(template: str, markers: Sequence[str]) -> Tokenizer:
+    """The tokenizer that needs no download."""
+    byte_level = {
+        "type": "ByteLevel",
+        "add_prefix_space": False,
+        "trim_offsets": False,
+        "use_regex": False,
+    }
+    split = {"type": "Split", "pattern": {"Regex": own.SPLIT}, "behavior": "Isolated"}
+    document: dict[str, Any] = {
+        "version": "1.0",
+        "added_tokens": [],
+        "normalizer": None,
+        "pre_tokenizer": {
+            "type": "Sequence",
+            "pretokenizers": [split | {"invert": False}, byte_level],
+        },
+        "post_processor": byte_level,
+        "decoder": byte_level,
+        "model": {
+            "type": "BPE",
+            "vocab": {own.spell(piece): token for token, piece in enumerate(own.pieces())},
+            "merges": [" ".join(map(own.spell, pair)) for pair in own.merges()],
+        },
+    }
+    settings = {
+        "tokenizer_class": "Qwen2Tokenizer",
+        "eos_token": own.END_OF_TURN,
+        "pad_token": own.PADDING,
+        "bos_token": None,
+        "unk_token": None,
+        "clean_up_tokenization_spaces": False,
+    }
+    tokenizer = Tokenizer(document=document, settings=settings, template=template)
+    for control in (own.PADDING, own.START_OF_TURN, own.END_OF_TURN):
+        tokenizer.add(control, special=True)
+    tokenizer.add_spares(markers)
+    return tokenizer

@@ -1,0 +1,36 @@
+"""What run.json holds about a base and a head. Add to these records, never rename."""
+
+from msgspec import Struct
+
+from servegate._records.finding import Finding, Scope
+
+# A case is sent again under its name and this, for the timed rounds.
+TIMED = " (timed)"
+
+
+class Side(Struct, frozen=True, kw_only=True):
+    """One of the two servers. `title` says what tells it from the other."""
+
+    server: str
+    release: str | None
+    title: str
+    # Whether its results come from the cache, so that its checks were not run again.
+    cached: bool = False
+
+    @property
+    def scope(self) -> Scope:
+        return Scope(self.server, self.release)
+
+
+class Diff(Struct, frozen=True, kw_only=True):
+    """One server's base and head. The head's findings are the run's own."""
+
+    base: Side
+    head: Side
+    base_findings: list[Finding] = []
+    # The base's failures that the head lacks, and the head's passes where the base had `n/a`.
+    fixed: list[Finding] = []
+    gained: list[Finding] = []
+    # What else differs, each as `name: base -> head`.
+    settings: list[str] = []
+    dependencies: list[str] = []

@@ -1,0 +1,1 @@
+"""From a plan and options to saved results, for every command."""

@@ -1,0 +1,257 @@
+"""A vLLM prefill/decode pair: two ordinary servers, held and reported as one."""
+
+import dataclasses
+import json
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from servegate._engines.table import engine_named
+from servegate._plan.servers import Pair, Role, Server, Variant
+from servegate._records.errors import RunnerError, ServerError, UsageError
+from servegate._records.events import Emit, silent
+from servegate._records.finding import Scope
+from servegate._records.run import ServerResult
+from servegate._servers.live import LiveServer
+from servegate._servers.ports import LOOPBACK, claim_port, port_in_use
+from servegate._servers.precedent import NONE, Precedent
+from servegate._servers.preflight import Observation, preflight
+from servegate._servers.serve import serve
+from servegate._servers.settings import given_flags, remember_secrets
+from servegate._servers.validate import validate_server
+from servegate._system.machine import usable_cores
+from servegate._traffic.client.target import base_url
+
+_KV_ROLES = {"prefill": "kv_producer", "decode": "kv_consumer"}
+_KV_CONFIG = "--kv-transfer-config"
+_SIDE_PORT = "VLLM_NIXL_SIDE_CHANNEL_PORT"
+# vLLM's 30 s can run out while a cold decoder on a CPU is still compiling its kernels.
+_LEASE_SECONDS = 300
+
+
+@dataclasses.dataclass(kw_only=True)
+class LivePair(LiveServer):
+    """Requests go to the decode server. The pair's life, logs and memory are those of both."""
+
+    prefill: LiveServer
+    decode: LiveServer
+
+    def death(self, wait: float = 0.0) -> ServerError | RunnerError | None:
+        # A dead prefill can take the decoder with it, so it is named first.
+        self.decode.death(0 if self.prefill.death() else wait)
+        deaths = ((role, half.death()) for role, half in self.halves.items())
+        return next((_in_role(role, death) for role, death in deaths if death), None)
+
+    def stall(self) -> RunnerError | None:
+        return self.prefill.stall() or self.decode.stall()
+
+    def root_error(self) -> str:
+        return next((half.root_error() for half in self.halves.values() if half.death()), "")
+
+    def restart(self) -> None:
+        """Both halves, since the one that lives on holds the other's old connection."""
+        for half in self.halves.values():
+            half.restart()
+
+    def log_text(self) -> str:
+        return "\n".join(filter(None, (half.log_text() for half in self.halves.values())))
+
+    def log_tail(self, lines: int = 40) -> str:
+        tails = {role: half.log_tail(lines // 2) for role, half in self.halves.items()}
+        return "\n".join(f"--- {role} ---\n{tail}" for role, tail in tails.items() if tail)
+
+    def describe(self) -> ServerResult:
+        both = [half.describe() for half in self.halves.values()]
+        return replace(
+            self.result,
+            start_s=round(sum(half.start_s or 0 for half in both), 2) or None,
+            peak_memory_mib=round(sum(half.peak_memory_mib or 0 for half in both), 1) or None,
+            logs=[log for half in both for log in half.logs],
+        )
+
+    @property
+    def halves(self) -> dict[str, LiveServer]:
+        return {"prefill": self.prefill, "decode": self.decode}
+
+
+@contextmanager
+def serve_pair(
+    scope: Scope,
+    spec: Server,
+    *,
+    logs: Path,
+    timeout: float,
+    emit: Emit = silent,
+    precedent: Precedent = NONE,
+) -> Iterator[LiveServer]:
+    """The halves start in turn: together on a small machine, each is several times slower."""
+    remember_secrets(spec)
+    with ExitStack() as stack:
+        halves = {}
+        for name, role in _roles(spec).items():
+            named = Scope(f"{scope.server or 'server'}-{name}", scope.release)
+            try:
+                half = _half(spec, name, role)
+                if spec.managed:
+                    side = str(claim_port(role.side_channel_port))
+                    half = replace(half, env=half.env | {_SIDE_PORT: side})
+                halves[name] = stack.enter_context(
+                    serve(
+                        named,
+                        half,
+                        logs=logs,
+                        timeout=timeout,
+                        emit=emit,
+                        port=role.port,
+                        precedent=precedent,
+                    )
+                )
+            except (ServerError, RunnerError) as error:
+                raise _in_role(name, error) from None
+            if (first := halves[name].unready) is not None:
+                first.error = f"the {name} server: {first.error}"
+        front = halves.get("decode") or halves["router"]
+        failed = next((half for half in halves.values() if half.unready), front)
+        whole = dataclasses.replace(
+            front,
+            spec=spec,
+            result=replace(front.result, name=scope.server or "server"),
+            unready=failed.unready,
+            unready_body=failed.unready_body,
+            prefill=halves.get("prefill"),
+            notes=[note for half in halves.values() for note in half.notes],
+        )
+        yield LivePair(**vars(whole), decode=front) if whole.prefill else whole
+
+
+def _half(spec: Server, name: str, role: Role) -> Server:
+    """One half as a plain server. The role's settings win, then the server's, then ours."""
+    if not spec.managed:
+        return replace(spec, pair=None, url=role.url)
+    args = [*spec.args, *role.args]
+    if _KV_CONFIG not in given_flags(args, {}):
+        config = {
+            "kv_connector": "NixlConnector",
+            "kv_role": _KV_ROLES[name],
+            **({} if role.gpus else {"kv_buffer_device": "cpu"}),
+            "kv_connector_extra_config": {"kv_lease_duration": _LEASE_SECONDS},
+        }
+        args = [_KV_CONFIG, json.dumps(config), *args]
+    env = {"VLLM_NIXL_SIDE_CHANNEL_HOST": LOOPBACK}
+    if not role.gpus:
+        env |= {"UCX_TLS": "tcp,self", "UCX_NET_DEVICES": "lo"}
+        if not spec.thread_binding:
+            # An idle NIXL worker spins, so each half keeps to its share of the cores.
+            env["OMP_NUM_THREADS"] = str(max(1, usable_cores() // 2))
+    return replace(
+        spec,
+        pair=None,
+        args=args,
+        env=env | spec.env | role.env,
+        gpus=role.gpus,
+        container_name=spec.container_name and f"{spec.container_name}-{name}",
+    )
+
+
+def validate_pair(spec: Server) -> None:
+    """Raise UsageError for settings that cannot work or would be ignored."""
+    remember_secrets(spec)
+    if spec.engine is not None:
+        engine_named(spec.engine)
+    if problem := next(_problems(spec, spec.pair or Pair()), None):
+        raise UsageError(problem)
+    for name, role in _roles(spec).items():
+        validate_server(_half(spec, name, role))
+
+
+def preflight_pair(scope: Scope, spec: Server) -> list[Observation]:
+    """What each half needs, and what the two need together."""
+    roles = _roles(spec)
+    halves = {name: _half(spec, name, role) for name, role in roles.items()}
+    found = [seen for half in halves.values() for seen in preflight(scope, half, copies=2)]
+    if not spec.managed:
+        return found
+    for key, port in _ports(spec.pair or Pair()).items():
+        taken = port_in_use(port)
+        found.append(
+            Observation(not taken, f"port {port} ({key}) is {'taken' if taken else 'free'}")
+        )
+    if spec.command is None and sys.platform != "linux":
+        found.append(Observation(False, "NIXL runs on Linux only"))
+    shared = sorted(set(roles["prefill"].gpus) & set(roles["decode"].gpus))
+    sized = {"--gpu-memory-utilization", "--kv-cache-memory-bytes"}
+    if shared and not all(sized & set(given_flags(half.args, {})) for half in halves.values()):
+        text = f"both halves would fill GPU {shared[0]}: give each a --gpu-memory-utilization"
+        found.append(Observation(False, text))
+    # The halves mostly need the same things, and free memory differs from one look to the next.
+    return list({(seen.ok, re.sub(r"^[\d.]+", "", seen.text)): seen for seen in found}.values())
+
+
+def _roles(spec: Server) -> dict[str, Role]:
+    """The servers to start or attach to. A router stands in for a decoder that is not named."""
+    pair = spec.pair or Pair()
+    roles = {"prefill": pair.prefill, "decode": pair.decode}
+    if spec.managed:
+        return roles
+    known = {name: role for name, role in roles.items() if role.url}
+    return known if "decode" in known else known | {"router": Role(url=pair.router)}
+
+
+def _ports(pair: Pair) -> dict[str, int]:
+    return {
+        f"pair.{name}.{key}": port
+        for name in _KV_ROLES
+        for key in ("port", "side_channel_port")
+        if (port := getattr(getattr(pair, name), key))
+    }
+
+
+def _problems(spec: Server, pair: Pair) -> Iterator[str]:
+    if spec.url is not None:
+        yield "url would be ignored: give a pair's addresses under `pair`"
+    if spec.gpus:
+        yield "gpus would be shared by both halves: give them under pair.prefill and pair.decode"
+    started = spec.managed and spec.command is None
+    if spec.engine != "vllm" and (started or (spec.engine and not pair.router)):
+        yield "pair needs `engine: vllm`"
+    if "" in (pair.router, pair.prefill.url, pair.decode.url):
+        yield "pair has an empty URL"
+    yield from _started_problems(spec, pair) if spec.managed else _running_problems(pair)
+
+
+def _started_problems(spec: Server, pair: Pair) -> Iterator[str]:
+    if bool(pair.prefill.gpus) != bool(pair.decode.gpus):
+        yield "pair: give gpus for both prefill and decode, or for neither"
+    first: dict[int, str] = {}
+    for key, port in _ports(pair).items():
+        if first.setdefault(port, key) != key:
+            yield f"{key}: {port} is also {first[port]}"
+    layers: list[Server | Role | Variant] = [spec, pair.prefill, pair.decode]
+    layers += spec.variants.values()
+    for one in layers:
+        if _SIDE_PORT in one.env:
+            yield f"env: {_SIDE_PORT} would be ignored: give each half a side_channel_port"
+        if "--port" in given_flags(one.args, {}) and spec.command is None:
+            yield "args: in place of --port, give each half of the pair a `port`"
+
+
+def _running_problems(pair: Pair) -> Iterator[str]:
+    for name in _KV_ROLES:
+        role = getattr(pair, name)
+        if role != Role(url=role.url):
+            yield f"pair.{name}: a running pair takes only a url; the other keys would be ignored"
+        if not (role.url or pair.router):
+            yield f"pair.{name}.url is missing: name both halves, or a router, or neither"
+    if pair.router and pair.min_remote_blocks != Pair().min_remote_blocks:
+        yield "pair.min_remote_blocks would be ignored: a router keeps the prefill's reply"
+    urls = [base_url(url) for url in (pair.prefill.url, pair.decode.url, pair.router) if url]
+    if len(set(urls)) < len(urls):
+        yield "pair: prefill, decode and router must be different servers"
+
+
+def _in_role(role: str, error: ServerError | RunnerError) -> ServerError | RunnerError:
+    return type(error)(f"{role}: {error}", error.log)

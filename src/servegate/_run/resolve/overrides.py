@@ -1,0 +1,170 @@
+"""The built-in plan, and the servers that command-line options describe or change."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from msgspec.structs import replace
+
+from servegate._plan.plan import Plan
+from servegate._plan.releases import normalise
+from servegate._plan.servers import LogRules, Pair, Release, Role, Server, Source
+from servegate._records.errors import UsageError, suggest
+from servegate._run.resolve.options import Options
+from servegate._run.resolve.parrots import beside_others
+from servegate._traffic.workloads.builtin import BUILTIN_CASES
+
+DEFAULT_ENGINE = "transformers"
+DEFAULT_MODEL = "HuggingFaceTB/SmolVLM2-256M-Video-Instruct"
+# SmolVLM2 needs num2words, which vLLM's own image lacks. An environment of ours has it.
+VLLM_IMAGE_MODEL = "HuggingFaceTB/SmolVLM-256M-Instruct"
+_DEFAULT_CASES = (
+    "text",
+    "chat",
+    "images",
+    "mixed_frames",
+    "shared_image_prefix",
+    "shared_mixed_prefix",
+    "transcription",
+)
+# The keys that say where a server is, and how it starts. An option that puts it elsewhere resets
+# these alone, so every other key, and any new one, goes on saying how to judge it.
+PLACE = (
+    "engine", "revision", "miniature", "releases", "source", "command", "args", "env", "gpus",
+    "chat_template", "context_length", "thread_binding", "start_timeout", "container_name", "pair",
+    "variants", "url", "build", "backends",
+)  # fmt: skip
+_CONNECTION = ("api_key_env", "headers", "ca_file", "client_cert", "client_key", "replicas")
+
+
+def builtin_plan(options: Options) -> Plan:
+    """The plan when there is no file: one server from the options, or the embedded default."""
+    size = options.size or "cpu"
+    if options.names_a_server or options.model or options.parrot:
+        engine = None if options.names_a_server else DEFAULT_ENGINE
+        small = options.engine in ("vllm", DEFAULT_ENGINE) and not _elsewhere(options)
+        in_image = options.engine == "vllm" and not (options.package or options.torch_cpu)
+        model = VLLM_IMAGE_MODEL if in_image else DEFAULT_MODEL
+        server = Server(engine=engine, model=model if small and not options.parrot else None)
+        return Plan(servers={"server": server}, size=size)
+    return Plan(
+        servers={
+            "vlm": Server(engine=DEFAULT_ENGINE, model=DEFAULT_MODEL, modalities=["text", "image"]),
+            "speech": Server(
+                engine=DEFAULT_ENGINE, model="openai/whisper-tiny", modalities=["transcription"]
+            ),
+            "parrot": Server(engine=DEFAULT_ENGINE, parrot=True),
+        },
+        cases=[BUILTIN_CASES[name](size) for name in _DEFAULT_CASES],
+        size=size,
+    )
+
+
+def with_one_default_model(sides: Sequence[Options]) -> list[Options]:
+    """Give servers that are compared the same model, where their default ones would differ."""
+    models = {spec.model for side in sides for spec in builtin_plan(side).servers.values()}
+    if models == {DEFAULT_MODEL, VLLM_IMAGE_MODEL}:
+        return [replace(side, model=side.model or VLLM_IMAGE_MODEL) for side in sides]
+    return list(sides)
+
+
+def override_servers(servers: dict[str, Server], options: Options) -> dict[str, Server]:
+    """Apply the options to the servers that `--server` names, or to all of them."""
+    names = {name: name for name in servers} | {
+        f"{name}+{variant}": name for name, spec in servers.items() for variant in spec.variants
+    }
+    for name in options.servers:
+        if name not in names:
+            raise UsageError(f"--server: the plan has no server '{name}'; {suggest(name, names)}")
+    chosen = {names[name] for name in options.servers} or set(servers)
+    if not (options.servers or options.parrot) and (options.names_a_server or options.model):
+        chosen -= set(beside_others(servers))
+    if len(chosen) > 1 and (options.names_a_server or options.model or options.parrot):
+        raise UsageError(
+            f"the plan has the servers {', '.join(servers)}: "
+            "choose the one that the server options replace, with --server"
+        )
+    return {
+        name: _override(spec, options) if name in chosen else spec for name, spec in servers.items()
+    }
+
+
+def _elsewhere(options: Options) -> list[str]:
+    places = {
+        "--url": options.url,
+        "--command": options.command,
+        "--prefill-url": options.prefill_url or options.decode_url,
+    }
+    return [flag for flag, value in places.items() if value is not None]
+
+
+def _override(spec: Server, options: Options) -> Server:
+    if len(places := _elsewhere(options)) > 1:
+        raise UsageError(f"give one of {' and '.join(places)}")
+    if bool(options.prefill_url) != bool(options.decode_url):
+        raise UsageError("--prefill-url and --decode-url go together")
+    if places:
+        spec = _relocate(spec, options)
+    elif options.engine not in (None, spec.engine):
+        # Another engine has its own releases, source and flags.
+        spec = replace(spec, releases=[], source=None, args=[])
+    changes: dict[str, Any] = {
+        key: value
+        for key in ("engine", "model", "tokenizer", "start_timeout", *_CONNECTION)
+        if (value := getattr(options, key, None))
+    }
+    if options.parrot and not spec.parrot:
+        changes |= {"parrot": True, "miniature": False, "modalities": ["text"]}
+    if options.backends:
+        changes["backends"] = list(options.backends)
+    if options.headers:
+        changes["headers"] = spec.headers | options.headers
+    if options.model not in (None, spec.model):
+        changes["revision"] = None
+    if options.perception:
+        changes["perception"] = replace(spec.perception, level=options.perception)
+    if options.releases:
+        known = {release.release: release for release in spec.releases}
+        wanted = dict.fromkeys(map(normalise, options.releases))
+        changes["releases"] = [known.get(name, Release(release=name)) for name in wanted]
+    if options.package or options.torch_cpu:
+        changes["source"] = _source(spec.source or Source(), options)
+    return replace(spec, **changes)
+
+
+def found_at(spec: Server, **place: Any) -> Server:
+    """The same server under test, at another `url`, `command` or `pair`."""
+    for name, variant in spec.variants.items():
+        if variant.log != LogRules():
+            raise UsageError(
+                f"the log rules of the variant '{name}' would be lost, since a server that is "
+                "named by an option has no variants"
+            )
+    plain = Server()
+    keys = PLACE + _CONNECTION if "command" in place else PLACE
+    changes = {key: getattr(plain, key) for key in keys} | place
+    if spec.miniature and spec.perception.level is None:
+        changes["perception"] = replace(spec.perception, level="differ")
+    return replace(spec, **changes)
+
+
+def _relocate(spec: Server, options: Options) -> Server:
+    if options.prefill_url:
+        prefill, decode = Role(url=options.prefill_url), Role(url=options.decode_url)
+        return found_at(spec, pair=Pair(prefill=prefill, decode=decode))
+    if options.url:
+        if not options.url.lower().startswith("https:"):
+            spec = replace(spec, ca_file=None, client_cert=None, client_key=None)
+        return found_at(spec, url=options.url)
+    if options.command:
+        return found_at(spec, command=options.command)
+    raise UsageError(f"{_elsewhere(options)[0]} is empty; is a shell variable unset?")
+
+
+def _source(source: Source, options: Options) -> Source:
+    try:
+        if options.package:
+            others = dict.fromkeys(("wheel", "python", "image", "binary"))
+            source = replace(source, package=options.package, **others)
+        return replace(source, torch="cpu") if options.torch_cpu else source
+    except ValueError as error:
+        raise UsageError(f"--torch-cpu: {error}") from None

@@ -1,0 +1,57 @@
+"""What can be learned before a run: what would run, and whether this machine could run it."""
+
+import os
+from pathlib import Path
+
+from servegate._engines.table import ENGINES
+from servegate._records.errors import UsageError
+from servegate._run.pair.servers import preflight_pair
+from servegate._run.resolve.baseline import read_baseline
+from servegate._run.resolve.matrix import Slot, matrix
+from servegate._run.resolve.options import Options
+from servegate._run.resolve.plans import Resolved
+from servegate._run.results.folder import refuse_foreign_files
+from servegate._servers.preflight import Observation, preflight, refuse_unknown_release
+
+
+def check_only(
+    resolved: Resolved, options: Options, *, machine: bool = True
+) -> list[tuple[Slot, list[Observation]]]:
+    """Starts nothing, installs nothing and writes nothing."""
+    slots = matrix(resolved.plan, options)
+    read_baseline(options)
+    _check_writable(options.out)
+    refuse_foreign_files(options.out)
+    for slot in slots:
+        refuse_unknown_release(slot.spec, slot.scope.release)
+    return [(slot, (_machine(slot) if machine else []) + _fields_left_out(slot)) for slot in slots]
+
+
+def only_embeds_at_url(resolved: Resolved, options: Options) -> bool:
+    """Whether a URL, of which no option says what it serves, gives embeddings and no text."""
+    from servegate._servers.embedding import only_embeds
+
+    if not (options.url and resolved.plan.probes) or options.narrows or options.parrot:
+        return False
+    # A mistake in the options is refused before anything is sent.
+    _check_writable(options.out)
+    refuse_foreign_files(options.out)
+    return all(map(only_embeds, resolved.plan.servers.values()))
+
+
+def _machine(slot: Slot) -> list[Observation]:
+    return (preflight_pair if slot.spec.pair else preflight)(slot.scope, slot.spec)
+
+
+def _check_writable(out: Path) -> None:
+    nearest = next(path for path in (out, *out.absolute().parents) if os.path.lexists(path))
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK | os.X_OK):
+        raise UsageError(f"cannot write results to {out}: {nearest} is not a writable folder")
+
+
+def _fields_left_out(slot: Slot) -> list[Observation]:
+    engine = ENGINES.get(slot.spec.engine or "")
+    wanted = any(case.ignore_eos and case.api != "transcription" for case in slot.cases)
+    if engine and wanted and not engine.dialect.ignore_eos:
+        return [Observation(True, f"{engine.name} lacks ignore_eos, so it is left out")]
+    return []

@@ -1,0 +1,14 @@
+"""Refusing a server that could not run, whether it is a single one or a pair."""
+
+from servegate._plan.servers import Server
+from servegate._servers.validate import validate_server
+
+
+def validate(spec: Server) -> None:
+    """Raise UsageError for settings that cannot work or would be ignored."""
+    if spec.pair:
+        from servegate._run.pair.servers import validate_pair
+
+        validate_pair(spec)
+    else:
+        validate_server(spec)

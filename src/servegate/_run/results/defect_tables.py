@@ -1,0 +1,65 @@
+"""Brings the engines' tables of defects up to date with a run."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from msgspec.structs import replace
+from packaging.version import Version
+
+from servegate._engines.defects import release_of
+from servegate._plan.accepted import dump_entries, read_accepted
+from servegate._records.accepted import Entry, Failure
+from servegate._records.errors import UsageError
+from servegate._records.finding import Finding, Verdict
+from servegate._records.run import Run, ServerResult
+from servegate._system.files import write_atomic
+
+_HEADER = "# The known defects of {}, written by `servegate accept --defects`.\n\n"
+
+
+def update_tables(folder: Path, run: Run, failures: list[Finding], reason: str) -> Iterator[str]:
+    """Add `failures`, note the release on what showed again, and end what did not show."""
+    for server in run.servers:
+        own = [f for f in run.findings if f.scope.within(None) == server.scope]
+        new = [finding for finding in failures if finding in own]
+        if not (new or any(finding.cause in ("defect", "gone") for finding in own)):
+            continue
+        if (release := release_of(server.version) or release_of(server.release)) is None:
+            raise UsageError(f"{server.scope.label} tells no release: name it in the plan")
+        path = folder / f"{Path(server.engine).name}.yaml"
+        # One failure a row, so that each can have releases of its own.
+        rows = [replace(e, failures=[one]) for e in read_accepted(path) for one in e.failures]
+        rows = [_brought_up(row, own, release) for row in rows]
+        rows += _new_rows(rows, new, server, release, reason)
+        write_atomic(path, (_HEADER.format(server.engine) + dump_entries(_joined(rows))).encode())
+        ended = sum(row.until == release for row in rows)
+        yield f"wrote {path}: {len(new):,} new in {release}, and {ended:,} fixed"
+
+
+def _brought_up(row: Entry, findings: list[Finding], release: str) -> Entry:
+    (failure,) = row.failures
+    if row.until:
+        return row
+    if any(f.verdict is Verdict.KNOWN and failure.shows_in(f) for f in findings):
+        return replace(row, releases=sorted({*row.releases, release}, key=Version))
+    later = all(Version(release) > Version(seen) for seen in row.releases)
+    gone = any((f.cause, f.code) == ("gone", failure.code) for f in findings)
+    return replace(row, until=release) if row.parrot and later and gone else row
+
+
+def _new_rows(
+    rows: list[Entry], findings: list[Finding], server: ServerResult, release: str, reason: str
+) -> Iterator[Entry]:
+    found = dict.fromkeys(Failure(code=str(f.code), received=str(f.symptom)) for f in findings)
+    for failure in found:
+        row = Entry(reason=reason, releases=[release], parrot=server.parrot, failures=[failure])
+        if row not in rows:
+            yield row
+
+
+def _joined(rows: list[Entry]) -> list[Entry]:
+    entries: dict[str, Entry] = {}
+    for row in rows:
+        blank = replace(row, failures=[])
+        entries.setdefault(repr(blank), blank).failures.extend(row.failures)
+    return list(entries.values())

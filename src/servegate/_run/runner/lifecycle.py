@@ -1,0 +1,226 @@
+"""The life of a run, whichever command it belongs to.
+
+`conduct` lists what the run owes and opens its results folder, and then calls the command's own
+work, which starts servers and adds findings. However that ends (done, interrupted, or stopped by
+an error), the rules that need no server are judged, the policy gives each entry on the list a
+verdict, and the files are written.
+"""
+
+import random
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from msgspec.structs import asdict
+
+from servegate._checks.table import groups, select
+from servegate._records.errors import BuildError, RunnerError, ServerError, Terminated
+from servegate._records.events import Emit, Event, Note, Step
+from servegate._records.finding import Finding, Scope, Verdict
+from servegate._records.replies import Replies
+from servegate._records.run import CaseResult, Policy, Rules, Run, ServerResult
+from servegate._run.resolve.baseline import read_baseline
+from servegate._run.resolve.matrix import Slot, slots_of
+from servegate._run.resolve.options import Options
+from servegate._run.resolve.plans import Resolved
+from servegate._run.resolve.reproduce import with_commands
+from servegate._run.results.folder import Results, new_run, now
+from servegate._run.runner.owed import Owed, owed_by
+from servegate._run.runner.policy import settle
+from servegate._run.runner.stopwatch import Stopwatch
+
+if TYPE_CHECKING:
+    from servegate._compare.schema import Baseline
+    from servegate._traffic.workloads.suites.load import LoadedSuite
+
+
+@dataclass(kw_only=True)
+class OpenRun:
+    """A run in progress. It is filled as the work goes, so an interruption keeps what was found."""
+
+    options: Options
+    timeout: float
+    results: Results
+    salt: int
+    emit: Emit
+    stopwatch: Stopwatch = field(default_factory=Stopwatch)
+    baseline: "Baseline | None"
+    # Every server and case is here from the start, as not started and not sent.
+    servers: dict[Scope, ServerResult]
+    cases: dict[Scope, CaseResult]
+    findings: list[Finding] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    suites: "dict[str, LoadedSuite]" = field(default_factory=dict)
+    # What each server gave the checks that compare it with another, by the check's name.
+    observed: dict[Scope, dict[str, Any]] = field(default_factory=dict)
+    # Case name -> the replies of a base, which the server's will be compared with.
+    earlier: dict[str, Replies] = field(default_factory=dict)
+    # Whether every case keeps its replies for such a comparison, as recorded traffic always does.
+    keeps_replies: bool = False
+    # The logs of servers that start together, which cannot be told by when they appear.
+    logs: dict[Scope, list[Path]] = field(default_factory=dict)
+    # Further fields of the finished `Run`, such as `series`.
+    fields: dict[str, Any] = field(default_factory=dict)
+
+
+def conduct(
+    command: str,
+    resolved: Resolved,
+    options: Options,
+    slots: Sequence[Slot],
+    work: Callable[[OpenRun], None],
+    emit: Emit,
+    also_owed: Iterable[Owed] = (),
+) -> Run:
+    """Do `work` and write `options.out`. An interruption is recorded in the run, not raised."""
+    owed = [e for slot in slots for e in owed_by(slot, fewer_cases=options.narrows_cases)]
+    owed += also_owed
+    baseline = read_baseline(options)
+    started, stopwatch, interrupted = now(), Stopwatch(), None
+
+    def tell(event: Event) -> None:
+        if isinstance(event, Step):
+            stopwatch.begin(event.phase)
+        if isinstance(event, Note):
+            if event.text in run.notes:
+                return
+            run.notes.append(event.text)
+        emit(event)
+
+    with Results(options.out) as results:
+        run = OpenRun(
+            options=options,
+            timeout=resolved.plan.timeout,
+            results=results,
+            salt=random.randrange(1 << 31) if options.salt is None else options.salt,
+            emit=tell,
+            stopwatch=stopwatch,
+            baseline=baseline,
+            servers={slot.scope: _unstarted(slot) for slot in slots},
+            cases={case.scope: case for slot in slots for case in _unsent(slot)},
+        )
+        try:
+            for note in resolved.notes:
+                tell(Note(note))
+            work(run)
+        except KeyboardInterrupt as interrupt:
+            interrupted = "SIGTERM" if isinstance(interrupt, Terminated) else "SIGINT"
+            message = f"interrupted by {interrupted}"
+            run.findings.append(Scope().finding("completion", Verdict.ERROR, message))
+        except (RunnerError, ServerError) as error:
+            sent = any(case.unsent < case.planned for case in run.cases.values())
+            run.findings.append(failure(Scope(), "completion" if sent else "start", error))
+        for slot in slots:
+            run.findings += [*_limits(slot, run), *_comparisons(slot, run)]
+        phases = stopwatch.read()
+        fields: dict[str, Any] = {
+            "started": started,
+            "duration_s": round(sum(phases.values()), 3),
+            "phases_s": phases,
+            "interrupted": interrupted,
+            "shard": "{}/{}".format(*options.shard) if options.shard else None,
+            "partial": options.narrows,
+            "salt": run.salt,
+            "notes": run.notes,
+            "policy": _policy(resolved, options, slots),
+            "servers": list(run.servers.values()),
+            "cases": list(run.cases.values()),
+        }
+        whole = settle(new_run(command, run.findings, **fields | run.fields), owed, baseline)
+        return results.finish(with_commands(whole, resolved.argv, list(slots)))
+
+
+def failure(scope: Scope, check: str, error: Exception) -> Finding:
+    """The finding for an error: `fail` if it is the server's, and otherwise `error`."""
+    verdict = Verdict.FAIL if isinstance(error, ServerError) else Verdict.ERROR
+    code = "build" if isinstance(error, BuildError) else None
+    return scope.finding(check, verdict, str(error), log=getattr(error, "log", None), code=code)
+
+
+def _unstarted(slot: Slot) -> ServerResult:
+    return ServerResult(
+        name=str(slot.scope.server),
+        release=slot.scope.release,
+        engine=slot.spec.engine or "unknown",
+        model=slot.spec.model,
+        url=slot.spec.url,
+        reference_only=slot.reference_only,
+    )
+
+
+def _unsent(slot: Slot) -> list[CaseResult]:
+    """The results of a slot that sent nothing."""
+    planned = {case.name: case.planned for case in slot.cases}
+    planned |= {suite.title: suite.sample or 0 for suite in slot.suites}
+    server, release = str(slot.scope.server), slot.scope.release
+    return [
+        CaseResult(name=name, server=server, release=release, planned=count, unsent=count)
+        for name, count in planned.items()
+    ]
+
+
+def _limits(slot: Slot, run: OpenRun) -> Iterable[Finding]:
+    judged = {finding.scope for finding in run.findings if finding.check == "limits"}
+    for work in slot.work:
+        # A pod that ran the whole case has judged its limits already.
+        allowed = slot.spec.limits_of(work)
+        if allowed and (scope := slot.scope.within(work.title)) not in judged:
+            from servegate._checks.basic.limits import limits
+
+            yield from limits.findings(scope, run.cases[scope], allowed)
+
+
+def _comparisons(slot: Slot, run: OpenRun) -> Iterable[Finding]:
+    ours = run.observed.get(slot.scope, {})
+    for check in slot.checks:
+        if check.name in ours and (reference := slot.reference):
+            if theirs := run.observed.get(reference, {}).get(check.name):
+                yield from check.findings(slot.scope, ours[check.name], reference.label, theirs)
+            else:
+                message = f"{reference.label} gave no output to compare with"
+                yield slot.scope.finding(check.name, Verdict.ERROR, message)
+
+
+def _checks_left_out(asked: set[str]) -> list[str]:
+    chosen = {check.name for check in select(asked)}
+    members = {group: {check.name for check in select([group])} for group in groups()}
+    absent = [group for group, names in members.items() if not names & chosen]
+    partial = [group for group, names in members.items() if names & chosen and names - chosen]
+    kinds = {"the rest of": partial, "the groups" if len(absent) > 1 else "the group": absent}
+    parts = [f"{kind} {', '.join(names)}" for kind, names in kinds.items() if names]
+    return [f"{'; '.join(parts)} (`--checks all` runs them)"] if parts else []
+
+
+def _policy(resolved: Resolved, options: Options, slots: Sequence[Slot]) -> Policy:
+    plan = resolved.plan
+    names = [str(s.scope.server) for key, spec in plan.servers.items() for s in slots_of(key, spec)]
+    left_out = [f"the cases {', '.join(resolved.left_out)}"] if resolved.left_out else []
+    if options.servers:
+        left_out.append("any server that `--server` does not name")
+    if resolved.releases_left_out:
+        left_out.append(f"the plan's releases {', '.join(resolved.releases_left_out)}")
+    if slots and not plan.probes:
+        left_out.append("every check that probes the server or reads its replies")
+    elif asked := {name for slot in slots for name in slot.asked}:
+        left_out += _checks_left_out(asked)
+    return Policy(
+        margins=asdict(plan.margins),
+        rules=[
+            Rules(
+                server=str(slot.scope.server),
+                release=slot.scope.release,
+                require=slot.spec.require,
+                known_failures=slot.known_failures,
+                margins=slot.spec.margins.given,
+            )
+            for slot in slots
+            if slot.spec.require or slot.known_failures or slot.spec.margins.given
+        ],
+        servers=list(dict.fromkeys(names)),
+        fewer_cases=options.narrows_cases,
+        fewer_checks=bool(options.checks or options.no_probes),
+        left_out=left_out,
+        accepted=resolved.accepted,
+        accepted_file=next(map(str, resolved.accepted_files), None),
+    )

@@ -1,0 +1,58 @@
+"""The main job: every slot of the matrix in turn."""
+
+from msgspec.structs import replace
+
+from servegate._records.events import Emit, silent
+from servegate._records.run import Run
+from servegate._run.resolve.matrix import Slot, matrix
+from servegate._run.resolve.options import Options
+from servegate._run.resolve.plans import Resolved
+from servegate._run.runner.head_start import started_together, waves
+from servegate._run.runner.lifecycle import OpenRun, conduct
+from servegate._run.runner.slot import Provide, run_slot
+
+
+def execute(
+    resolved: Resolved, options: Options, emit: Emit = silent, *, provide: Provide | None = None
+) -> Run:
+    """Run the plan and write `options.out`. An interruption is recorded in the run, not raised."""
+    slots = matrix(resolved.plan, options)
+
+    def work(run: OpenRun) -> None:
+        try:
+            load_suites(run, slots)
+            for wave in [[slot] for slot in slots] if provide else waves(slots):
+                if not run.results.trouble:
+                    _run_wave(run, wave, provide)
+        finally:
+            if options.resume:
+                from servegate._run.results.resume import keep_unrenewed
+
+                run.cases |= keep_unrenewed(run.results, run.cases, run.emit)
+
+    command = resolved.argv[1] if resolved.argv[1:] else "run"
+    return conduct(command, resolved, options, slots, work, emit)
+
+
+def _run_wave(run: OpenRun, slots: list[Slot], provide: Provide | None) -> None:
+    if len(slots) == 1:
+        run_slot(run, slots[0], provide)
+        return
+    with started_together(run, slots) as wave:
+        for slot in slots:
+            if not run.results.trouble:
+                run_slot(run, slot, wave.provide)
+
+
+def load_suites(run: OpenRun, slots: list[Slot]) -> None:
+    """Before any server starts, so that a bad file or a failed download costs no start."""
+    for suite in {suite.title: suite for slot in slots for suite in slot.suites}.values():
+        from servegate._traffic.workloads.suites.load import load_suite
+
+        if run.baseline and suite.revision is None:
+            suite = replace(suite, revision=run.baseline.dataset_revision(suite.title))
+        run.suites[suite.title] = loaded = load_suite(suite, emit=run.emit)
+        for scope, case in run.cases.items():
+            if case.name == suite.title:
+                count = len(loaded.questions)
+                run.cases[scope] = replace(case, planned=count, unsent=count)

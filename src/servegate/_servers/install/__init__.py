@@ -1,0 +1,1 @@
+"""Getting an engine onto this machine: environments, conda and builds."""

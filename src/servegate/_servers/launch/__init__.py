@@ -1,0 +1,1 @@
+"""Turning a plan's server into a process."""

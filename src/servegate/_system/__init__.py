@@ -1,0 +1,1 @@
+"""This machine: files, the cache, git, processes, and keeping secrets out of what is written."""

@@ -1,0 +1,1 @@
+"""What is sent, and how: media, workloads, the client and timed load."""

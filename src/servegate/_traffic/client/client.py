@@ -1,0 +1,178 @@
+"""The blocking client, for probes and for anything else that is not timed load."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable, Collection, Iterable
+from functools import partial
+from typing import Any, TypeVar
+
+import msgspec
+from msgspec import Struct
+
+from servegate._apis.apis import encode, reader_for
+from servegate._apis.frames import BAD_JSON
+from servegate._apis.http import Response
+from servegate._apis.payload import JSON, Payload
+from servegate._records.exchange import BUSY, Exchange, Phase, Record, Watch
+from servegate._records.request import RawRequest, Request
+from servegate._traffic.client.gate import Gate
+from servegate._traffic.client.loop import allow_open_files, deferred_interrupts, run
+from servegate._traffic.client.pool import Pool
+from servegate._traffic.client.target import Target
+from servegate._traffic.client.throttle import MODEL
+
+T = TypeVar("T")
+
+
+class Reply(Struct, frozen=True):
+    """`error` says why no whole reply came. A status such as 404 is not an error."""
+
+    status: int | None
+    body: bytes = b""
+    error: str | None = None
+    # It was still HTTP 429 or 503 when we had waited long enough.
+    busy: bool = False
+
+    @property
+    def text(self) -> str:
+        return self.body.decode(errors="replace")
+
+    def json(self) -> Any:
+        """The decoded body, or None if it is not JSON."""
+        try:
+            return msgspec.json.decode(self.body)
+        except BAD_JSON:
+            return None
+
+
+def new_exchange(payload: Payload, request: Request | RawRequest, phase: Phase) -> Exchange:
+    """The record of a request that has no reply yet."""
+    return Exchange(
+        phase=phase,
+        ok=False,
+        path=payload.path,
+        content_type=payload.content_type,
+        max_tokens=payload.asked.max_tokens,
+        n=payload.asked.n,
+        media=len(request.media) if isinstance(request, Request) else 0,
+        expected=request.expected,
+        item=request.item,
+        group=request.group,
+    )
+
+
+class Client:
+    """No redirects or proxies. A server's fault is returned, never raised.
+
+    Only a request that gets a status in `waits_for` is sent again, and only its last attempt is
+    recorded. When `watch` gives a reason, all requests end at once and fail with it.
+    """
+
+    def __init__(
+        self,
+        target: Target,
+        *,
+        record: Record | None = None,
+        watch: Watch | None = None,
+        waits_for: Collection[int] = BUSY,
+    ) -> None:
+        self.target = target
+        self.record = record
+        self.watch = watch
+        self.waits_for = waits_for
+        # Refuses a bad URL, header or certificate now.
+        Pool(target)
+
+    def send(
+        self, request: Request | RawRequest, *, phase: Phase = "probe", timeout: float | None = None
+    ) -> Exchange:
+        return self._run(lambda gate: self._exchange(gate, request, phase, timeout))
+
+    def send_all(
+        self, requests: Iterable[Request | RawRequest], *, concurrency: int, phase: Phase = "probe"
+    ) -> list[Exchange]:
+        """The exchanges, in the order of `requests`."""
+        allow_open_files(concurrency + 256)
+        numbered = enumerate(requests)
+        done: dict[int, Exchange] = {}
+
+        async def lane(gate: Gate) -> None:
+            for number, request in numbered:
+                done[number] = await self._exchange(gate, request, phase)
+
+        async def lanes(gate: Gate) -> None:
+            await asyncio.gather(*(lane(gate) for _ in range(concurrency)))
+
+        self._run(lanes)
+        return [done[number] for number in sorted(done)]
+
+    def send_at(self, due: Iterable[tuple[float, Request | RawRequest]]) -> list[Exchange]:
+        """Send each request so many seconds from now. The exchanges keep the order of `due`."""
+
+        async def later(gate: Gate, seconds: float, request: Request | RawRequest) -> Exchange:
+            await asyncio.sleep(seconds)
+            return await self._exchange(gate, request, "probe")
+
+        return self._run(lambda gate: asyncio.gather(*(later(gate, *one) for one in due)))
+
+    def abandon(self, request: Request | RawRequest) -> Exchange:
+        """Hang up after the first token."""
+        return self._run(lambda gate: self._exchange(gate, request, "probe", hang_up=True))
+
+    def resend(self, path: str, content_type: str, body: bytes) -> Exchange:
+        """Send bytes that were sent before."""
+        return self.send(RawRequest(path, body, content_type))
+
+    def get(self, path: str, *, timeout: float = 10) -> Reply:
+        return self._fetch(path, None, b"", timeout)
+
+    def post(self, path: str, json: Any, *, timeout: float = 30) -> Reply:
+        return self._fetch(path, JSON, msgspec.json.encode(json), timeout)
+
+    def _fetch(self, path: str, content_type: str | None, body: bytes, timeout: float) -> Reply:
+        last = self._run(
+            lambda gate: gate.send(
+                Response, gate.pool.message(path, content_type, body), timeout, path
+            )
+        )
+        response, busy = last.reply, last.given_up_after is not None
+        error = response.failure[1] if response.failure else last.cancelled
+        return Reply(None if error else response.status, bytes(response.body), error, busy)
+
+    async def _exchange(
+        self,
+        gate: Gate,
+        request: Request | RawRequest,
+        phase: Phase,
+        timeout: float | None = None,
+        hang_up: bool = False,
+    ) -> Exchange:
+        payload = encode(request, self.target.model, self.target.engine.dialect)
+        exchange = new_exchange(payload, request, phase)
+        reader = partial(reader_for, payload, probe=phase == "probe", hang_up=hang_up)
+        message = gate.pool.message(payload.path, payload.content_type, payload.body)
+        last = await gate.send(reader, message, timeout or self.target.timeout, MODEL)
+        exchange.due_at = time.time() - (time.monotonic() - last.sent)
+        last.reply.conclude(exchange, last.sent)
+        last.write_to(exchange)
+        if self.record:
+            self.record(exchange, payload.body)
+        return exchange
+
+    def _run(self, work: Callable[[Gate], Awaitable[T]]) -> T:
+        async def watched() -> T | None:
+            gate = Gate(Pool(self.target, reuse=False), self.target.throttle, self.waits_for)
+            task = asyncio.ensure_future(work(gate))
+            pause = 0.1
+            while not (await asyncio.wait([task], timeout=pause))[0] and not interrupts:
+                if self.watch and (reason := self.watch()):
+                    gate.cancel(reason)
+                    gate.pool.cancel(reason)
+                    pause = 0.001
+            return task.result() if task.done() else None
+
+        with deferred_interrupts() as interrupts:
+            result = run(watched())
+        if interrupts:
+            raise interrupts[0]
+        return result  # type: ignore[return-value]
