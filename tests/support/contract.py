@@ -1,5 +1,7 @@
 """Describes what this release offers to scripts, plans and stored baselines.
 
+Of its Python names, only those that the manual shows are frozen.
+
 PYTHONPATH=tests python -m support.contract > tests/cpu/formats/contract-N.json
 """
 
@@ -8,6 +10,7 @@ import dataclasses
 import enum
 import inspect
 import json
+import re
 import tempfile
 from pathlib import Path
 
@@ -67,6 +70,21 @@ def public_names():
         f"{module.__name__}.{name}": _interface(getattr(module, name))
         for module in (servegate, extend)
         for name in module.__all__
+    }
+
+
+def documented(names, docs):
+    """Those of the names and of their members that some page in `docs` has as code."""
+    pages = "\n".join(page.read_text() for page in sorted(docs.glob("*.md")))
+    shown = set(re.findall(r"\w+", " ".join(re.findall(r"```.*?```|`[^`]*`", pages, re.DOTALL))))
+
+    def is_shown(offer):
+        return offer.startswith(("is a ", "exits ")) or re.search(r"\w+", offer)[0] in shown
+
+    return {
+        name: about | {"offers": list(filter(is_shown, about["offers"]))}
+        for name, about in names.items()
+        if name.rpartition(".")[2] in shown
     }
 
 
@@ -156,7 +174,7 @@ def _stored(fields):
 if __name__ == "__main__":
     contract = {
         "commands": commands(),
-        "names": public_names(),
+        "names": documented(public_names(), Path("docs")),
         "plan": plan_keys(),
         "checks": check_names(),
         "cases": {

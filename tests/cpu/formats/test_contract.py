@@ -1,4 +1,4 @@
-"""contract-1.json is what the first release offered. Later releases may add, and never remove."""
+"""contract-1.json is what the manual of 1df2317 offered. Later releases only add to it."""
 
 import json
 from pathlib import Path
