@@ -2,7 +2,9 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
+from servegate._models.model import Model, model_of
 from servegate._plan.servers import Server
 from servegate._records.request import Api
 
@@ -21,15 +23,17 @@ class Subject:
     # The names of the engine's settings that it was started with.
     settings: tuple[str, ...] = ()
 
+    @cached_property
+    def model(self) -> Model:
+        return model_of(self.spec)
+
     @property
     def parrot(self) -> bool:
-        return bool(self.spec.parrot)
+        return self.model.is_exact
 
     @property
     def miniature(self) -> bool:
-        # A miniature that we did not build can be declared only through its level.
-        foreign = bool(self.spec.url or self.spec.command)
-        return bool(self.spec.miniature) or (foreign and self.spec.perception.level == "differ")
+        return self.model.is_random
 
 
 @dataclass(frozen=True)
@@ -44,7 +48,7 @@ class Need:
 
     def waives(self, subject: Subject) -> bool:
         """Whether this server does not owe a check that has this need."""
-        if self.not_of_parrots and subject.parrot:
+        if self.not_of_parrots and subject.model.is_exact:
             return True
         return self.excuse is None and not self.met(subject)
 
@@ -53,14 +57,14 @@ NEEDS: Mapping[str, Need] = {
     "text": Need("text", lambda subject: subject.text_api is not None),
     "chat": Need("chat", lambda subject: subject.text_api == "chat"),
     "media": Need("media", lambda subject: bool(subject.media)),
-    "embedding": Need("embeddings", lambda subject: "embedding" in subject.spec.modalities),
+    "embedding": Need("embeddings", lambda subject: "embedding" in subject.model.modalities),
     "reference": Need("a `reference`", lambda subject: subject.spec.reference is not None),
-    "parrot": Need("a parrot", lambda subject: subject.parrot),
+    "parrot": Need("a parrot", lambda subject: subject.model.is_exact),
     "own_code": Need("`reference: transformers`", lambda subject: subject.own_code),
-    "no_parrot": Need("a model other than the parrot", lambda subject: not subject.parrot),
+    "no_parrot": Need("a model other than the parrot", lambda subject: not subject.model.is_exact),
     "real_model": Need(
         "a trained model",
-        lambda subject: not (subject.miniature or subject.parrot),
+        lambda subject: subject.model.is_trained,
         "a miniature's weights are random",
         not_of_parrots=True,
     ),

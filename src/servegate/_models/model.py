@@ -1,0 +1,51 @@
+"""What a server serves, as far as the plan says: enough to choose checks, and to judge replies."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from servegate._plan.servers import Parrot, Server
+from servegate._records.request import Modality
+
+
+@dataclass(frozen=True, kw_only=True)
+class Model:
+    """The model behind a server. It is one of exact, random and trained."""
+
+    weights: Literal["exact", "random", "trained"]
+    # What servegate builds before it starts the server. None: the model is served as it is.
+    built_as: Literal["parrot", "miniature"] | None
+    modalities: tuple[Modality, ...]
+    # How much it must prove about its media: that it reads them, that its answers differ with
+    # them, or only that they are counted as tokens.
+    perception: Literal["read", "differ", "tokens"]
+    # The family in which a parrot writes its calls, if the plan names one.
+    family_name: str | None = None
+
+    @property
+    def is_exact(self) -> bool:
+        """A parrot: it says any script, so the right reply is known in advance."""
+        return self.weights == "exact"
+
+    @property
+    def is_random(self) -> bool:
+        """A miniature: its arithmetic is a real model's, and its text is noise."""
+        return self.weights == "random"
+
+    @property
+    def is_trained(self) -> bool:
+        """Its answers make sense, so an empty or illegible one is a fault."""
+        return self.weights == "trained"
+
+
+def model_of(spec: Server) -> Model:
+    """The model that the plan gives this server."""
+    # A miniature that someone else built can be declared only through its level of perception.
+    declared_random = bool(spec.url or spec.command) and spec.perception.level == "differ"
+    is_random = spec.miniature or declared_random
+    return Model(
+        weights="exact" if spec.parrot else "random" if is_random else "trained",
+        built_as="parrot" if spec.builds_parrot else "miniature" if spec.miniature else None,
+        modalities=tuple(spec.modalities),
+        perception=spec.perception.level or ("differ" if spec.miniature else "read"),
+        family_name=spec.parrot.calls if isinstance(spec.parrot, Parrot) else None,
+    )
