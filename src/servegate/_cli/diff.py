@@ -33,6 +33,7 @@ from servegate._run.runner.diff import Terms, run_diff
 @pairs_option
 @click.option("--fresh-base", is_flag=True, help="Run the base again, though it is in the cache.")
 @shared.salt_option
+@shared.jobs_option
 @shared.connection_options
 @shared.result_options
 def command(

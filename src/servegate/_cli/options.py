@@ -71,6 +71,14 @@ baseline_option = click.option("--baseline", type=PATH, help="Judge against this
 salt_option = click.option(
     "--salt", type=click.IntRange(0, 1 << 62), help="Repeat an earlier run's prompts."
 )
+jobs_option = click.option(
+    "--jobs",
+    type=click.IntRange(min=1),
+    default=1,
+    show_default=True,
+    metavar="N",
+    help="Judge up to N servers at once, and up to N checks on each, where nothing is timed.",
+)
 strict_option = click.option(
     "--strict", is_flag=True, help="Exit with 3 when the verdict is inconclusive."
 )

@@ -48,6 +48,8 @@ class Options(Struct, frozen=True, kw_only=True):
     part: tuple[int, int] = (0, 1)
     start_at: float | None = None
     salt: int | None = None
+    # How many checks of one server, and how many servers, may be judged at once.
+    jobs: int = 1
 
     baseline: Path | None = None
     out: Path = DEFAULT_OUT
