@@ -31,7 +31,7 @@ from servegate._system.store import load_run
     "--defects",
     type=PATH,
     metavar="DIR",
-    help="Write the engine's own table of defects, DIR/ENGINE.yaml, instead.",
+    help="Write the engine's own table of defects, DIR/ENGINE/defects.yaml, instead.",
 )
 def command(results: Path, reason: str, codes: tuple[str, ...], defects: Path | None) -> None:
     """Record the failures in RESULTS, so that only new ones fail the gate.

@@ -11,7 +11,7 @@ import msgspec
 
 from servegate._cli.console import progress, say
 from servegate._cli.options import PATH
-from servegate._engines.architectures import miniature_flags
+from servegate._engines.vllm import VLLM
 from servegate._models.files import is_path, read_config
 from servegate._models.miniature.build import (
     build_miniature,
@@ -62,9 +62,13 @@ def command(
         built = build_miniature(builder, spec, emit)
         stack.enter_context(in_use(built))
         export(built, folder)
-    flags = [word for pair in miniature_flags("vllm", read_config(folder)).items() for word in pair]
+    launch = VLLM.launch
+    assert launch
+    flags = launch.miniature_flags.get(str(read_config(folder).get("model_type")), {})
+    words = [word.format(model=folder) for word in launch.example]
+    words += [word for pair in flags.items() for word in pair if word]
     say(f"wrote {folder}\n\nServe it, for example with:")
-    say(f"  {shlex.join(['vllm', 'serve', str(folder), *filter(None, flags)])}")
+    say(f"  {shlex.join(words)}")
     say("Then test it:\n  servegate run --url URL --perception differ")
 
 

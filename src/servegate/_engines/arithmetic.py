@@ -1,19 +1,23 @@
 """What comparing an engine's numbers needs to know of it: its cache and its precision."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 
+def _no_fields(word: str) -> dict[str, Any]:
+    return {}
+
+
 @dataclass(frozen=True, kw_only=True)
 class Arithmetic:
-    """The defaults suit an engine of which nothing is known."""
+    """How to make it compute a prompt afresh, and how to learn what it computed on."""
 
     has_cache: bool = True
     # From a new word: the fields of a request that must be computed afresh, and those of later
     # requests that may reuse its work.
     cold: Callable[[str], dict[str, Any]] | None = None
-    warm: Callable[[str], dict[str, Any]] = lambda word: {}
+    warm: Callable[[str], dict[str, Any]] = _no_fields
     # The fields that make a reply list the ids of its prompt's tokens, and of its own.
     token_ids: Mapping[str, Any] = field(default_factory=dict)
     # A path that takes `messages` and these fields, and gives the prompt as text.
@@ -26,28 +30,23 @@ class Arithmetic:
     small_cache: Mapping[str, str] = field(default_factory=dict)
 
 
-def _salted(word: str) -> dict[str, Any]:
-    return {"cache_salt": word}
+@dataclass(frozen=True, kw_only=True)
+class Precision:
+    """The flags that decide the precision of its numbers."""
 
-
-_KNOWN = {
-    "vllm": Arithmetic(
-        cold=_salted,
-        warm=_salted,
-        token_ids={"return_token_ids": True},
-        rendering=("/tokenize", {"return_token_strs": True}),
-        small_cache={"--num-gpu-blocks-override": "128"},
-    ),
-    "llama.cpp": Arithmetic(
-        cold=lambda word: {"cache_prompt": False},
-        rendering=("/apply-template", {}),
-        # Its KV cache is float16 whatever the weights are.
-        best_precision="mixed",
-        lists_weights=True,
-    ),
-    "transformers": Arithmetic(has_cache=False),
-}
+    # The flag that names the type of the weights and activations.
+    dtype_flag: str | None = None
+    # With any of these, it computes in fewer bits than that type has.
+    coarsening_flags: tuple[str, ...] = ()
+    # These name the type of the KV cache.
+    cache_type_flags: tuple[str, ...] = ()
+    # With any of these, the user has sized the server for the model's own precision.
+    sizing_flags: tuple[str, ...] = ()
+    # From a model's config and a CPU's features: whether its kernels take nothing finer.
+    needs_bfloat16: Callable[[Mapping[str, Any], Collection[str]], bool] | None = None
 
 
 def arithmetic_of(engine: str) -> Arithmetic:
-    return _KNOWN.get(engine, Arithmetic())
+    from servegate._engines.table import ENGINES
+
+    return ENGINES[engine].arithmetic if engine in ENGINES else Arithmetic()

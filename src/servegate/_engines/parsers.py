@@ -1,73 +1,97 @@
-"""What makes each engine read a parrot's calls and reasoning. A plan's `args` win over it.
+"""How an engine comes to read a model's tool calls and reasoning.
 
-vLLM and SGLang take their parsers by name. llama.cpp and Ollama work them out from the chat
-template, and transformers from the model's type, so those need no flags.
+A model family names each engine's parser of its format. This says what the engine does with such a
+name. Some engines take none, and work their parsers out from the chat template or the model's type.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from servegate._engines.profile import Flags
+from servegate._engines.launch import Flags
 
 Kind = Literal["tool", "reasoning"]
 
-_FLAG: Mapping[Kind, str] = {"tool": "--tool-call-parser", "reasoning": "--reasoning-parser"}
-# Call format -> vLLM's parser of it.
-_VLLM_TOOLS = {"hermes": "hermes", "qwen_xml": "qwen3_xml", "glm": "glm47"}
-_SGLANG_TOOLS = {"hermes": "qwen25", "qwen_xml": "qwen3_coder", "glm": "glm47"}
-# It knows ChatML's turns. One that does not takes a marker in an earlier turn for this turn's.
-_VLLM_REASONING = "qwen3"
-# Engine -> what a request must add to its body when its script reasons.
+
+@dataclass(frozen=True, kw_only=True)
+class Parser:
+    """How the parser of tool calls, or that of reasoning, is switched on and off."""
+
+    # The flag that takes the parser's name. None: the engine finds a parser by itself.
+    flag: str | None = None
+    # Further flags that go before that one, and after it.
+    before: Flags = field(default_factory=dict)
+    after: Flags = field(default_factory=dict)
+    # With any of these flags, it may no longer find one by itself.
+    overridden_by: tuple[str, ...] = ()
+    # What a user does to switch it on, with `{name}` for the parser's name.
+    advice: str | None = None
+
+    def flags(self, name: str | None) -> Flags:
+        return {**self.before, self.flag: name, **self.after} if self.flag and name else {}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Parsers:
+    """An engine's parsers of tool calls and of reasoning."""
+
+    tool: Parser = field(default_factory=Parser)
+    reasoning: Parser = field(default_factory=Parser)
+    # Whether it works them out from what the chat template renders.
+    from_template: bool = False
+    # What a request adds to its body so that the model may reason.
+    thinking: Mapping[str, Any] = field(default_factory=dict)
+
+    def flags(self, tool: str | None, reasoning: str | None) -> Flags:
+        """The flags that switch on the parsers with these names."""
+        return {**self.tool.flags(tool), **self.reasoning.flags(reasoning)}
+
+    def must_parse(self, kind: Kind, flags: Collection[str], *, native: bool) -> bool:
+        """Whether a server has this parser switched on, by the names of its flags.
+
+        `native` says whether the model is one for which the engine finds a parser by itself.
+        """
+        parser = self._of(kind)
+        if parser.flag:
+            return parser.flag in flags
+        return native and not any(flag in flags for flag in parser.overridden_by)
+
+    def advice(self, kind: Kind, name: str | None = None) -> str:
+        """What switches on the parser with this name."""
+        advice = self._of(kind).advice or f"switch on the {kind} parser of the engine behind it"
+        return advice.replace("{name}", name or "NAME")
+
+    def _of(self, kind: Kind) -> Parser:
+        return self.tool if kind == "tool" else self.reasoning
+
+
+# The old form.
+_TOOLS = {
+    "vllm": {"hermes": "hermes", "qwen_xml": "qwen3_xml", "glm": "glm47"},
+    "sglang": {"hermes": "qwen25", "qwen_xml": "qwen3_coder", "glm": "glm47"},
+}
 THINKING: Mapping[str, Mapping[str, Any]] = {
-    "vllm": {"chat_template_kwargs": {"enable_thinking": True}},
-    "sglang": {"chat_template_kwargs": {"enable_thinking": True}},
-    "llama.cpp": {"chat_template_kwargs": {"enable_thinking": True}},
+    name: {"chat_template_kwargs": {"enable_thinking": True}}
+    for name in ("vllm", "sglang", "llama.cpp")
 }
 
 
+def _parsers(engine: str) -> Parsers:
+    from servegate._engines.table import ENGINES
+
+    return ENGINES[engine].parsers if engine in ENGINES else Parsers()
+
+
 def parser_flags(engine: str, calls: str | None, *, thinks: bool) -> Flags:
-    """The flags for this call format, and for reasoning between `<think>` tags if it `thinks`."""
-    flags: dict[str, str | None] = {}
-    if engine == "vllm" and calls in _VLLM_TOOLS:
-        flags |= {"--enable-auto-tool-choice": None, _FLAG["tool"]: _VLLM_TOOLS[calls]}
-    if engine == "sglang" and calls in _SGLANG_TOOLS:
-        flags[_FLAG["tool"]] = _SGLANG_TOOLS[calls]
-    if engine in ("vllm", "sglang") and thinks:
-        flags[_FLAG["reasoning"]] = _VLLM_REASONING
-        # While thinking is on, these parsers take an answer with no tags for reasoning.
-        flags["--default-chat-template-kwargs"] = '{"enable_thinking":false}'
-    return flags
+    tool = _TOOLS.get(engine, {}).get(calls or "")
+    return _parsers(engine).flags(tool, "qwen3" if thinks else None)
 
 
 def must_parse(engine: str, kind: Kind, flags: Sequence[str], *, native: bool) -> bool:
-    """Whether an engine that was launched with `flags` has this parser switched on.
-
-    `native` says whether the model is one for which the engine finds a parser by itself.
-    """
     given = {flag.partition("=")[0].replace("_", "-") for flag in flags}
-    if engine in ("vllm", "sglang"):
-        return _FLAG[kind] in given
-    switches = {"--no-jinja", "--skip-chat-parsing", "--chat-template", "--chat-template-file"}
-    if kind == "reasoning":
-        switches.add("--reasoning-format")
-    return native and not given & switches
+    return _parsers(engine).must_parse(kind, given, native=native)
 
 
 def advice(engine: str, calls: str | None, kind: Kind) -> str:
-    """What switches the parser on."""
-    if engine == "vllm" and kind == "tool":
-        parser = _VLLM_TOOLS.get(calls or "", "NAME")
-        return f"start vLLM with `--enable-auto-tool-choice {_FLAG[kind]} {parser}`"
-    if engine == "vllm":
-        return f"start vLLM with `{_FLAG[kind]} {_VLLM_REASONING}`"
-    if engine == "sglang":
-        return f"start SGLang with `{_FLAG[kind]} NAME`"
-    if engine == "llama.cpp":
-        flags = "--jinja" if kind == "tool" else "--jinja --reasoning-format deepseek"
-        return f"start llama.cpp with `{flags}`, and a chat template that renders such a turn"
-    if engine == "transformers":
-        return "transformers goes by the model's type, or by `response_template` in its tokenizer"
-    if engine == "ollama":
-        field = ".ToolCalls" if kind == "tool" else ".Thinking"
-        return f"give the model a TEMPLATE that renders `{field}`"
-    return f"switch on the {kind} parser of the engine behind it"
+    name = _TOOLS.get(engine, {}).get(calls or "") if kind == "tool" else "qwen3"
+    return _parsers(engine).advice(kind, name)

@@ -2,15 +2,9 @@
 
 import re
 
-# Engine -> the last part of its images' names, and its Python packages.
-_NAMES = {
-    "vllm": (r"vllm-openai(?:-[a-z]+)?|vllm-(?:arm64-)?cpu-release-repo", r"vllm(?:[-_]cpu)?"),
-    "sglang": ("sglang", "sglang"),
-    "llama.cpp": (r"llama\.cpp", "(?!)"),
-    "tgi": ("text-generation-inference", "(?!)"),
-    "transformers": ("(?!)", r"transformers(?=\[[^\]]*serving)"),
-}
-ENGINES = tuple(_NAMES)
+from servegate._engines.table import ENGINES
+
+_NOTHING = "(?!)"
 _VERSION = r"\d+(?:\.\d+)+(?:rc\d+)?(?:\.post\d+)?"
 # What follows the release in a tag, such as -cu129, names a build of it.
 _RELEASE_IN_TAG = re.compile(rf"^v?({_VERSION})|(?:^|-)b(\d+)$")
@@ -19,9 +13,10 @@ _TAG_KEY = re.compile(r"""(?:tag|newTag|imageTag)\s*:\s*["']?([\w.-]+)""")
 
 def pinned_releases(text: str, engine: str) -> list[str]:
     """The releases in a Dockerfile, a compose file, a manifest, Helm values or requirements."""
-    if engine not in _NAMES:
+    if engine not in ENGINES:
         return []
-    image, package = _NAMES[engine]
+    pins = ENGINES[engine].pins
+    image, package = pins.image or _NOTHING, pins.package or _NOTHING
     text = _with_variables(re.sub(r"(?m)(^|\s)#.*", r"\1", text))
     tags = re.findall(rf"/(?:{image}):([\w.-]+)", text)
     lines = text.split("\n")

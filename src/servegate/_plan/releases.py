@@ -3,7 +3,8 @@
 import re
 from pathlib import Path
 
-from servegate._plan.pins import ENGINES, pinned_releases
+from servegate._engines.table import ENGINES
+from servegate._plan.pins import pinned_releases
 from servegate._plan.servers import Release
 from servegate._records.errors import UsageError
 from servegate._system.files import read_list, read_text

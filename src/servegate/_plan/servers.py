@@ -180,8 +180,3 @@ class Server(Section, frozen=True, kw_only=True):
     def builds_parrot(self) -> bool:
         """Whether servegate makes this server's parrot, and chooses how it is served."""
         return bool(self.parrot) and self.managed and self.command is None
-
-    @property
-    def ours(self) -> bool:
-        """`managed`, under the name by which checks from other packages may know it."""
-        return self.managed

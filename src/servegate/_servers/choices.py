@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from servegate._engines.profile import Launch
+from servegate._engines.launch import Launch
 from servegate._plan.servers import Server, Source
 from servegate._servers.releases import Launcher, launch_of
 from servegate._servers.settings import given_flags
@@ -35,15 +35,15 @@ def setup_of(
 def _limits(
     spec: Server, launch: Launch, ours: dict[str, str | None], theirs: set[str]
 ) -> dict[str, str]:
-    context = launch.settings.get("context_length", "")
+    context = launch.options.get("context_length", "")
     # Any other length is the plan's, or all that the model has.
     is_default = spec.builds_parrot or ours.get(context) == str(launch.cpu_context)
     if spec.context_length or not is_default:
         theirs = theirs | {context}
     limits = {
-        limit.pattern: f"servegate set {limit.setting} to {ours[limit.setting]}. {limit.advice}"
+        limit.pattern: f"servegate set {limit.name} to {ours[limit.name]}. {limit.advice}"
         for limit in launch.limits
-        if limit.setting in ours and theirs.isdisjoint({limit.setting, *limit.replaced_by})
+        if limit.name in ours and theirs.isdisjoint({limit.name, *limit.replaced_by})
     }
     if spec.builds_parrot or spec.miniature:
         model = "parrot" if spec.parrot else "miniature"

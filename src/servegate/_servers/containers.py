@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
-from servegate._engines.profile import Image
+from servegate._engines.launch import Image
 from servegate._plan.servers import Server
 from servegate._records.errors import RunnerError
 from servegate._records.events import Emit, Step

@@ -44,7 +44,5 @@ def listed_models(models: Reply) -> list[str]:
 
 def read_value(client: Client, reading: Reading) -> str | None:
     page = get_page(client, reading.path)
-    value = page.json() if page.status == 200 else None
-    for key in reading.keys:
-        value = value.get(key) if isinstance(value, dict) else None
+    value = reading.value_in(page.json()) if page.status == 200 else None
     return shorten(str(value), 100) if isinstance(value, str | int | float) else None

@@ -5,10 +5,9 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from servegate._engines.profile import EngineSetting
-from servegate._engines.table import engine_named
 from servegate._plan.servers import Server, Variant
 from servegate._records.errors import UsageError, suggest
-from servegate._servers.releases import DEFAULT_ENGINE, launch_of
+from servegate._servers.releases import engine_of, launch_of
 from servegate._servers.settings import NAMED, asked_flags, given_flags, without_flags
 
 
@@ -16,7 +15,7 @@ def settings_of(spec: Server) -> dict[str, EngineSetting]:
     """By name. There are none where servegate does not choose the engine's flags."""
     if spec.command or not spec.managed:
         return {}
-    return {one.name: one for one in engine_named(spec.engine or DEFAULT_ENGINE).settings}
+    return {one.name: one for one in engine_of(spec).settings}
 
 
 def with_settings(spec: Server, names: Iterable[str]) -> Server:
@@ -40,5 +39,5 @@ def is_free(spec: Server, setting: EngineSetting) -> bool:
     launch = launch_of(spec)
     taken = set(asked_flags(spec, launch))
     if spec.context_length:
-        taken.add(launch.settings.get("context_length", ""))
+        taken.add(launch.options.get("context_length", ""))
     return taken.isdisjoint(given_flags([*setting.flags], launch.aliases))

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from servegate._engines.transformers import TRANSFORMERS
 from servegate._models import files
 from servegate._plan.servers import Server
 from servegate._records.errors import UsageError
@@ -18,7 +19,7 @@ from servegate._servers.releases import default_release, launch_of
 if TYPE_CHECKING:
     from servegate._servers.live import LiveServer
 
-OWN_CODE = "transformers"
+OWN_CODE = TRANSFORMERS.name
 
 
 def validate_own_code(spec: Server) -> None:
@@ -28,7 +29,7 @@ def validate_own_code(spec: Server) -> None:
         raise UsageError(f"{lead}, which a parrot does not need: its answers are known")
     if not spec.model:
         raise UsageError(f"{lead}: give its `model`, as a name on the hub or a folder")
-    started = spec.engine == "llama.cpp" and spec.managed and not spec.command
+    started = spec.managed and not spec.command and launch_of(spec).gguf
     gguf = spec.model.lower().endswith("gguf") or ":" in spec.model
     if gguf or (started and not may_need_converting(spec)):
         raise UsageError(f"{lead}, and cannot read GGUF: name another server as the reference")

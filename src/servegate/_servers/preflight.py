@@ -9,7 +9,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from servegate._engines.profile import Launch
+from servegate._engines.launch import Launch
 from servegate._plan.servers import Server, Source
 from servegate._records.errors import UsageError
 from servegate._records.finding import Scope

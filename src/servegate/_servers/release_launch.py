@@ -6,7 +6,7 @@ from pathlib import Path
 from packaging.version import Version
 
 from servegate._engines.defects import release_of
-from servegate._engines.profile import Flags, Launch, WithoutKernels
+from servegate._engines.launch import Flags, Launch, WithoutKernels
 from servegate._plan.servers import Server
 from servegate._records.errors import UsageError
 from servegate._system.commands import ask
@@ -30,7 +30,7 @@ def refuse_too_old(spec: Server, launch: Launch, release: str | None) -> None:
             f"releases: servegate starts this engine from release {launch.oldest}, and "
             f"{release} is older. Start it with `command`"
         )
-    for key, flag in launch.settings.items():
+    for key, flag in launch.options.items():
         if getattr(spec, key, None) and is_before(release, first := launch.since.get(flag, "0")):
             raise UsageError(f"{key}: {flag} came with release {first}, after {release}")
 
@@ -45,7 +45,6 @@ def launch_at(launch: Launch, release: str | None) -> Launch:
         launch,
         flags=known(launch.flags),
         cpu_flags=known(launch.cpu_flags),
-        gpu_flags=known(launch.gpu_flags),
         quirks={pattern: known(flags) for pattern, flags in launch.quirks.items()},
     )
 

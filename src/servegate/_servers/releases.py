@@ -3,19 +3,24 @@
 import shutil
 from typing import Literal
 
-from servegate._engines.profile import Launch
-from servegate._engines.table import engine_named
+from servegate._engines.launch import Launch
+from servegate._engines.profile import Engine
+from servegate._engines.table import DEFAULT_ENGINE, engine_named
 from servegate._plan.servers import Server, Source
 from servegate._records.errors import UsageError
 from servegate._servers.containers import find_runtime, has_tag
 from servegate._servers.install.conda import find_conda, releases_of
 
 Launcher = Literal["url", "command", "container", "binary", "python", "uv", "conda"]
-DEFAULT_ENGINE = "transformers"
+
+
+def engine_of(spec: Server) -> Engine:
+    """The engine of a server that servegate starts by itself."""
+    return engine_named(spec.engine or DEFAULT_ENGINE)
 
 
 def launch_of(spec: Server) -> Launch:
-    engine = engine_named(spec.engine or DEFAULT_ENGINE)
+    engine = engine_of(spec)
     if engine.launch is None:
         raise UsageError(
             f"servegate cannot start the engine {engine.name}: give a url or a command"

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from servegate._engines.openai import OPENAI
 from servegate._engines.profile import Engine
+from servegate._engines.table import DEFAULT_ENGINE
 from servegate._plan.servers import Server
 from servegate._records.errors import RunnerError, ServerError, UsageError
 from servegate._records.events import Emit, Step, silent
@@ -31,7 +31,7 @@ from servegate._servers.ready import (
     refuse_misdirected,
     wait_until_warm,
 )
-from servegate._servers.releases import DEFAULT_ENGINE, choose_launcher, launch_of
+from servegate._servers.releases import choose_launcher, launch_of
 from servegate._servers.settings import chosen_port, remember_secrets
 from servegate._system.processes.process import supervise
 from servegate._system.secrets import redact, shown
@@ -236,7 +236,7 @@ def _first_request(live: LiveServer, startup: Startup | None) -> None:
             return startup.first_reply(client, spec, ignore_eos=ignore_eos)
         return ask_ready(client, spec, ignore_eos=ignore_eos)
 
-    if spec.engine is None and engine is OPENAI and ready_request(spec).api == "chat":
+    if spec.engine is None and engine.generic and ready_request(spec).api == "chat":
         hopeful = dataclasses.replace(engine, dialect=replace(engine.dialect, ignore_eos=True))
         first = ask(replace(live.target, engine=hopeful), True)
         if first.ok:

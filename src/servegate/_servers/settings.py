@@ -6,13 +6,11 @@ import shlex
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from servegate._engines.architectures import miniature_flags
-from servegate._engines.profile import Flags, Launch, Setting
-from servegate._engines.table import engine_named
+from servegate._engines.launch import Flags, Launch, Option
 from servegate._models.files import longest_context
 from servegate._plan.servers import Role, Server, Source, Variant
 from servegate._records.errors import UsageError
-from servegate._servers.releases import DEFAULT_ENGINE
+from servegate._servers.releases import engine_of
 from servegate._system.machine import cpu_features, usable_cores
 from servegate._system.secrets import remember, remember_given, remember_named, remember_urls
 
@@ -49,7 +47,7 @@ def named_flags(spec: Server) -> Flags:
     """The flags of its named settings. They win over our other defaults, and `args` over them."""
     if NAMED not in spec.variants:
         return {}
-    known = {one.name: one for one in engine_named(spec.engine or DEFAULT_ENGINE).settings}
+    known = {one.name: one for one in engine_of(spec).settings}
     chosen = (known[name].flags for name in spec.variants[NAMED].settings)
     return {flag: value for flags in chosen for flag, value in flags.items()}
 
@@ -61,7 +59,7 @@ def asked_flags(spec: Server, launch: Launch) -> dict[str, str | None]:
 
 def asked_context(spec: Server, launch: Launch) -> int | None:
     """The context that the plan asks for, under whichever key. None for a word such as `auto`."""
-    name = launch.settings.get("context_length", "")
+    name = launch.options.get("context_length", "")
     given = asked_flags(spec, launch).get(name) or spec.env.get(name)
     if given is None:
         return spec.context_length
@@ -70,20 +68,20 @@ def asked_context(spec: Server, launch: Launch) -> int | None:
 
 
 def engine_settings(
-    launch: Launch, spec: Server, config: Mapping[str, Any], chosen: Mapping[Setting, str | None]
+    launch: Launch, spec: Server, config: Mapping[str, Any], chosen: Mapping[Option, str | None]
 ) -> tuple[list[str], dict[str, str]]:
     """Arguments and environment. `config` is the model's, if known; `chosen` the launcher's own."""
     cpu = not spec.gpus
-    flags = {**launch.flags, **(launch.cpu_flags if cpu else launch.gpu_flags)}
+    flags = {**launch.flags, **(launch.cpu_flags if cpu else {})}
     env = {**launch.env, **(launch.cpu_env if cpu else {})}
-    if cpu and not (spec.thread_binding or launch.settings.get("thread_binding") in spec.env):
+    if cpu and not (spec.thread_binding or launch.options.get("thread_binding") in spec.env):
         env |= launch.unbound_env
     for pattern, needed in launch.quirks.items():
         if re.search(pattern, f"{spec.model} {config.get('model_type')}", re.IGNORECASE):
             flags |= needed
     if spec.miniature:
-        flags |= miniature_flags(spec.engine or "", config)
-    values: dict[Setting, object] = {
+        flags |= launch.miniature_flags.get(str(config.get("model_type")), {})
+    values: dict[Option, object] = {
         "model_name": spec.model,
         "chat_template": spec.chat_template and spec.chat_template.absolute(),
         "context_length": spec.context_length or (cpu and _cpu_context(launch, spec, config)),
@@ -94,7 +92,7 @@ def engine_settings(
         "api_key": spec.api_key_env and api_key(spec),
         **chosen,
     }
-    for setting, name in launch.settings.items():
+    for setting, name in launch.options.items():
         if value := values.get(setting):
             if name.startswith("-"):
                 flags[name] = str(value)

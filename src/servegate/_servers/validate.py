@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TypeVar
 
-from servegate._engines.profile import Launch, Setting
-from servegate._engines.table import engine_named
+from servegate._engines.launch import Launch, Option
+from servegate._engines.table import DEFAULT_ENGINE, engine_named
 from servegate._models.files import is_path
 from servegate._plan.servers import Server, Source
 from servegate._records.errors import UsageError
@@ -18,14 +18,14 @@ from servegate._servers.launch.gguf import may_need_converting
 from servegate._servers.launch.modelfile import validate_modelfile
 from servegate._servers.live import target_for
 from servegate._servers.release_launch import refuse_too_old
-from servegate._servers.releases import DEFAULT_ENGINE, launch_of, named_launcher, takes_release
+from servegate._servers.releases import launch_of, named_launcher, takes_release
 from servegate._servers.settings import api_key, chosen_port, given_flags, remember_secrets
 from servegate._traffic.client.client import Client
 from servegate._traffic.client.target import backend_url, base_url
 
 T = TypeVar("T")
 
-_SETTINGS: tuple[Setting, ...] = ("chat_template", "context_length", "thread_binding")
+_SETTINGS: tuple[Option, ...] = ("chat_template", "context_length", "thread_binding")
 _FOR_AN_ENGINE = ("source", "miniature", "container_name", *_SETTINGS)
 _FOR_A_PROCESS = ("build", "command", "args", "env", "gpus", "start_timeout", "variants", "log")
 _FOR_A_URL = ("ca_file", "client_cert", "client_key")
@@ -136,17 +136,17 @@ def _check_engine(spec: Server, launch: Launch) -> None:
     if spec.model and is_path(spec.model):
         _need_file("model", Path(spec.model).expanduser())
         _refuse(spec, ["revision"], "the model is on disk")
-    lacking = [key for key in _SETTINGS if key not in launch.settings]
+    lacking = [key for key in _SETTINGS if key not in launch.options]
     if spec.parrot or launch.modelfile:
         # The template goes into the parrot's files, or into the Modelfile.
         lacking = [key for key in lacking if key != "chat_template"]
     elif launch.package:
         # The launcher fetches the revision itself, and can put a template in the model's folder.
         lacking = [key for key in lacking if key != "chat_template" or ":" in str(spec.model)]
-    elif "revision" not in launch.settings and not may_need_converting(spec):
+    elif "revision" not in launch.options and not may_need_converting(spec):
         lacking.append("revision")
     _refuse(spec, lacking, f"{engine} has no such setting")
-    if "api_key" not in launch.settings:
+    if "api_key" not in launch.options:
         _refuse(spec, ["api_key_env"], f"{engine} takes no key from its environment")
     if spec.gpus:
         _refuse(spec, ["thread_binding"], "it is for an engine on the CPU")

@@ -1,5 +1,6 @@
 """The engines' tables are written from runs, and end where a run no longer shows an entry."""
 
+import dataclasses
 from pathlib import Path
 
 import pytest
@@ -19,9 +20,9 @@ from support.cli import servegate
 
 
 @pytest.fixture
-def judge(workdir, monkeypatch):
+def judge(workdir):
     """Judges findings of a parrot on some release of vLLM by the table in `workdir`."""
-    monkeypatch.setattr(defects, "TABLES", workdir)
+    table = workdir / "vllm" / "defects.yaml"
 
     def forget():
         defects.entries_of.cache_clear()
@@ -35,7 +36,8 @@ def judge(workdir, monkeypatch):
             found = scope.finding("budgets", Verdict.FAIL, "off", part="chat", code="cut")
             found = replace(found, symptom=received)
         server = ServerResult(name="llm", release=release, engine="vllm", parrot=True)
-        target = Target(url="", model="m", engine=ENGINES["vllm"])
+        vllm = dataclasses.replace(ENGINES["vllm"], defect_table=table if table.exists() else None)
+        target = Target(url="", model="m", engine=vllm)
         live = LiveServer(target=target, spec=Server(parrot=True), result=server)
         findings = with_defects(scope, live, [found])
         with Results(Path("out")) as results:
@@ -50,7 +52,7 @@ def judge(workdir, monkeypatch):
 
 def record():
     assert servegate("accept", "out", "--reason", "it is off", "--defects", ".").exit_code == 0
-    (entry,) = yaml.safe_load(Path("vllm.yaml").read_text())
+    (entry,) = yaml.safe_load(Path("vllm/defects.yaml").read_text())
     return entry
 
 
@@ -72,9 +74,19 @@ def test_the_life_of_an_entry(judge):
     assert [judge(release, "too few")[0] for release in ("1.1", "1.2")] == [["defect"], ["fail"]]
 
 
-@pytest.mark.parametrize("table", sorted(defects.TABLES.glob("*.yaml")), ids=lambda path: path.stem)
+OURS = Path(defects.__file__).parent
+TABLES = sorted(OURS.glob("*/defects.yaml"))
+
+
+def test_each_engine_reads_the_table_that_accept_writes():
+    read = {name: one.defect_table for name, one in ENGINES.items() if one.defect_table}
+    assert read == {name: defects.table_in(OURS, name) for name in read}
+    assert sorted(read.values()) == TABLES
+
+
+@pytest.mark.parametrize("table", TABLES, ids=lambda path: path.parent.name)
 def test_every_entry_of_ours_names_its_releases_and_what_was_received(table):
-    for entry in defects.entries_of(table.stem):
+    for entry in defects.entries_of(table):
         assert (bool(entry.releases), entry.server) == (True, None)
         # These stand for traffic that `explore` leaves out, and no finding has them.
         failures = [one for one in entry.failures if ".spoils_on_cpu." not in one.code]

@@ -49,7 +49,7 @@ class Machine:
             for pin, files in wheels.items()
         ]
         (folder / "lock.txt").write_text("# A lock\n" + "\n".join(lines) + "\n")
-        lock = dataclasses.replace(REAL.package.lock, file=str(folder / "lock.txt"))
+        lock = dataclasses.replace(REAL.package.lock, path=folder / "lock.txt")
         package = dataclasses.replace(
             REAL.package, lock=lock, requirements=(), with_default_release=()
         )

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from servegate._cli.adoption.survey import Repository, Survey
+from servegate._cli.adoption.survey import Repository, Survey, needs_gpu_runner
 from servegate._cli.adoption.toolchains import excluding_requirement, pythons, toolchain
 from servegate._engines.table import engine_named
 from servegate._plan.typed import BLANK
@@ -38,7 +38,7 @@ def facts(
         "release": release,
         "excluded_by": excluded,
         "for_hardware": for_cuda or any("platform" in group for group in repository.groups),
-        "needs_gpu": for_cuda or repository.engine in ("sglang", "tgi"),
+        "needs_gpu": for_cuda or needs_gpu_runner(repository.engine),
         "command": command,
         "toolchain": toolchain(survey),
         "tests_use_url": survey.first(re.compile("SERVEGATE_URL|OPENAI_BASE_URL"), survey.tests()),

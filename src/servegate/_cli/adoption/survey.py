@@ -6,9 +6,12 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
+from typing import Any
 
+from servegate._engines.table import ENGINES
+from servegate._engines.vllm import VLLM
 from servegate._plan.default import PLAN_NAMES
-from servegate._plan.pins import ENGINES, pinned_releases
+from servegate._plan.pins import pinned_releases
 from servegate._records.errors import UsageError
 from servegate._system.files import read_text
 
@@ -26,11 +29,12 @@ _TESTS = re.compile(r"(?i)(^|[/_.-])(tests?|testing|spec|e2e|conftest)([/_.-]|$)
 _SIDE_SHOWS = re.compile(
     r"(?i)(^|/)(examples?|samples?|demos?|docs?|bench(marks?)?)/|(^|[/_-])(mock|fake)"
 )
-_ENTRY_POINT = re.compile(
-    r"""(?m)^[^#\n]*?\b((vllm|sglang)\.[\w.]*(?:plugins|platforms|logits_processors))"""
+# In these two, PACKAGE stands for any package whose plugins an engine loads.
+_ENTRY_POINT = (
+    r"""(?m)^[^#\n]*?\b((PACKAGE)\.[\w.]*(?:plugins|platforms|logits_processors))"""
     r"""["']?\s*[\]=:]"""
 )
-_IMPORT = re.compile(r"""(?m)(?:^\s*(?:from|import) |when_imported\(["'])(vllm|sglang)\b""")
+_IMPORT = r"""(?m)(?:^\s*(?:from|import) |when_imported\(["'])(PACKAGE)\b"""
 _ROUTE = re.compile(
     r"(@[\w.]+|#\[\w+|\b(app|router|server|svr|mux|fastify|web|ctx_http|v1|r|e)(\.|->)(?i:post|all)"
     r"|\bHandle(Func)?|\badd_(post|route|api_route|url_rule)|\b[Rr]oute)"
@@ -46,7 +50,7 @@ class Repository:
 
     kind: str
     reason: str
-    engine: str = "vllm"
+    engine: str = VLLM.name
     # The file that pins the engine's release, and other files that pin an engine too.
     pinned_in: str | None = None
     also_pinned_in: tuple[str, ...] = ()
@@ -113,31 +117,46 @@ def _walk(root: Path) -> Iterator[PurePosixPath]:
         yield from (PurePosixPath(Path(parent, name).relative_to(root)) for name in names)
 
 
+def _plugin_packages() -> dict[str, str]:
+    """The package that an engine's plugins import -> that engine."""
+    return {one.plugin_package: name for name, one in ENGINES.items() if one.plugin_package}
+
+
+def _find(pattern: str, text: str) -> list[Any]:
+    return re.findall(pattern.replace("PACKAGE", "|".join(_plugin_packages())), text)
+
+
 def _registered_plugin(survey: Survey) -> Repository | None:
     for name in survey.product(_PYTHON_PROJECT.__contains__):
-        found = _ENTRY_POINT.findall(survey.text(name))
+        found = _find(_ENTRY_POINT, survey.text(name))
         # An engine registers plugins with itself, and is a server.
         if found and not survey.has(f"{found[0][1]}/entrypoints/__init__.py"):
-            groups = tuple(dict.fromkeys(g for g, engine in found if engine == found[0][1]))
+            groups = tuple(dict.fromkeys(g for g, package in found if package == found[0][1]))
             reason = f"{name} has the entry point group {groups[0]}"
-            return _plugin(survey, name, found[0][1], reason, groups)
+            return _plugin(survey, name, _plugin_packages()[found[0][1]], reason, groups)
     return None
 
 
 def _importing_plugin(survey: Survey) -> Repository | None:
     projects = [name for name in _PYTHON_PROJECT if survey.has(name)]
     modules = survey.product(lambda name: name.endswith(".py"))
-    imports = [(name, engine) for name in modules for engine in _IMPORT.findall(survey.text(name))]
+    imports = [(name, one) for name in modules for one in _find(_IMPORT, survey.text(name))]
     if routes := [n for n in survey.product(_CODE.fullmatch) if _ROUTE.search(survey.text(n))]:
         # A plugin may bring a server along, but not in the package that it is named after.
         own = _own_package(survey, projects)
-        imports = [(name, engine) for name, engine in imports if own in name.split("/")[:-1]]
+        imports = [(name, one) for name, one in imports if own in name.split("/")[:-1]]
         imports = [] if any(own in name.split("/") for name in routes) else imports
     if not (projects and imports):
         return None
-    # Of a plugin for both, vLLM is the one that a plain runner can start.
-    name, engine = min(imports, key=lambda pair: pair[1] != "vllm")
-    return _plugin(survey, projects[0], engine, f"{name} imports {engine}", ())
+    # Of a plugin for several engines, take one that a plain runner can start.
+    engines = _plugin_packages()
+    name, package = min(imports, key=lambda pair: needs_gpu_runner(engines[pair[1]]))
+    return _plugin(survey, projects[0], engines[package], f"{name} imports {package}", ())
+
+
+def needs_gpu_runner(engine: str) -> bool:
+    launch = ENGINES[engine].launch
+    return bool(launch and launch.needs_gpu_runner)
 
 
 def _own_package(survey: Survey, projects: list[str]) -> str | None:

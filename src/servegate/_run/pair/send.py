@@ -94,7 +94,8 @@ def run_prefill_decode(
             # A router would hand these off too, but one at a time they cannot be crossed.
             ask_alone(decoder, some, [handoffs[i] for i in wave], width if sees_decoder else 1)
 
-    first = live.target.engine.counts_transfers_since
+    pairing = live.target.engine.pairing
+    first = pairing.counted_since if pairing else "0"
     halves = [*live.halves.values()] if isinstance(live, LivePair) else []
     evidence = PairEvidence(
         handoffs=handoffs,

@@ -6,7 +6,7 @@ from pathlib import Path
 from msgspec.structs import replace
 from packaging.version import Version
 
-from servegate._engines.defects import release_of
+from servegate._engines.defects import release_of, table_in
 from servegate._plan.accepted import dump_entries, read_accepted
 from servegate._records.accepted import Entry, Failure
 from servegate._records.errors import UsageError
@@ -26,7 +26,7 @@ def update_tables(folder: Path, run: Run, failures: list[Finding], reason: str) 
             continue
         if (release := release_of(server.version) or release_of(server.release)) is None:
             raise UsageError(f"{server.scope.label} tells no release: name it in the plan")
-        path = folder / f"{Path(server.engine).name}.yaml"
+        path = table_in(folder, server.engine)
         # One failure a row, so that each can have releases of its own.
         rows = [replace(e, failures=[one]) for e in read_accepted(path) for one in e.failures]
         rows = [_brought_up(row, own, release) for row in rows]

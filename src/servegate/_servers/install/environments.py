@@ -16,7 +16,7 @@ from msgspec import Struct
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from servegate._engines.profile import Launch, Lock, WithoutKernels
+from servegate._engines.launch import Launch, Lock, WithoutKernels
 from servegate._plan.servers import Server, Source
 from servegate._records.errors import RunnerError
 from servegate._records.events import Emit, Note, Step

@@ -22,7 +22,7 @@ from msgspec.structs import replace
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
-from servegate._engines.profile import Launch
+from servegate._engines.launch import Launch
 from servegate._plan.servers import Server, Source
 from servegate._records.errors import BuildError, RunnerError
 from servegate._records.events import Emit, Note, Step

@@ -8,7 +8,7 @@ from packaging.tags import sys_tags
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 from packaging.version import InvalidVersion, Version
 
-from servegate._engines.profile import Launch, Package
+from servegate._engines.launch import Launch, Package
 from servegate._plan.servers import Server, Source
 from servegate._servers.install.environments import lock_for
 from servegate._system.machine import glibc_version

@@ -39,7 +39,7 @@ def with_gguf(
         return spec, None
     path, commit = stack.enter_context(converted(scope, spec, log, emit))
     launch = launch_of(spec)
-    name = launch.settings.get("model_name")
+    name = launch.options.get("model_name")
     args = with_defaults({name: spec.model} if name else {}, spec.args, launch)
     return replace(spec, model=str(path), revision=None, args=args), commit
 

@@ -14,7 +14,7 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from servegate._engines.profile import Image, Launch, Setting
+from servegate._engines.launch import Image, Launch, Option
 from servegate._models import files as model_files
 from servegate._models.miniature.build import build_miniature, revision_of
 from servegate._plan.servers import Server, Source
@@ -196,7 +196,7 @@ def from_container(order: Order) -> Start:
         ),
     )
     return Start(
-        argv=[*run, *profile.options, image, *inside],
+        argv=[*run, *profile.run_flags, image, *inside],
         environ=dict(os.environ) | _TELLING | env,
         cleanup=[runtime, "rm", "--force", name],
         args=args,
@@ -260,7 +260,7 @@ def _in_python(order: Order, launch: Launch, python: Path, *, isolated: bool) ->
 
     launch = launch_at(launch, version)
     model, revision, cwd = _model(spec), None, None
-    chosen: dict[Setting, str | None] = {}
+    chosen: dict[Option, str | None] = {}
     if spec.miniature:
         order.emit(Step(order.scope, f"preparing a miniature of {spec.model}", "setup"))
         miniature = build_miniature(python, spec, order.emit)
@@ -280,7 +280,7 @@ def _in_python(order: Order, launch: Launch, python: Path, *, isolated: bool) ->
     args, env = engine_settings(launch, spec, model_files.read_config(Path(model)), chosen)
     name = _served_name(launch, spec)
     model_folder = Path(model) if Path(model).is_dir() else None
-    if "model_name" not in launch.settings and model_files.is_path(model):
+    if "model_name" not in launch.options and model_files.is_path(model):
         if model_files.is_path(spec.model or "") and not spec.chat_template:
             name = model
         else:
@@ -323,7 +323,7 @@ def _model_words(launch: Launch, model: str) -> list[str]:
 
 def _served_name(launch: Launch, spec: Server) -> str:
     given = given_flags(spec.args, launch.aliases)
-    return given.get(launch.settings.get("model_name", "")) or spec.model or ""
+    return given.get(launch.options.get("model_name", "")) or spec.model or ""
 
 
 def _listening(launch: Launch, host: str, port: int, args: list[str]) -> list[str]:

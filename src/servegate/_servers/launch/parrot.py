@@ -5,9 +5,9 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from servegate._engines.arithmetic import arithmetic_of
+from servegate._engines.launch import Flags
 from servegate._engines.parsers import parser_flags
-from servegate._engines.profile import Flags
+from servegate._engines.table import DEFAULT_ENGINE
 from servegate._models.calls import THINK
 from servegate._models.files import is_path
 from servegate._models.parrot.build import CONTEXT, NAME, cached_parrot, model_folder, style_of
@@ -15,7 +15,7 @@ from servegate._plan.servers import Server
 from servegate._records.errors import UsageError
 from servegate._records.events import Emit, Step
 from servegate._records.finding import Scope
-from servegate._servers.releases import DEFAULT_ENGINE, launch_of
+from servegate._servers.releases import engine_of, launch_of
 from servegate._servers.settings import asked_context, asked_flags, named_flags, with_defaults
 
 # Room for one request of the checks: a script, the tokens behind it, some tools and the answer.
@@ -63,14 +63,14 @@ def parrot_flags(spec: Server) -> Flags:
     launch = launch_of(spec)
     style = style_of(spec, engine := spec.engine or DEFAULT_ENGINE)
     flags = dict(parser_flags(engine, style.name, thinks=THINK[1] in style.markers))
-    if name := launch.settings.get("model_name"):
+    if name := launch.options.get("model_name"):
         flags[name] = NAME
-    if not spec.gpus and (dtype := launch.settings.get("dtype")):
+    if not spec.gpus and (dtype := launch.options.get("dtype")):
         flags[dtype] = "float32"
     if launch.parrot_context and not spec.context_length:
         shared = max(launch.parrot_context, CONTEXT * _sharing(spec))
-        flags[launch.settings["context_length"]] = str(shared)
+        flags[launch.options["context_length"]] = str(shared)
     # The plan's own settings may need more room.
     if not (spec.gpus or spec.context_length or spec.args):
-        flags |= arithmetic_of(engine).small_cache
+        flags |= engine_of(spec).arithmetic.small_cache
     return flags

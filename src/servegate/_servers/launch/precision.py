@@ -8,54 +8,51 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from servegate._engines.architectures import needs_bfloat16
-from servegate._engines.profile import Setting
+from servegate._engines.launch import Option
 from servegate._models.files import read_config, weight_bytes
 from servegate._plan.servers import Server
 from servegate._records.events import Emit, Note
 from servegate._servers.live import LiveServer
 from servegate._servers.precedent import Precedent
-from servegate._servers.releases import DEFAULT_ENGINE, launch_of
+from servegate._servers.releases import engine_of, launch_of
 from servegate._servers.settings import BFLOAT16, asked_flags, given_flags
 from servegate._system.machine import cpu_features
 
 _MOST_WEIGHT_BYTES = 2 << 30
 # In float32, a context of 4,096 such tokens fits the 1 GiB of KV cache that a CPU gets.
 _MOST_CACHED_NUMBERS = 60_000
-# With these, the user has sized the server for the model's own precision, or chosen a coarser one.
-_SIZING_FLAGS = {"--quantization", "-q", "--kv-cache-dtype", "--kv-cache-memory-bytes"}
-_COARSENING_FLAGS = {"--quantization", "-q", "--kv-cache-dtype", "--mamba-cache-dtype"}
-_CACHE_TYPE_FLAGS = ("--kv-cache-dtype", "--cache-type-k", "--cache-type-v", "-ctk", "-ctv")
 
 
 def started_in_float32(live: LiveServer) -> bool:
     """Whether its flags say so. On a GPU, float32 kernels may round their inputs to fewer bits."""
-    flags = given_flags(live.result.args, {})
-    if live.spec.gpus or live.model_folder is None or flags.keys() & _COARSENING_FLAGS:
+    flags, precision = given_flags(live.result.args, {}), live.target.engine.precision
+    if live.spec.gpus or live.model_folder is None or flags.keys() & precision.coarsening_flags:
         return False
     quantised = "quantization_config" in read_config(live.model_folder)
-    return flags.get("--dtype") in ("float32", "float") and not quantised
+    return flags.get(precision.dtype_flag or "") in ("float32", "float") and not quantised
 
 
 def quantises_cache(live: LiveServer) -> bool:
     """Whether its flags say so. It may then agree closely with itself, and with no other server."""
     flags = given_flags(live.result.args, {})
-    return any((flags.get(name) or "").startswith(("q", "iq", "fp8")) for name in _CACHE_TYPE_FLAGS)
+    types = (flags.get(name) or "" for name in live.target.engine.precision.cache_type_flags)
+    return any(one.startswith(("q", "iq", "fp8")) for one in types)
 
 
 def chosen_precision(
     spec: Server, folder: Path, precedent: Precedent, emit: Emit
-) -> dict[Setting, str | None]:
+) -> dict[Option, str | None]:
     """The setting, if there is a reason to depart from the engine's usual one."""
     launch, config = launch_of(spec), read_config(folder)
-    flag, given = launch.settings.get("dtype"), asked_flags(spec, launch)
+    flag, given = launch.options.get("dtype"), asked_flags(spec, launch)
     if spec.gpus or not config or flag is None or flag in given:
         return {}
-    if needs_bfloat16(spec.engine or DEFAULT_ENGINE, config, cpu_features()):
+    precision = engine_of(spec).precision
+    if precision.needs_bfloat16 and precision.needs_bfloat16(config, cpu_features()):
         return {"dtype": "bfloat16"}
-    context = given.get(launch.settings.get("context_length", "")) or str(spec.context_length or 0)
+    context = given.get(launch.options.get("context_length", "")) or str(spec.context_length or 0)
     short = context.isdecimal() and int(context) <= (launch.cpu_context or 0)
-    sized = _SIZING_FLAGS & given.keys()
+    sized = given.keys() & precision.sizing_flags
     if not (spec.miniature or (short and not sized and _is_small(folder, config))):
         return {}
     if precedent.engines_precision:

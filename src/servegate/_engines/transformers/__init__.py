@@ -1,18 +1,33 @@
 """`transformers serve`, the embedded default."""
 
-from servegate._engines.profile import Engine, Launch, Lock, Package, Sampler, Signature
+from pathlib import Path
+
+from servegate._engines.arithmetic import Arithmetic, Precision
+from servegate._engines.launch import Launch, Lock, Package
+from servegate._engines.parsers import Parser, Parsers
+from servegate._engines.profile import Engine, Pins, Sampler, Signature
 from servegate._records.request import Dialect
 
 _SERVE = ("-m", "transformers.cli.transformers", "serve")
+_BY_TYPE = Parser(
+    advice="transformers goes by the model's type, or by `response_template` in its tokenizer"
+)
 
 TRANSFORMERS = Engine(
     name="transformers",
     sampler=Sampler(order=("temperature", "top_p")),
     # It refuses `ignore_eos` with HTTP 422, and accepts `logprobs` but returns none.
     dialect=Dialect(ignore_eos=False, logprobs=False),
+    parsers=Parsers(tool=_BY_TYPE, reasoning=_BY_TYPE),
+    arithmetic=Arithmetic(has_cache=False),
+    precision=Precision(dtype_flag="--dtype", coarsening_flags=("--quantization",)),
     signatures=(Signature(path="/openapi.json", pattern=r'"/load_model"'),),
+    defect_table=Path(__file__).with_name("defects.yaml"),
+    pins=Pins(package=r"transformers(?=\[[^\]]*serving)"),
     launch=Launch(
         default_release="5.27.1",
+        default_model="HuggingFaceTB/SmolVLM2-256M-Video-Instruct",
+        example=("transformers", "serve", "{model}"),
         oldest="5.0",
         since={"--chat-template-kwargs": "5.9", "--max-model-len": "5.25"},
         package=Package(
@@ -23,11 +38,11 @@ TRANSFORMERS = Engine(
             requirements=("torchvision", "pillow", "num2words", "python-multipart", "librosa"),
             # The PyTorch of vLLM's default release, so that the two share gigabytes on disk.
             with_default_release=("torch==2.13.0",),
-            lock=Lock(file="transformers.txt", newest_python=(3, 14)),
+            lock=Lock(path=Path(__file__).with_name("lock.txt"), newest_python=(3, 14)),
             platforms=("Linux x86_64", "Linux aarch64", "Darwin arm64"),
             glibc={"0": "2.28"},
         ),
-        settings={
+        options={
             "context_length": "--max-model-len",
             "thread_binding": "GOMP_CPU_AFFINITY",
             "threads": "OMP_NUM_THREADS",

@@ -1,18 +1,19 @@
 """SGLang."""
 
+from pathlib import Path
+
+from servegate._engines.arithmetic import Precision
+from servegate._engines.launch import Image, Launch, Limit, Package, WithoutKernels
+from servegate._engines.parsers import Parser, Parsers
 from servegate._engines.profile import (
     Engine,
     EngineSetting,
     Growth,
-    Image,
-    Launch,
-    Limit,
-    Package,
+    Pins,
     Reading,
     Sampler,
     Signature,
     Tokenize,
-    WithoutKernels,
 )
 
 _MODULE = ("-m", "sglang.launch_server", "--model-path")
@@ -60,6 +61,23 @@ SGLANG = Engine(
         additions={name: name for name in ("top_k", "min_p", "min_tokens", "repetition_penalty")},
         formats_completions=True,
     ),
+    parsers=Parsers(
+        tool=Parser(
+            flag="--tool-call-parser", advice="start SGLang with `--tool-call-parser {name}`"
+        ),
+        reasoning=Parser(
+            flag="--reasoning-parser",
+            # While thinking is on, its parsers take an answer with no tags for reasoning.
+            after={"--default-chat-template-kwargs": '{"enable_thinking":false}'},
+            advice="start SGLang with `--reasoning-parser {name}`",
+        ),
+        thinking={"chat_template_kwargs": {"enable_thinking": True}},
+    ),
+    precision=Precision(
+        dtype_flag="--dtype",
+        coarsening_flags=("--quantization", "--kv-cache-dtype"),
+        cache_type_flags=("--kv-cache-dtype",),
+    ),
     tokenize=Tokenize(path="/tokenize", field="prompt"),
     counters={
         "prompt_tokens": "sglang:prompt_tokens_total",
@@ -80,6 +98,9 @@ SGLANG = Engine(
     version=Reading(path="/server_info", keys=("version",)),
     kv_capacity=Reading(path="/server_info", keys=("max_total_num_tokens",)),
     settings=_SETTINGS,
+    defect_table=Path(__file__).with_name("defects.yaml"),
+    pins=Pins(image="sglang", package="sglang"),
+    plugin_package="sglang",
     launch=Launch(
         default_release="0.5.23",
         package=Package(
@@ -92,7 +113,7 @@ SGLANG = Engine(
             preferred=True,
             command=("python3", *_MODULE),
         ),
-        settings={
+        options={
             "model_name": "--served-model-name",
             "revision": "--revision",
             "chat_template": "--chat-template",
@@ -106,7 +127,7 @@ SGLANG = Engine(
         cpu_env={"SGLANG_USE_CPU_ENGINE": "1"},
         limits=(
             Limit(
-                setting="--max-total-tokens",
+                name="--max-total-tokens",
                 pattern="exceeds the maximum allowed length",
                 advice="Raise it in `args`.",
             ),
@@ -114,5 +135,6 @@ SGLANG = Engine(
         aliases={"--tp": "--tp-size", "--tensor-parallel-size": "--tp-size"},
         memory_gib=4.0,
         x86_features=("amx_tile",),
+        needs_gpu_runner=True,
     ),
 )

@@ -1,21 +1,25 @@
 """vLLM."""
 
 import sys
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from typing import Any
 
+from servegate._engines.arithmetic import Arithmetic, Precision
+from servegate._engines.launch import Image, Launch, Limit, Package
+from servegate._engines.parsers import Parser, Parsers
 from servegate._engines.profile import (
     Engine,
     EngineSetting,
     Gauge,
     Growth,
-    Image,
-    Launch,
-    Limit,
-    Package,
+    Pins,
     Reading,
     Sampler,
     Signature,
     Tokenize,
 )
+from servegate._engines.vllm.pairing import PAIRING
 
 _WHEEL = (
     "https://github.com/vllm-project/vllm/releases/download/v{release}/"
@@ -55,6 +59,24 @@ _SETTINGS = (
     ),
     EngineSetting(name="bfloat16", flags={"--dtype": "bfloat16"}, proof=r"dtype=torch\.bfloat16"),
 )
+# It speaks Harmony to a model of the type gpt_oss, in tokens that it downloads, and random words
+# are no answer in Harmony. Under another name it uses the model's own chat template. It still wants
+# a reasoning parser, and this one passes all text on.
+_WITHOUT_HARMONY = {
+    "--hf-overrides": '{"model_type":"gpt_oss_miniature"}',
+    "--reasoning-parser": "deepseek_v3",
+}
+
+
+def _salted(word: str) -> dict[str, Any]:
+    return {"cache_salt": word}
+
+
+def _needs_bfloat16(config: Mapping[str, Any], cpu_features: Collection[str]) -> bool:
+    gated_delta_net = "linear_num_key_heads" in config
+    latent_attention_on_amx = bool(config.get("kv_lora_rank")) and "amx_tile" in cpu_features
+    return gated_delta_net or latent_attention_on_amx
+
 
 VLLM = Engine(
     name="vllm",
@@ -62,6 +84,34 @@ VLLM = Engine(
         additions={name: name for name in ("top_k", "min_p", "min_tokens", "repetition_penalty")},
         order=("temperature", "min_p", "top_k", "top_p"),
         formats_completions=True,
+    ),
+    parsers=Parsers(
+        tool=Parser(
+            flag="--tool-call-parser",
+            before={"--enable-auto-tool-choice": None},
+            advice="start vLLM with `--enable-auto-tool-choice --tool-call-parser {name}`",
+        ),
+        reasoning=Parser(
+            flag="--reasoning-parser",
+            # While thinking is on, its parsers take an answer with no tags for reasoning.
+            after={"--default-chat-template-kwargs": '{"enable_thinking":false}'},
+            advice="start vLLM with `--reasoning-parser {name}`",
+        ),
+        thinking={"chat_template_kwargs": {"enable_thinking": True}},
+    ),
+    arithmetic=Arithmetic(
+        cold=_salted,
+        warm=_salted,
+        token_ids={"return_token_ids": True},
+        rendering=("/tokenize", {"return_token_strs": True}),
+        small_cache={"--num-gpu-blocks-override": "128"},
+    ),
+    precision=Precision(
+        dtype_flag="--dtype",
+        coarsening_flags=("--quantization", "-q", "--kv-cache-dtype", "--mamba-cache-dtype"),
+        cache_type_flags=("--kv-cache-dtype",),
+        sizing_flags=("--quantization", "-q", "--kv-cache-dtype", "--kv-cache-memory-bytes"),
+        needs_bfloat16=_needs_bfloat16,
     ),
     tokenize=Tokenize(path="/tokenize", field="prompt"),
     counters={
@@ -75,7 +125,7 @@ VLLM = Engine(
     kv_usage=("vllm:kv_cache_usage_perc", "vllm:gpu_cache_usage_perc"),
     strict_requests=True,
     cache_drift_log="P0/P1 cache drift; returning a retryable response",
-    counts_transfers_since="0.11.1",
+    defect_table=Path(__file__).with_name("defects.yaml"),
     signatures=(
         Signature(path="/v1/models", pattern=r'"owned_by":\s*"vllm"'),
         Signature(path="/metrics", pattern=r"(?m)^vllm:"),
@@ -83,8 +133,16 @@ VLLM = Engine(
     version=Reading(path="/version", keys=("version",)),
     kv_capacity=Gauge(name="vllm:cache_config_info", label="kv_cache_size_tokens", since="0.24"),
     settings=_SETTINGS,
+    pairing=PAIRING,
+    pins=Pins(
+        image=r"vllm-openai(?:-[a-z]+)?|vllm-(?:arm64-)?cpu-release-repo",
+        package=r"vllm(?:[-_]cpu)?",
+    ),
+    plugin_package="vllm",
     launch=Launch(
         default_release="0.32.0",
+        default_model="HuggingFaceTB/SmolVLM2-256M-Video-Instruct",
+        example=("vllm", "serve", "{model}"),
         package=Package(
             name="vllm",
             extras="[audio]",
@@ -107,9 +165,11 @@ VLLM = Engine(
             gpu="docker.io/vllm/vllm-openai:{tag}",
             tag="v{release}",
             preferred=True,
-            options=("--security-opt", "seccomp=unconfined", "--cap-add", "SYS_NICE"),
+            run_flags=("--security-opt", "seccomp=unconfined", "--cap-add", "SYS_NICE"),
+            # It lacks num2words, which SmolVLM2 needs.
+            default_model="HuggingFaceTB/SmolVLM-256M-Instruct",
         ),
-        settings={
+        options={
             "model_name": "--served-model-name",
             "revision": "--revision",
             "chat_template": "--chat-template",
@@ -137,44 +197,44 @@ VLLM = Engine(
         cpu_context=4096,
         limits=(
             Limit(
-                setting="VLLM_CPU_KVCACHE_SPACE",
+                name="VLLM_CPU_KVCACHE_SPACE",
                 pattern="larger than the available KV cache|No available memory for the cache"
                 "|tokens that can be stored in KV cache",
                 advice="Raise it, in GiB, under `env`, or lower `context_length`.",
                 replaced_by=("--kv-cache-memory-bytes", "--num-gpu-blocks-override"),
             ),
             Limit(
-                setting="--num-gpu-blocks-override",
+                name="--num-gpu-blocks-override",
                 pattern="larger than the available KV cache",
                 advice="Give more in `args`, or lower the context.",
             ),
             Limit(
-                setting="--max-model-len",
+                name="--max-model-len",
                 pattern="To serve at least one request|is smaller than max_model_len",
                 advice="The plan's KV cache or batch is too small for it: set `context_length`.",
             ),
             Limit(
-                setting="--max-num-batched-tokens",
+                name="--max-num-batched-tokens",
                 pattern="or equal to max_num_seqs",
                 advice="Raise it in `args`.",
             ),
             Limit(
-                setting="--max-model-len",
+                name="--max-model-len",
                 pattern=r"max_model_len \(\d+\) is greater than the derived",
                 advice="The model's context is shorter: set `context_length`.",
             ),
             Limit(
-                setting="--max-model-len",
+                name="--max-model-len",
                 pattern="maximum context length is|longer than the maximum model length",
                 advice="Raise `context_length`.",
             ),
             Limit(
-                setting="--dtype",
+                name="--dtype",
                 pattern=r"(?i)requires b(f|float)16|(not support|unsupported).*float32",
                 advice="Give another in `args`.",
             ),
             Limit(
-                setting="--limit-mm-per-prompt",
+                name="--limit-mm-per-prompt",
                 pattern=r"At most 8 image\(s\) may be provided",
                 advice="Raise it in `args`.",
             ),
@@ -185,6 +245,7 @@ VLLM = Engine(
                 "--mm-processor-kwargs": '{"do_image_splitting":false}',
             }
         },
+        miniature_flags={"gpt_oss": _WITHOUT_HARMONY},
         aliases={"-tp": "--tensor-parallel-size"},
         memory_gib=4.0,
         x86_features=("avx2",),

@@ -1,12 +1,16 @@
 """llama.cpp's server."""
 
+from pathlib import Path
+from typing import Any
+
+from servegate._engines.arithmetic import Arithmetic, Precision
+from servegate._engines.launch import Image, Launch, Limit
+from servegate._engines.parsers import Parser, Parsers
 from servegate._engines.profile import (
     Engine,
     EngineSetting,
     Growth,
-    Image,
-    Launch,
-    Limit,
+    Pins,
     Reading,
     Sampler,
     Signature,
@@ -44,6 +48,13 @@ _SETTINGS = (
         proof=r"K \(q8_0\).*V \(q8_0\)",
     ),
 )
+_OTHER_TEMPLATE = ("--no-jinja", "--skip-chat-parsing", "--chat-template", "--chat-template-file")
+_ADVICE = "start llama.cpp with `{}`, and a chat template that renders such a turn"
+
+
+def _uncached(word: str) -> dict[str, Any]:
+    return {"cache_prompt": False}
+
 
 LLAMA_CPP = Engine(
     name="llama.cpp",
@@ -51,6 +62,23 @@ LLAMA_CPP = Engine(
         additions={"top_k": "top_k", "min_p": "min_p", "repetition_penalty": "repeat_penalty"}
     ),
     dialect=Dialect(video_block="input_video"),
+    parsers=Parsers(
+        tool=Parser(overridden_by=_OTHER_TEMPLATE, advice=_ADVICE.format("--jinja")),
+        reasoning=Parser(
+            overridden_by=(*_OTHER_TEMPLATE, "--reasoning-format"),
+            advice=_ADVICE.format("--jinja --reasoning-format deepseek"),
+        ),
+        from_template=True,
+        thinking={"chat_template_kwargs": {"enable_thinking": True}},
+    ),
+    arithmetic=Arithmetic(
+        cold=_uncached,
+        rendering=("/apply-template", {}),
+        # Its KV cache is float16 whatever the weights are.
+        best_precision="mixed",
+        lists_weights=True,
+    ),
+    precision=Precision(cache_type_flags=("--cache-type-k", "--cache-type-v", "-ctk", "-ctv")),
     tokenize=Tokenize(path="/tokenize", field="content"),
     counters={
         "prompt_tokens": "llamacpp:prompt_tokens_total",
@@ -64,10 +92,13 @@ LLAMA_CPP = Engine(
         Signature(path="/metrics", pattern=r"(?m)^llamacpp:"),
     ),
     version=Reading(path="/props", keys=("build_info",)),
+    chat_template=Reading(path="/props", keys=("chat_template",)),
     # One slot's context. Slots may share one cache, so multiplying by them would overstate it.
     kv_capacity=Reading(path="/props", keys=("default_generation_settings", "n_ctx")),
     slots=Reading(path="/props", keys=("total_slots",)),
     settings=_SETTINGS,
+    defect_table=Path(__file__).with_name("defects.yaml"),
+    pins=Pins(image=r"llama\.cpp"),
     launch=Launch(
         program="llama-server",
         conda_package="llama.cpp",
@@ -77,9 +108,10 @@ LLAMA_CPP = Engine(
             tag="-b{release}",
             latest_tag="",
         ),
+        example=("llama-server", "--model", "{model}", "--jinja"),
         path_flag="--model",
         hub_flag="--hf-repo",
-        settings={
+        options={
             "model_name": "--alias",
             "chat_template": "--chat-template-file",
             "context_length": "--ctx-size",
@@ -96,7 +128,7 @@ LLAMA_CPP = Engine(
         slots_flag="--parallel",
         limits=(
             Limit(
-                setting="--ctx-size",
+                name="--ctx-size",
                 pattern="exceeds the available context size",
                 advice="Raise `context_length`.",
             ),

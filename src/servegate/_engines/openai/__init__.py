@@ -4,4 +4,4 @@ from servegate._engines.profile import Engine
 from servegate._records.request import Dialect
 
 # `ignore_eos` is no part of that API, and a strict server refuses unknown fields.
-OPENAI = Engine(name="openai", dialect=Dialect(ignore_eos=False))
+OPENAI = Engine(name="openai", generic=True, dialect=Dialect(ignore_eos=False))

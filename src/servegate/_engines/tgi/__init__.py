@@ -1,6 +1,7 @@
 """Text Generation Inference."""
 
-from servegate._engines.profile import Engine, Image, Launch, Reading, Signature, Tokenize
+from servegate._engines.launch import Image, Launch
+from servegate._engines.profile import Engine, Pins, Reading, Signature, Tokenize
 from servegate._records.request import Dialect
 
 TGI = Engine(
@@ -17,6 +18,7 @@ TGI = Engine(
         Signature(path="/info", pattern=r'"router":\s*"text-generation-router'),
     ),
     version=Reading(path="/info", keys=("version",)),
+    pins=Pins(image="text-generation-inference"),
     # It has no `kv_capacity`: `tgi_batch_max_total_tokens` is described, and never exported.
     launch=Launch(
         default_release="3.3.7",
@@ -30,7 +32,7 @@ TGI = Engine(
         path_flag="--model-id",
         hub_flag="--model-id",
         host_flag="--hostname",
-        settings={
+        options={
             "revision": "--revision",
             "context_length": "--max-total-tokens",
             "gpu_count": "--num-shard",
@@ -39,5 +41,6 @@ TGI = Engine(
         flags={"--usage-stats": "off"},
         aliases={"-p": "--port"},
         memory_gib=4.0,
+        needs_gpu_runner=True,
     ),
 )

@@ -1,4 +1,4 @@
-"""What releases of each engine are known to get wrong: `ENGINE.yaml`, beside this file.
+"""What releases of each engine are known to get wrong: `defects.yaml`, in its folder.
 
 The tables have the form of a user's accepted failures, and `servegate accept --defects` writes
 them. An entry holds from the first release on which it was seen, up to the one named in
@@ -17,29 +17,35 @@ from packaging.version import Version
 
 from servegate._engines.profile import Defect, Engine
 from servegate._records.accepted import Entry
+from servegate._records.errors import UsageError
 from servegate._records.finding import Finding
 from servegate._records.symptoms import is_same
-
-TABLES = Path(__file__).parent
 
 
 def defects_of(engine: Engine) -> list[Defect]:
     """The entries of the engine's table, one for each failure, and those in its profile."""
-    return [*_listed(engine.name), *engine.defects]
+    return [*_listed(engine.defect_table), *engine.defects]
+
+
+def table_in(folder: Path, engine: str) -> Path:
+    """Where a folder of engines has this one's table. Its own folder is a Python package."""
+    return folder / re.sub(r"\W", "_", engine) / "defects.yaml"
 
 
 @functools.cache
-def entries_of(engine: str) -> tuple[Entry, ...]:
-    file = TABLES / f"{engine}.yaml"
-    if not file.exists():
+def entries_of(table: Path | None) -> tuple[Entry, ...]:
+    if table is None:
         return ()
     loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
-    return msgspec.convert(yaml.load(file.read_bytes(), loader), tuple[Entry, ...])
+    try:
+        return msgspec.convert(yaml.load(table.read_bytes(), loader), tuple[Entry, ...])
+    except (OSError, yaml.YAMLError, msgspec.ValidationError) as error:
+        raise UsageError(f"cannot read the table of defects {table}: {error}") from None
 
 
 @functools.cache
-def _listed(engine: str) -> tuple[Defect, ...]:
-    return tuple(defect for entry in entries_of(engine) for defect in _defects_in(entry))
+def _listed(table: Path | None) -> tuple[Defect, ...]:
+    return tuple(defect for entry in entries_of(table) for defect in _defects_in(entry))
 
 
 def _defects_in(entry: Entry) -> Iterator[Defect]:
@@ -79,7 +85,7 @@ def shows(defect: Defect, finding: Finding) -> bool:
 
 def newest_seen(engine: Engine) -> Version | None:
     """The last release that the engine's table was written from."""
-    seen = (one for entry in entries_of(engine.name) for one in entry.releases)
+    seen = (one for entry in entries_of(engine.defect_table) for one in entry.releases)
     return max(map(Version, seen), default=None)
 
 

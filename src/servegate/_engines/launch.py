@@ -1,0 +1,180 @@
+"""How an engine is installed and started: the part of its profile that the launchers read."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+# Flag -> its value, or None for a switch.
+Flags = Mapping[str, str | None]
+# What a plan or the machine decides, and an engine takes as a flag or an environment variable.
+Option = Literal[
+    "model_name",
+    "revision",
+    "chat_template",
+    "context_length",
+    "thread_binding",
+    "threads",
+    "dtype",
+    "gpu_count",
+    "api_key",
+]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Lock:
+    """Every package of a default release's environment, with hashes. scripts/lock writes it."""
+
+    path: Path
+    newest_python: tuple[int, int]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Limit:
+    """A size that servegate chooses, and what the engine says when it does not fit."""
+
+    # The flag or environment variable.
+    name: str
+    pattern: str
+    advice: str
+    # Flags with which a user makes that choice in another way.
+    replaced_by: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class WithoutKernels:
+    """How the GPU build of an engine runs on any CPU, on PyTorch's own operators."""
+
+    # The package that it imports its kernels from, which gets a stand-in.
+    module: str
+    # Its requirements that are of use only with a GPU.
+    left_out: tuple[str, ...]
+    # In place of the launch's `cpu_env`, and beyond its `cpu_flags`.
+    env: Mapping[str, str]
+    flags: Flags
+
+
+@dataclass(frozen=True, kw_only=True)
+class Package:
+    """How to install an engine into a Python environment, and start it there."""
+
+    name: str
+    extras: str = ""
+    python_args: tuple[str, ...]
+    # The first release that takes `python_args` -> what earlier ones take.
+    args_before: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    # Other `-m MODULE ...` to try in turn, where the module of `python_args` is gone.
+    later_args: tuple[tuple[str, ...], ...] = ()
+    requirements: tuple[str, ...] = ()
+    # Further requirements that are known to work with the default release only.
+    with_default_release: tuple[str, ...] = ()
+    # Where the maker's CPU build may be, if the index has only a GPU build. None: there is none.
+    cpu_wheels: tuple[str, ...] | None = ()
+    without_kernels: WithoutKernels | None = None
+    lock: Lock | None = None
+    # What `cpu_wheels` or `lock` needs: one of these systems, and on Linux this version of glibc,
+    # by the first release that needs it.
+    platforms: tuple[str, ...] = ()
+    glibc: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Image:
+    """The maker's container images, with `{tag}` for the release."""
+
+    cpu: str
+    gpu: str
+    tag: str = "{release}"
+    latest_tag: str = "latest"
+    # Whether a container is the first choice wherever a container engine answers.
+    preferred: bool = False
+    # What comes between the image and the model.
+    command: tuple[str, ...] = ()
+    # For `docker run`.
+    run_flags: tuple[str, ...] = ()
+    hub_cache: str = "/root/.cache/huggingface/hub"
+    # In place of the launch's `default_model`, if the image cannot serve that.
+    default_model: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Launch:
+    """How to start an engine. A plan's `args` and `env` win over everything here."""
+
+    default_release: str | None = None
+    # What it serves when the command line names the engine, and no model.
+    default_model: str | None = None
+    # The first release that can be started.
+    oldest: str | None = None
+    # A flag -> the first release that has it.
+    since: Mapping[str, str] = field(default_factory=dict)
+    package: Package | None = None
+    image: Image | None = None
+    program: str | None = None
+    # The package on conda-forge whose `cpu` builds have `program`.
+    conda_package: str | None = None
+    # What comes before the model, when `program` is run: for a local path, and for a hub name.
+    path_flag: str | None = None
+    hub_flag: str | None = None
+    host_flag: str = "--host"
+    # How a user would start it on a model's files, with `{model}` for those. It is only shown.
+    example: tuple[str, ...] = ()
+    # A name with a leading dash is a flag; any other is an environment variable.
+    options: Mapping[Option, str] = field(default_factory=dict)
+    flags: Flags = field(default_factory=dict)
+    cpu_flags: Flags = field(default_factory=dict)
+    env: Mapping[str, str] = field(default_factory=dict)
+    cpu_env: Mapping[str, str] = field(default_factory=dict)
+    # Further variables on a CPU, unless the plan binds the engine's threads to cores.
+    unbound_env: Mapping[str, str] = field(default_factory=dict)
+    # The context on a CPU, for an engine that reserves memory for all of it.
+    cpu_context: int | None = None
+    # Whether it loads GGUF files, and not folders in the hub's layout.
+    gguf: bool = False
+    # Whether it starts with no model, and then imports one from a Modelfile, as Ollama does.
+    modelfile: bool = False
+    # The context for a parrot, on an engine whose concurrent requests share one.
+    parrot_context: int | None = None
+    # The flag that says among how many requests such an engine divides it.
+    slots_flag: str | None = None
+    # Further variables for a parrot on a CPU, unless the plan gives the engine arguments.
+    parrot_env: Mapping[str, str] = field(default_factory=dict)
+    limits: tuple[Limit, ...] = ()
+    # A regular expression for the model's name or type -> the flags that it needs.
+    quirks: Mapping[str, Flags] = field(default_factory=dict)
+    # A model's type -> the flags that a miniature of it needs.
+    miniature_flags: Mapping[str, Flags] = field(default_factory=dict)
+    # Another spelling of a flag -> the one used here.
+    aliases: Mapping[str, str] = field(default_factory=dict)
+    # What the least of its models needs, for the preflight.
+    memory_gib: float = 1.0
+    # Whether an idle server takes no CPU, so that it can wait while another is timed.
+    sleeps: bool = False
+    x86_features: tuple[str, ...] = ()
+    # Whether the workflow of `init` needs a runner with a GPU for it.
+    needs_gpu_runner: bool = False
+
+    @property
+    def settings(self) -> Mapping[Option, str]:
+        return self.options
+
+
+@dataclass(frozen=True, kw_only=True)
+class Pairing:
+    """How two of its servers become a prefill/decode pair, and how their transfers are counted."""
+
+    # The flags and variables of a half, from its role and from whether it has GPUs.
+    flags: Callable[[Literal["prefill", "decode"], bool], Flags]
+    env: Mapping[str, str]
+    cpu_env: Mapping[str, str]
+    # The variable for the port on which the halves find each other.
+    port_variable: str
+    # The connector's name in a server's arguments, and the package that it needs.
+    connector: str
+    requirement: str
+    # Without one of these flags, a server takes all of a GPU's memory.
+    gpu_memory_flags: tuple[str, ...]
+    # A field of `Transfer` -> the sample in the decoder's /metrics, and its labels.
+    counters: Mapping[str, tuple[str, Mapping[str, str]]]
+    # The first release that has those.
+    counted_since: str
