@@ -41,3 +41,8 @@ def is_free(spec: Server, setting: EngineSetting) -> bool:
     if spec.context_length:
         taken.add(launch.options.get("context_length", ""))
     return taken.isdisjoint(given_flags([*setting.flags], launch.aliases))
+
+
+def as_written(spec: Server) -> Server:
+    """A resolved server as a plan would have it: its named settings are those of one variant."""
+    return spec
