@@ -6,14 +6,8 @@ from typing import cast
 
 from servegate._checks.define import Parts
 from servegate._checks.needs import Subject
-from servegate._checks.outcomes import (
-    NotSupported,
-    Outcome,
-    Untestable,
-    quote,
-    unanswered,
-    unsupported,
-)
+from servegate._checks.outcomes import served as served
+from servegate._checks.outcomes import unserved as unserved
 from servegate._checks.probe import Probe
 from servegate._records.exchange import Exchange
 from servegate._records.request import Api, Request
@@ -50,25 +44,3 @@ def batched(
         return lambda server: server.gathered(gather)[server.part]
 
     return decorate
-
-
-def unserved(reply: Exchange, what: str, prefix: str = "") -> Outcome | None:
-    """For a request that got no answer: `n/a` if `what` was refused, and otherwise a failure."""
-    if unsupported(reply):
-        return NotSupported(f"{what} is not supported: {quote(reply)}", reply)
-    if reply.ok:
-        return None
-    # Any drawn or forced answer may hold one by chance. The group `api` judges this on purpose.
-    if "\ufffd" in (reply.error or ""):
-        return Untestable(f"the answer had a broken character, and {quote(reply)}", reply)
-    wrong = unanswered(f"a request with {what}", reply)
-    wrong.code = f"{prefix}{wrong.code}"
-    return wrong
-
-
-def served(replies: Sequence[Exchange], what: str) -> Sequence[Exchange]:
-    """The replies, if all are answers. Otherwise it raises what `unserved` gives."""
-    outcomes = [outcome for reply in replies if (outcome := unserved(reply, what))]
-    if outcomes:
-        raise next((outcome for outcome in outcomes if outcome.code), outcomes[0])
-    return replies

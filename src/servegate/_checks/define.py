@@ -39,6 +39,7 @@ ReplyJudge = Callable[["Asked", Exchange], bool]
 Parts = Sequence[str] | Callable[[Subject], Iterable[str]]
 # A part that is None stands for the check under its plain name.
 Each = Parts | Callable[[Subject], Iterable[str | None]]
+Alone = bool | Callable[[Subject], bool]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,8 +54,9 @@ class Definition:
     area: str
     needs: frozenset[str] = frozenset()
     each: Each | None = None
-    # Checks run in the order of this number: 0, then 1 after the others, then 2 if it can hurt.
+    # Checks run in the order of this number: -1 if early, 0, 1 if late, then 2 if it can hurt.
     turn: int = 0
+    alone: Alone = True
     every_reply: ReplyJudge | None = None
     # Whether it sends what a server ought to refuse.
     wants_refusals: bool = False
@@ -68,6 +70,10 @@ class Definition:
         if self.each is None:
             return [None]
         return [*(self.each(subject) if callable(self.each) else self.each)]
+
+    def needs_server_alone(self, subject: Subject) -> bool:
+        """Whether no other check may run at the same time."""
+        return self.turn != 0 or (self.alone(subject) if callable(self.alone) else self.alone)
 
     def findings(self, scope: Scope, *evidence: Any, part: str | None = None) -> list[Finding]:
         """Run the function. A crash of its own is an `error`, and never the server's fault."""
@@ -125,6 +131,8 @@ def check(
     group: str,
     needs: Collection[str] = (),
     each: Each | None = None,
+    alone: Alone = True,
+    early: bool = False,
     late: bool = False,
     hurts: bool = False,
     wants_refusals: bool = False,
@@ -133,13 +141,14 @@ def check(
 ) -> Callable[[Callable[["Probe"], Verdicts]], Definition]:
     """Make a function of a `Probe` a check. It runs once on each release of each server.
 
-    With `each`, it runs once for each of those parts, which it finds in `Probe.part`. A `late`
-    one follows the others. One that `hurts` may leave a fragile server broken, so it runs last.
+    With `each`, it runs once for each of those parts, which it finds in `Probe.part`. An `early`
+    one runs before the others, and a `late` one after. One that `hurts` may leave a fragile server
+    broken, so it runs last. These three have the server to themselves, as do all that stay `alone`.
     `every_reply` also judges every reply of the run under this name, as a `reply_check` does.
     Unless it `wants_refusals`, a head may not refuse a request of the check that its base answers.
     """
-    turn = 2 if hurts else 1 if late else 0
-    more = {"every_reply": every_reply, "wants_refusals": wants_refusals}
+    turn = 2 if hurts else 1 if late else -1 if early else 0
+    more = {"alone": alone, "every_reply": every_reply, "wants_refusals": wants_refusals}
     return _define("server", group, area, needs, each=each, turn=turn, **more)
 
 

@@ -4,7 +4,6 @@ The driver owns all that is the same for every check: waivers, unmet needs, orde
 known defects, and a check that crashes or says nothing. The checks themselves know none of it.
 """
 
-import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
@@ -16,10 +15,11 @@ from servegate._checks.define import Definition, outcomes_of
 from servegate._checks.needs import NEEDS, Subject
 from servegate._checks.outcomes import Fatal, NotSupported, Outcome, Unjudged, unsupported
 from servegate._checks.parrot_symptoms import ParrotSymptoms
-from servegate._checks.probe import Probe, Site
+from servegate._checks.probe import Probe
 from servegate._checks.replies import ReplyChecks
 from servegate._checks.scrape import scrape
 from servegate._checks.served import Served
+from servegate._checks.state import ServerState
 from servegate._plan.cases import Case
 from servegate._records.events import Emit, Progress, Step, silent
 from servegate._records.exchange import Exchange, Record, Watch
@@ -54,11 +54,10 @@ class Driver:
         self._replies = ReplyChecks(wanted)
         self.served = Served()
         self._symptoms = ParrotSymptoms()
-        # Of the check that runs: whether it wants refusals, its replies, and how much evidence had
-        # been gathered when they last began to fail.
-        self._wants_refusals, self._exchanges, self._sound = False, list[Exchange](), 0
+        self._wants_refusals = {check.name for check in checks if check.wants_refusals}
+        self._since = 0
         client = Client(live.target, record=self._noting(self.judging(scope, record)), watch=watch)
-        self.site = Site(
+        self.state = self.site = ServerState(
             scope=scope,
             live=live,
             client=client,
@@ -82,10 +81,8 @@ class Driver:
     def _noting(self, record: Record) -> Record:
         def both(exchange: Exchange, body: bytes) -> None:
             record(exchange, body)
-            if not exchange.ok and all(before.ok for before in self._exchanges[-1:]):
-                self._sound = len(self.site.gathered)
-            self._exchanges.append(exchange)
-            if not self._wants_refusals:
+            self.state.probes.append(exchange)
+            if (exchange.check or "").partition(".")[0] not in self._wants_refusals:
                 self.served.add(exchange, body)
             if self.site.subject.parrot:
                 self._symptoms.add(exchange, body)
@@ -127,7 +124,9 @@ class Driver:
     def probe(self, check: Definition, part: str | None) -> tuple[list[Finding], bool]:
         """The findings, and whether a failed request suggests that the server is gone."""
         findings = self._run(check, self._scope, part)
-        failed = [reply for reply in self._exchanges if not (reply.ok or reply.hung_up)]
+        failed = [
+            reply for reply in self.state.probes[self._since :] if not (reply.ok or reply.hung_up)
+        ]
         broke = any(finding.verdict in BROKEN for finding in findings)
         return findings, any(broke or not unsupported(reply) for reply in failed)
 
@@ -137,16 +136,17 @@ class Driver:
         Evidence that was being gathered is not sent again until `forget_deaths`.
         """
         fatal = Fatal(f"the server dies on the requests of {check.name}")
-        for key in list(self.site.gathered)[self._sound :]:
-            self.site.gathered[key] = fatal
+        probes = self.state.probes
+        lost = [n for n in range(self._since, len(probes)) if _lost(probes[n])]
+        if first := [n for n in lost if n - 1 not in lost][-1:]:
+            self.state.died(first[0], [probes[first[0]].fixture], fatal)
         self.observed.pop(check.name, None)
         answered = {reply.id for reply in self.site.probes if reply.ok}
         kept = [f for f in found if f.verdict is Verdict.FAIL and f.request_id in answered]
         return [*kept, check.finding(self._scope, fatal, part)]
 
     def forget_deaths(self) -> None:
-        gathered = self.site.gathered
-        self.site.gathered = {k: v for k, v in gathered.items() if not isinstance(v, Fatal)}
+        self.state.forget_deaths()
 
     def restarted(self) -> None:
         """The server's counters begin anew."""
@@ -172,8 +172,7 @@ class Driver:
         return found.families if found else None
 
     def _run(self, check: Definition, scope: Scope, part: str | None, *more: Any) -> list[Finding]:
-        self._wants_refusals, self._exchanges = check.wants_refusals, []
-        self._sound, before = sys.maxsize, self._live.target.given_up()
+        self._since, before = len(self.state.probes), self._live.target.given_up()
         findings = self._findings(check, scope, part, *more)
         # Whatever the check made of it, a reply that says "not now" shows nothing of the server.
         if lost := self._live.target.given_up() - before:
@@ -205,6 +204,10 @@ class Driver:
 
     def _waiver(self, check: Definition, scope: Scope, part: str | None) -> Finding:
         return replace(waiver(check, scope, self._waived[check.name]), part=part)
+
+
+def _lost(reply: Exchange) -> bool:
+    return not (reply.ok or reply.hung_up or unsupported(reply))
 
 
 def waiver(check: Definition, scope: Scope, reason: str) -> Finding:

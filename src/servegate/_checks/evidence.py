@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 from servegate._checks.define import Definition, Said, outcomes_of
 from servegate._checks.probe import Probe
-from servegate._checks.scrape import scrape
 from servegate._plan.servers import Server
 from servegate._records.exchange import Exchange
 from servegate._records.finding import WORST_FIRST, Finding, Scope
@@ -37,14 +36,14 @@ def as_definition(name: str, added: Check) -> Definition:
     """Such a check belongs to `basic`, and runs after the others so as to see their probes."""
 
     def judge(server: Probe) -> Iterable[Said]:
-        site = server.site
-        found = scrape(site.client).metrics
+        state = server._state
+        found = server.metrics().metrics
         evidence = Evidence(
-            scope=site.scope,
+            scope=state.scope,
             server=server.spec,
             engine=server.engine.name,
-            cases=site.cases,
-            probes=list(site.probes),
+            cases=state.cases,
+            probes=list(state.probes),
             metrics=found.families if found else None,
         )
         said = list(outcomes_of(added.judge, evidence))
@@ -52,7 +51,7 @@ def as_definition(name: str, added: Check) -> Definition:
         if own and all(finding.check != name for finding in own):
             # The run owes a verdict under this name.
             worst = min((finding.verdict for finding in own), key=WORST_FIRST.index)
-            said.append(site.scope.finding(name, worst, f"the worst of its {len(own)} findings"))
+            said.append(state.scope.finding(name, worst, f"the worst of its {len(own)} findings"))
         return said
 
     return Definition(

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from servegate._checks import scrape
 from servegate._checks.outcomes import NotSupported, Untestable, Wrong
-from servegate._checks.probe import Probe
+from servegate._checks.probe import Probe, fixture
 from servegate._servers.ready import ask_ready
 
 # How long to wait for the gauges each time. The first wait is enough for most engines.
@@ -23,27 +23,26 @@ def insist_on_gauge(server: Probe, reading: scrape.Scrape) -> None:
 
 def before_hang_up(server: Probe) -> scrape.Scrape:
     """The reading to come back to, once the requests that earlier checks hung up on have ended."""
-    first = server.gathered(_before_any_hang_up)
+    first = _before_any_hang_up(server)
     insist_on_gauge(server, first)
     patience = _DRAINING * scrape.LAG_S
     mark = first.figures["running"]
     return scrape.scrape_until(
-        server.site.client, lambda now: now.figures.get("running", 0) <= mark, patience
+        server.client, lambda now: now.figures.get("running", 0) <= mark, patience
     )
 
 
 def has_other_traffic(server: Probe) -> bool:
     """Whether requests that are not ours were running before the first hang-up."""
-    first = server.gathered(_before_any_hang_up)
+    first = _before_any_hang_up(server)
     return not server.spec.managed and bool(first.figures.get("running"))
 
 
+@fixture
 def _before_any_hang_up(server: Probe) -> scrape.Scrape:
     # The gauge may still show the last probe.
     patience = scrape.LAG_S if server.spec.managed else scrape.LAG_S / 6
-    return scrape.scrape_until(
-        server.site.client, lambda now: not now.figures.get("running"), patience
-    )
+    return scrape.scrape_until(server.client, lambda now: not now.figures.get("running"), patience)
 
 
 def kv_used(server: Probe, reading: scrape.Scrape) -> float:
@@ -62,7 +61,7 @@ def back_at(
 
 def expect_idle(server: Probe, before: scrape.Scrape) -> str:
     """Raise `Wrong` unless the gauges fall back to where they were `before` our requests."""
-    client = server.site.client
+    client = server.client
     insist_on_gauge(server, before)
     if before.figures["running"] and not server.spec.managed:
         raise Untestable("other requests are running, so ours cannot be told apart")

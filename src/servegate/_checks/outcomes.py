@@ -1,6 +1,6 @@
 """What a check raises or yields when it does not pass."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import msgspec
@@ -37,6 +37,7 @@ class Wrong(Outcome):
     `code` names this one way to fail, in lower case with underscores, and must never change.
     What was `received` is the reply's text, unless given. `faulty` names the reply's wrong fields,
     each with its right value or None, so that `servegate replay` can tell if they are still wrong.
+    A fault that shows in many scenarios can name one `scenario` for its code, to stay one fault.
     """
 
     verdict = Verdict.FAIL
@@ -51,10 +52,11 @@ class Wrong(Outcome):
         received: str | None = None,
         log: str | None = None,
         faulty: Mapping[str, Any] | None = None,
+        scenario: str | None = None,
     ) -> None:
         super().__init__(message, reply)
         self.code, self.expected, self.received, self.log = code, expected, received, log
-        self.faulty = dict(faulty) if faulty else None
+        self.faulty, self.scenario = dict(faulty) if faulty else None, scenario
         if reply is not None and reply.error_kind == "client":
             self.verdict = Verdict.ERROR
         if reply is not None and reply.error_kind == "busy":
@@ -144,6 +146,28 @@ def unanswered(what: str, reply: Exchange) -> Wrong:
     if reply.media > 1 and refused(reply):
         message += ". For a server that takes fewer images, lower `perception.images` in the plan"
     return Wrong(failure_code(reply), message, reply, expected="an answer")
+
+
+def unserved(reply: Exchange, what: str, prefix: str = "") -> Outcome | None:
+    """For a request that got no answer: `n/a` if `what` was refused, and otherwise a failure."""
+    if unsupported(reply):
+        return NotSupported(f"{what} is not supported: {quote(reply)}", reply)
+    if reply.ok:
+        return None
+    # Any drawn or forced answer may hold one by chance. The group `api` judges this on purpose.
+    if "\ufffd" in (reply.error or ""):
+        return Untestable(f"the answer had a broken character, and {quote(reply)}", reply)
+    wrong = unanswered(f"a request with {what}", reply)
+    wrong.code = f"{prefix}{wrong.code}"
+    return wrong
+
+
+def served(replies: Sequence[Exchange], what: str) -> Sequence[Exchange]:
+    """The replies, if all are answers. Otherwise it raises what `unserved` gives."""
+    outcomes = [outcome for reply in replies if (outcome := unserved(reply, what))]
+    if outcomes:
+        raise next((outcome for outcome in outcomes if outcome.code), outcomes[0])
+    return replies
 
 
 def failure_code(reply: Exchange) -> str:

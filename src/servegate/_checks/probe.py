@@ -1,31 +1,30 @@
-"""What a check is given: a live server to ask, and a seed of its own."""
+"""What a check is given: a live server to ask, a seed of its own, and fixtures to share."""
 
+import copy
 import random
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from typing import Any, TypeVar, cast
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar, cast
 
 from msgspec.structs import replace
 
+from servegate._apis.apis import encode
+from servegate._checks import scrape
 from servegate._checks.counting import Counting
 from servegate._checks.needs import Subject
 from servegate._checks.numbers import Numbers
-from servegate._checks.outcomes import (
-    NotSupported,
-    Outcome,
-    quote,
-    unanswered,
-    unsupported,
-)
+from servegate._checks.outcomes import NotSupported, quote, unanswered, unsupported
+from servegate._checks.scrape import Scrape
+from servegate._checks.state import ServerState
 from servegate._engines.profile import Engine
+from servegate._models.model import Model
 from servegate._plan.servers import Server
 from servegate._records.exchange import Exchange
-from servegate._records.finding import Scope
-from servegate._records.request import Media, Message, RawRequest, Request
+from servegate._records.request import Api, Media, Message, RawRequest, Request
 from servegate._records.snapshot import Snapshot
 from servegate._servers.detect import read_value
 from servegate._servers.live import LiveServer
-from servegate._traffic.client.client import Client, Reply
+from servegate._traffic.client.client import Reply
 
 T = TypeVar("T")
 Prompt = str | Sequence[Message]
@@ -36,28 +35,7 @@ _ROOM_TO_THINK = 2000
 _QUEUED = 4
 
 
-@dataclass(kw_only=True)
-class Site:
-    """One live server, and what the run has learned of it. All of its probes share this."""
-
-    scope: Scope
-    live: LiveServer
-    client: Client
-    subject: Subject
-    salt: int
-    counting: Counting
-    reasoning: bool = False
-    # Case name -> its first timed exchanges.
-    cases: dict[str, list[Exchange]] = field(default_factory=dict)
-    # Cases whose prompts are ordinary text, answered to their natural end.
-    plain_cases: list[str] = field(default_factory=list)
-    probes: list[Exchange] = field(default_factory=list)
-    # Odd medium -> whether it was answered like its plain twin. Baselines keep these.
-    twins: dict[str, bool] = field(default_factory=dict)
-    behaviours: dict[str, str] = field(default_factory=dict)
-    snapshots: dict[str, Snapshot] = field(default_factory=dict)
-    precision: str | None = None
-    gathered: dict[tuple[object, ...], object] = field(default_factory=dict)
+Site = ServerState
 
 
 class Probe:
@@ -66,24 +44,69 @@ class Probe:
     No cache salt is ever added to them: it would hide a stale cache.
     """
 
-    def __init__(self, site: Site, name: str, part: str | None = None) -> None:
-        self.site = site
+    def __init__(
+        self, state: ServerState, name: str, part: str | None = None, *, is_fixture: bool = False
+    ) -> None:
+        self._state = self.site = state
         # Which of the check's `each` this call is for.
         self.part = part or ""
-        # Seeded by the run's salt and the check's name, so that it can run alone.
-        self.random = random.Random(f"{site.salt} {name} {self.part}")
+        # The run's salt and the check's name seed it, so that it can run alone.
+        self.salt = state.salt
+        self.random = random.Random(f"{state.salt} {name} {self.part}")
         self.numbers = Numbers(self.random)
         # Whether answers need room to think first. What one probe learns of that stays with it.
-        self.reasoning = site.reasoning
+        self.reasoning = state.reasoning
+        self._sender = (None, _label(name, part)) if is_fixture else (_label(name, part), None)
+        self.client = copy.copy(state.client)
+        self.client.record = self._record
+
+    def _record(self, exchange: Exchange, body: bytes) -> None:
+        exchange.check, exchange.fixture = self._sender
+        if record := self._state.client.record:
+            record(exchange, body)
 
     @property
     def engine(self) -> Engine:
-        return self.site.client.target.engine
+        return self.client.target.engine
+
+    @property
+    def model(self) -> Model:
+        return self.subject.model
 
     @property
     def spec(self) -> Server:
         """The server as the plan describes it."""
-        return self.site.subject.spec
+        return self.subject.spec
+
+    @property
+    def subject(self) -> Subject:
+        """What is known of the server before it starts."""
+        return self._state.subject
+
+    @property
+    def live(self) -> LiveServer:
+        """The server as it runs: its release, its flags and its files."""
+        return self._state.live
+
+    @property
+    def api(self) -> Api:
+        """The part of a check whose parts are APIs."""
+        return cast(Api, self.part)
+
+    @property
+    def cases(self) -> Mapping[str, list[Exchange]]:
+        """The first timed exchanges of each case that has been sent."""
+        return self._state.cases
+
+    @property
+    def plain_cases(self) -> Sequence[str]:
+        """The `cases` whose prompts are ordinary text, answered to their natural end."""
+        return self._state.plain_cases
+
+    @property
+    def counting(self) -> Counting:
+        """Reads how the server's counters grow over some requests."""
+        return self._state.counting
 
     @property
     def replicas(self) -> int:
@@ -103,9 +126,9 @@ class Probe:
         has_media = any(isinstance(part, Media) for turn in turns for part in turn.parts)
         own: dict[str, Any] = {
             "max_tokens": tokens + (_ROOM_TO_THINK if self.reasoning else 0),
-            "api": "chat" if has_media else self.site.subject.text_api or "chat",
+            "api": "chat" if has_media else self.subject.text_api or "chat",
             "stream": False,
-            "allow_empty": self.site.subject.miniature or self.site.subject.parrot,
+            "allow_empty": self.subject.miniature or self.subject.parrot,
             "extra_body": {},
         }
         own |= {key: value for key, value in fields.items() if key in Request.__struct_fields__}
@@ -123,10 +146,9 @@ class Probe:
     ) -> list[Exchange]:
         """`send`, for requests that are all in flight at once, or enough to keep a queue."""
         at_once = len(requests)
-        if at_once > _QUEUED and (slots := self.gathered(_slots)):
+        if at_once > _QUEUED and (slots := _slots(self)):
             at_once = min(at_once, slots + _QUEUED)
-        replies = self.site.client.send_all(requests, concurrency=at_once)
-        self.site.probes += replies
+        replies = self.client.send_all(requests, concurrency=at_once)
         for reply in replies:
             if unreachable(reply):
                 raise unanswered(what, reply)
@@ -177,55 +199,108 @@ class Probe:
 
     def hang_up(self, request: Request) -> Exchange:
         """Send a streamed request, and close the connection at its first token."""
-        self.site.probes.append(reply := self.site.client.abandon(request))
-        return reply
+        return self.client.abandon(request)
 
     def get(self, path: str) -> Reply:
         """A page of the server, such as /v1/models."""
-        return self.site.client.get(path)
+        return self.client.get(path)
+
+    def raw(self, request: Request) -> RawRequest:
+        """The path and the bytes that the request is sent as, for a check that alters them."""
+        payload = encode(request, self.client.target.model, self.engine.dialect)
+        return RawRequest(payload.path, payload.body, payload.content_type, request.allow_empty)
+
+    def token_ids(self, text: str) -> list[int] | None:
+        """What the server's own route makes of the text, with no special tokens, if it has one."""
+        if route := self.engine.tokenize:
+            model = self.client.target.model
+            body = {"model": model, route.field: text, "add_special_tokens": False}
+            match self.client.post(route.path, body).json():
+                case {"tokens": [*tokens]} if all(isinstance(token, int) for token in tokens):
+                    return cast(list[int], tokens)
+        return None
+
+    def metrics(
+        self, until: Callable[[Scrape], bool] = lambda now: True, *, lags: float = 1
+    ) -> Scrape:
+        """A reading of /metrics: the first that fails or that `until` accepts, or else the last.
+
+        It waits so many `lags`, each as long as an engine may take to publish a figure.
+        """
+        return scrape.scrape_until(self.client, until, lags * scrape.LAG_S)
+
+    def kv_capacity(self) -> int | None:
+        """How many tokens the KV cache holds, if the server says."""
+        return self.live.kv_cache_tokens()
 
     def log(self) -> str:
         """The server's log so far. Empty for one that servegate did not start."""
-        return self.site.live.log_text()
+        return self.live.log_text()
 
     def context_length(self) -> int | None:
         """The most tokens that one request may have, if the server or the plan says."""
         match self.get("/v1/models").json():
             case {"data": [{"max_model_len": int(limit)}, *_]}:
                 return limit
-        return self.spec.context_length or self.site.live.kv_cache_tokens()
+        return self.spec.context_length or self.kv_capacity()
 
     def behaves(self, name: str, way: str) -> None:
         """Note which of several acceptable ways the server takes. A baseline gates a change."""
-        self.site.behaviours[name] = way
+        self._state.behaviours[name] = way
+
+    def keep_twin(self, name: str, alike: bool) -> None:
+        """Note for baselines whether an odd medium was answered like its plain twin."""
+        self._state.twins[name] = alike
+
+    def keep_snapshot(self, name: str, snapshot: Snapshot) -> None:
+        """Note for baselines the answer to a fixed prompt."""
+        self._state.snapshots[name] = snapshot
+
+    def keep_precision(self, precision: str | None) -> None:
+        """Note for baselines how precise the server's arithmetic was seen to be."""
+        self._state.precision = precision
 
     def gathered(self, gather: Callable[["Probe"], T], part: str | None = None) -> T:
-        """What `gather` gives, for evidence that is costly and that several checks judge.
-
-        It runs once for each part, with a seed of its own. Every check that asks gets the same
-        value or the same outcome, as it would have if it had been the only one.
-        """
-        key = (gather, part)
-        if key not in self.site.gathered:
-            try:
-                self.site.gathered[key] = gather(Probe(self.site, gather.__name__, part))
-            except Outcome as outcome:
-                self.site.gathered[key] = outcome
-        if isinstance(found := self.site.gathered[key], Outcome):
-            raise _copied(found)
-        return cast(T, found)
+        made = gather if isinstance(gather, Fixture) else Fixture(gather.__name__, gather)
+        return made(self, part)
 
 
-def _copied(outcome: Outcome) -> Outcome:
-    """A check may add to the code or the message of an outcome that it catches."""
-    copy = type(outcome).__new__(type(outcome), *outcome.args)
-    vars(copy).update(vars(outcome))
-    return copy
+@dataclass(frozen=True)
+class Fixture(Generic[T]):
+    """Traffic that checks share. See `fixture`."""
+
+    name: str
+    make: Callable[[Probe], T]
+    # Whether a call that names no part is for the caller's own.
+    per_part: bool = False
+
+    def __call__(self, server: Probe, part: str | None = None) -> T:
+        state, part = server._state, part or (server.part if self.per_part else "")
+        return state.once(
+            (self.make, part),
+            _label(self.name, part),
+            lambda: self.make(Probe(state, self.name, part, is_fixture=True)),
+        )
 
 
+def fixture(make: Callable[[Probe], T]) -> Fixture[T]:
+    """Make a function of a `Probe` a fixture: evidence that is costly, and that checks share.
+
+    Call it with a check's probe, and a part if it has parts. It runs once on a server for each
+    part, with a probe of its own that its name seeds. Every check gets the same value or the same
+    outcome, as it would have if it had been the only one.
+    """
+    return Fixture(make.__name__, make)
+
+
+def _label(name: str, part: str | None) -> str:
+    return f"{name}.{part}" if part else name
+
+
+@fixture
 def _slots(server: Probe) -> int | None:
     reading = server.engine.slots
-    said = reading and read_value(server.site.client, reading)
+    said = reading and read_value(server.client, reading)
     return int(said) if said and said.isdecimal() else None
 
 

@@ -44,19 +44,25 @@ CONCLUSIONS = {
 @cache
 def definitions() -> Mapping[str, Definition]:
     """The checks, in the order in which they run. They load on first use, as plugins import us."""
-    table = {}
-    for group in GROUPS:
-        for module in pkgutil.iter_modules([str(Path(__file__).with_name(group))]):
-            # A file whose name starts with an underscore holds what the group's checks share.
-            if not module.name.startswith("_"):
-                loaded = importlib.import_module(f"servegate._checks.{group}.{module.name}")
-                table[module.name] = getattr(loaded, module.name)
+    table = {one.name: one for one in _built_in()}
     added: dict[str, object] = with_plugins("servegate.checks", {})
     for name, plugin in added.items():
         if name in (*table, *CONCLUSIONS, *GROUPS, "all"):
             raise UsageError(f"the plugin '{name}' (servegate.checks) has a built-in check's name")
         table[name] = _added(name, plugin)
     return dict(sorted(table.items(), key=lambda entry: entry[1].turn))
+
+
+def _built_in() -> list[Definition]:
+    """Those in any module of a group's folder, and the rules: by group, and then by name."""
+    found: dict[str, Definition] = {}
+    for folder in (*GROUPS, "rules"):
+        for module in pkgutil.iter_modules([str(Path(__file__).with_name(folder))]):
+            loaded = importlib.import_module(f"servegate._checks.{folder}.{module.name}")
+            for one in vars(loaded).values():
+                if isinstance(one, Definition) and found.setdefault(one.name, one) is not one:
+                    raise TypeError(f"two checks are named {one.name}")
+    return sorted(found.values(), key=lambda one: (GROUPS.index(one.group), one.name))
 
 
 def check_names() -> list[str]:

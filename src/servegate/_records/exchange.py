@@ -81,6 +81,9 @@ class Exchange(Struct, kw_only=True, omit_defaults=True):
     server: str | None = None
     release: str | None = None
     case: str | None = None
+    # Whose probe it is: a check's or a fixture's name, and `.PART` if that has parts.
+    check: str | None = None
+    fixture: str | None = None
     phase: Phase
     ok: bool
     index: int | None = None

@@ -6,6 +6,7 @@ import pytest
 
 from servegate._checks.table import check_names, definitions
 from servegate._records.errors import UsageError
+from support.api_server import ApiServer
 from support.cli import findings, servegate
 from support.inspecting import CASES, inspect
 
@@ -69,11 +70,9 @@ def test_a_bad_entry_point_is_named(install, line, words):
         check_names()
 
 
-def documented(page):
+def documented(page, word="check("):
     text = (Path(__file__).parents[3] / "docs" / page).read_text()
-    return next(
-        block for block in re.findall(r"```python\n(.*?)```", text, re.S) if "check(" in block
-    )
+    return next(block for block in re.findall(r"```python\n(.*?)```", text, re.S) if word in block)
 
 
 @pytest.mark.parametrize(
@@ -104,10 +103,22 @@ def test_the_manuals_check_runs_from_another_package(mock, install, workdir, way
 
 @pytest.mark.parametrize(("answer", "verdict"), [("hello", "pass"), ("hello <|im_end|>", "fail")])
 def test_the_manuals_check_of_every_reply_runs(mock, install, answer, verdict):
-    install("no_turn_marker = manners:no_turn_marker", documented("writing-checks.md"))
+    install(
+        "no_turn_marker = manners:no_turn_marker", documented("writing-checks.md", "@reply_check")
+    )
     mock.answer = answer
     found = inspect(mock.url, "text", only=["usage", "no_turn_marker"])
     assert found.verdict("no_turn_marker") == verdict
+
+
+@pytest.mark.parametrize(("bugs", "verdict"), [((), "pass"), ({"overrun"}, "fail")])
+def test_the_manuals_scenarios_run(install, bugs, verdict):
+    install("one_token = manners:one_token", documented("writing-checks.md", "@on_each_api"))
+    with ApiServer(bugs) as server:
+        found = inspect(server.url, "text", only=["one_token"])
+    assert {f.verdict for f in found.findings if f.part == "chat"} == {verdict}
+    assert {f.part for f in found.findings} == {"chat", "messages"}
+    assert {(e.check, e.fixture) for e in found.exchanges.values()} == {(None, "tiny_budgets")}
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,100 @@
+"""The public names for checks."""
+
+from servegate._checks.counting import Counted, SentCase, spent_on
+from servegate._checks.define import (
+    Said,
+    Verdicts,
+    case_check,
+    check,
+    comparison,
+    outcomes_of,
+    reply_check,
+)
+from servegate._checks.evidence import Check, Evidence
+from servegate._checks.idleness import (
+    back_at,
+    before_hang_up,
+    expect_idle,
+    has_other_traffic,
+    kv_used,
+)
+from servegate._checks.needs import Subject
+from servegate._checks.outcomes import (
+    BeyondModel,
+    Blocked,
+    NotSupported,
+    Outcome,
+    Undecided,
+    Unjudged,
+    Untestable,
+    Wrong,
+    expect,
+    failure_code,
+    quote,
+    refused,
+    served,
+    unanswered,
+    unserved,
+    unsupported,
+    way,
+)
+from servegate._checks.probe import Probe, fixture
+from servegate._checks.scenarios import Scenario, judge_scenarios, on_each_api, send_scenarios
+from servegate._checks.schemas import could_become_json, is_json, is_valid, misfit
+from servegate._checks.scrape import Scrape
+from servegate._records.exchange import Choice, Exchange, TokenChoice, ToolCall
+from servegate._system.text import shorten
+
+__all__ = [
+    "BeyondModel",
+    "Blocked",
+    "Check",
+    "Choice",
+    "Counted",
+    "Evidence",
+    "Exchange",
+    "NotSupported",
+    "Outcome",
+    "Probe",
+    "Said",
+    "Scenario",
+    "Scrape",
+    "SentCase",
+    "Subject",
+    "TokenChoice",
+    "ToolCall",
+    "Undecided",
+    "Unjudged",
+    "Untestable",
+    "Verdicts",
+    "Wrong",
+    "back_at",
+    "before_hang_up",
+    "case_check",
+    "check",
+    "comparison",
+    "could_become_json",
+    "expect",
+    "expect_idle",
+    "failure_code",
+    "fixture",
+    "has_other_traffic",
+    "is_json",
+    "is_valid",
+    "judge_scenarios",
+    "kv_used",
+    "misfit",
+    "on_each_api",
+    "outcomes_of",
+    "quote",
+    "refused",
+    "reply_check",
+    "send_scenarios",
+    "served",
+    "shorten",
+    "spent_on",
+    "unanswered",
+    "unserved",
+    "unsupported",
+    "way",
+]

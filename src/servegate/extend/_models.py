@@ -1,0 +1,3 @@
+"""The public names for models."""
+
+__all__: list[str] = []
