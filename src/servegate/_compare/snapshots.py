@@ -2,23 +2,27 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from itertools import combinations
 from typing import TYPE_CHECKING
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from servegate._compare.changes import setup_changes
 from servegate._compare.figures import rounded, some
 from servegate._compare.gaps import (
     MEDIA_TOLERANCE,
-    Gap,
     coarsest,
     sensitivity,
     shown,
-    texts_condemn,
     tolerance_of,
     widest_gap,
+)
+from servegate._compare.greedy import (
+    GreedyAnswer,
+    GreedyPair,
+    find_mismatch,
+    too_many_texts_differ,
 )
 from servegate._compare.noisy import what_else
 from servegate._records.finding import Cause, Finding, Verdict
@@ -35,27 +39,16 @@ _OVER_NOISE = 4
 _PRECISION_FLAG = re.compile(r"dtype|quantization|cache-type|^-(q|ctk|ctv)$")
 
 
-class _Pair(Struct, frozen=True):
+@dataclass(frozen=True)
+class _Pair(GreedyPair):
     """One prompt's snapshot in the baseline and in the run."""
 
-    name: str
     old: Snapshot
     new: Snapshot
-    gap: Gap | None
-    tolerance: float
 
-    @property
-    def longer(self) -> int:
-        counts = self.old.prompt_tokens, self.new.prompt_tokens
-        return 0 if counts[0] is None or counts[1] is None else counts[1] - counts[0]
 
-    @property
-    def moved(self) -> bool:
-        return self.gap is not None and self.gap.size > self.tolerance
-
-    @property
-    def reworded(self) -> bool:
-        return self.gap is None and self.old.text not in (None, self.new.text)
+def _pair(name: str, old: Snapshot, new: Snapshot, tolerance: float) -> _Pair:
+    return _Pair(name, GreedyAnswer.of(old), GreedyAnswer.of(new), tolerance, old, new)
 
 
 def accepted_snapshots(results: Sequence[ServerResult]) -> dict[str, Snapshot]:
@@ -98,10 +91,7 @@ def compare_snapshots(
 
     def paired(precision: str | None) -> list[_Pair]:
         sides = ((name, old.snapshots[name], new.snapshots[name]) for name in names)
-        return [
-            _Pair(n, a, b, widest_gap(a.scores, b.scores), _tolerance(a, precision, same_machine))
-            for n, a, b in sides
-        ]
+        return [_pair(n, a, b, _tolerance(a, precision, same_machine)) for n, a, b in sides]
 
     precision = coarsest(old.precision, new.precision)
     if same_machine and new.precision is None:
@@ -164,7 +154,7 @@ def _loosened(old: Snapshot, new: Snapshot | None, precision: str | None) -> Ite
     if new is None or not _same_request(old, new):
         yield "no longer held to its answer to these fixed prompts"
         return
-    pair = _Pair("", old, new, widest_gap(old.scores, new.scores), _tolerance(old, precision))
+    pair = _pair("", old, new, _tolerance(old, precision))
     if old.prompt_tokens not in (None, new.prompt_tokens):
         yield "another count of prompt tokens"
     if pair.moved or pair.reworded:
@@ -178,50 +168,45 @@ def _loosened(old: Snapshot, new: Snapshot | None, precision: str | None) -> Ite
 def _fault(
     server: ServerResult, pairs: list[_Pair], precision: str | None, same_machine: bool
 ) -> Finding | None:
-    def found(code: str, text: str, pair: _Pair) -> Finding:
-        sides = [shown(pair.old.text), shown(pair.new.text)]
-        if code == "prompt_tokens":
-            counts = pair.old.prompt_tokens, pair.new.prompt_tokens
-            sides = [f"{n} tokens, and {side}" for n, side in zip(counts, sides, strict=True)]
-        elif gap := pair.gap:
-            sides = [
-                shown(pair.old.text, gap.token, gap.before),
-                shown(pair.new.text, gap.token, gap.after),
-            ]
+    if (mismatch := find_mismatch(pairs)) is None:
+        return None
+    kind, wrong, worst = mismatch.kind, mismatch.pairs, mismatch.worst
+
+    def found(text: str, pair: _Pair = worst) -> Finding:
+        expected, received = pair.quoted
+        if kind == "prompt_tokens":
+            expected, received = (
+                f"{one.prompt_tokens} tokens, and {shown(one.text)}" for one in (pair.old, pair.new)
+            )
         return server.scope.finding(
-            CHECK, Verdict.FAIL, text, code=code, expected=sides[0], received=sides[1]
+            CHECK, Verdict.FAIL, text, code=kind, expected=expected, received=received
         )
 
-    if resized := [pair for pair in pairs if pair.longer]:
-        first = resized[0]
-        change = f"{abs(first.longer)} token{'s' * (abs(first.longer) > 1)}"
-        text = (
-            f"the prompt '{first.name}' is {change} {'longer' if first.longer > 0 else 'shorter'}"
+    if kind == "prompt_tokens":
+        extra = worst.extra_prompt_tokens
+        text = f"the prompt '{worst.name}' is {abs(extra)} token{'s' * (abs(extra) > 1)} "
+        text += "longer" if extra > 0 else "shorter"
+        if others := [f"{pair.name} ({pair.extra_prompt_tokens:+})" for pair in wrong[1:]]:
+            text += f"; so changed {some(others)}"
+        return found(text)
+    if gap := worst.gap:
+        text = f"logprobs moved {_where(wrong, pairs)}: by {gap.size:.2g} at token {gap.at + 1} "
+        return found(
+            f"{text}of the answer to '{worst.name}', where {worst.tolerance:.2g} is allowed"
         )
-        if resized[1:]:
-            text += f"; so changed {some([f'{p.name} ({p.longer:+})' for p in resized[1:]])}"
-        return found("prompt_tokens", text, first)
-    if moved := [pair for pair in pairs if pair.moved]:
-        worst = max(moved, key=lambda pair: pair.gap.size if pair.gap else 0)
-        assert worst.gap
-        text = f"logprobs moved {_where(moved, pairs)}: by {worst.gap.size:.2g} at token "
-        text += f"{worst.gap.at + 1} of the answer to '{worst.name}', "
-        return found("logprobs", f"{text}where {worst.tolerance:.2g} is allowed", worst)
-    if reworded := [pair for pair in pairs if pair.reworded]:
-        text = f"the greedy text changed {_where(reworded, pairs)}"
-        # One prompt that was sent in several ways meets the same near-tie each time.
-        unscored = {pair.old.request for pair in pairs if pair.gap is None}
-        requests = [pair.old.request for pair in reworded]
-        same_input = same_machine or not all(pair.old.media for pair in reworded)
-        if texts_condemn(requests, len(unscored), precision, same_input=same_input):
-            return found("text", text, reworded[0])
-        # With no other traffic and on one machine, a lone request rounds as it did before.
-        alone = [pair for pair in reworded if pair.old.sent == ALONE]
-        if alone and same_machine and server.launcher not in (None, "url"):
-            return found("text", text, alone[0])
-        tie = found("text", f"{text}; with no logprobs, that may be a near-tie", reworded[0])
-        return replace(tie, verdict=Verdict.NOT_APPLICABLE, code=None, cause="untestable")
-    return None
+    text = f"the greedy text changed {_where(wrong, pairs)}"
+    # One prompt that was sent in several ways meets the same near-tie each time.
+    unscored = {pair.old.request for pair in pairs if pair.gap is None}
+    requests = [pair.old.request for pair in wrong]
+    same_input = same_machine or not all(pair.old.media for pair in wrong)
+    if too_many_texts_differ(requests, len(unscored), precision, same_input=same_input):
+        return found(text)
+    # With no other traffic and on one machine, a lone request rounds as it did before.
+    alone = [pair for pair in wrong if pair.old.sent == ALONE]
+    if alone and same_machine and server.launcher not in (None, "url"):
+        return found(text, alone[0])
+    tie = found(f"{text}; with no logprobs, that may be a near-tie")
+    return replace(tie, verdict=Verdict.NOT_APPLICABLE, code=None, cause="untestable")
 
 
 def _where(wrong: list[_Pair], pairs: list[_Pair]) -> str:
