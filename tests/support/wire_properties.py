@@ -6,11 +6,12 @@ from itertools import pairwise
 import msgspec
 from msgspec.structs import replace
 
-from servegate._apis.apis import APIS, media_in_body, prompt_in_body, reader_for
+from servegate._apis.apis import media_in_body, prompt_in_body, reader_for
 from servegate._apis.asked import Asked, read_events, read_request
 from servegate._apis.payload import Payload
 from servegate._apis.prometheus import MetricsError, parse_metrics
 from servegate._apis.sse import EventParser
+from servegate._apis.table import BUILT_IN
 from servegate._records.exchange import Exchange
 
 HEAD = b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\n"
@@ -122,8 +123,8 @@ def check_any_bytes(raw, cuts):
     for content_type in ("application/json", "multipart/form-data; boundary=a"):
         media_in_body(content_type, raw)
         prompt_in_body(content_type, raw)
-        for api, spec in APIS.items():
-            assert read_request(spec.path, content_type, raw).api == api
+        for api, endpoint in BUILT_IN.items():
+            assert read_request(endpoint.path, content_type, raw).api == api
     try:
         metrics = parse_metrics(raw)
     except MetricsError:

@@ -1,15 +1,13 @@
 """Reading a recorded request and its raw reply back, for checks."""
 
-from typing import Any
-
 from msgspec.structs import replace
 
-from servegate._apis.apis import APIS
 from servegate._apis.bodies import fields_in
 from servegate._apis.frames import BAD_JSON, load_leniently
 from servegate._apis.payload import Asked
+from servegate._apis.rules import Events
 from servegate._apis.sse import EventParser
-from servegate._records.api import api_of
+from servegate._apis.table import endpoint_at
 
 __all__ = ["Asked", "read_events", "read_request"]
 
@@ -17,10 +15,10 @@ __all__ = ["Asked", "read_events", "read_request"]
 def read_request(path: str, content_type: str, body: bytes) -> Asked:
     """What a body asks for. No body makes it raise."""
     fields = fields_in(content_type, body)
-    return replace(APIS[api_of(path)].asked(fields), sent=fields)
+    return replace(endpoint_at(path).asked(fields), sent=fields)
 
 
-def read_events(raw_reply: str | None) -> list[tuple[str, Any]]:
+def read_events(raw_reply: str | None) -> Events:
     """The name and the decoded JSON of each whole event in a stream. A unary reply has none.
 
     An event with no name has "". Data that is not JSON, such as `[DONE]`, is given as its text.

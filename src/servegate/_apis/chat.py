@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from typing import Any
 
+from servegate._apis import openai
 from servegate._apis.bodies import Fields
 from servegate._apis.choices import ChoicesReader
+from servegate._apis.endpoint import MEDIA, Endpoint, FieldNames
 from servegate._apis.media import Kind, as_base64, as_data_url, read_media, sound_format
-from servegate._apis.payload import Asked
-from servegate._apis.sampling import read_settings, write_settings
-from servegate._apis.spec import OPTIONS, ApiSpec
 from servegate._apis.values import (
+    TURN_MISTAKES,
     call_id,
     describe_tool,
     read_count,
@@ -30,12 +30,12 @@ _KINDS: dict[str, Kind] = {
 }
 
 
-def _fields(request: Request, model: str, dialect: Dialect) -> dict[str, Any]:
+def _write(request: Request, model: str, dialect: Dialect) -> dict[str, Any]:
     turns = [_message(message, dialect) for message in request.messages]
     fields: dict[str, Any] = {"model": model, "messages": turns}
-    write_settings(request, dialect, fields)
+    openai.write_settings(request, dialect, fields)
     if request.top_logprobs is not None and dialect.logprobs:
-        fields |= {"logprobs": True, "top_logprobs": request.top_logprobs}
+        fields |= _write_logprobs(request.top_logprobs)
     if request.tools:
         fields["tools"] = [
             {"type": "function", "function": describe_tool(t)} for t in request.tools
@@ -45,6 +45,10 @@ def _fields(request: Request, model: str, dialect: Dialect) -> dict[str, Any]:
     elif choice:
         fields["tool_choice"] = choice
     return fields
+
+
+def _write_logprobs(top: int) -> dict[str, Any]:
+    return {"logprobs": True, "top_logprobs": top}
 
 
 def _message(message: Message, dialect: Dialect) -> dict[str, Any]:
@@ -76,23 +80,17 @@ def _block(part: str | Media, dialect: Dialect) -> dict[str, Any]:
     return {"type": name, name: value}
 
 
-def _asked(fields: Fields) -> Asked:
-    settings = read_settings(fields)
+def _read_settings(fields: Fields) -> dict[str, Any]:
+    settings = openai.read_settings(fields)
     if tools := fields.get("tools"):
         settings["tools"] = read_tools(read_object(t).get("function") for t in read_list(tools))
     if choice := fields.get("tool_choice"):
         settings["tool_choice"] = read_tool_choice(choice)
-    # Where a body has both budgets, the newer name wins.
-    budget = fields.get("max_completion_tokens")
-    return Asked(
-        api="chat",
-        max_tokens=read_count(fields.get("max_tokens") if budget is None else budget),
-        n=read_count(fields.get("n")) or 1,
-        **settings,
-    )
+    settings["n"] = read_count(fields.get("n")) or 1
+    return settings
 
 
-def _parts(fields: Fields) -> Iterator[str | Media]:
+def _read_prompt(fields: Fields) -> Iterator[str | Media]:
     for message in read_list(fields.get("messages")):
         content = read_object(message).get("content")
         yield from filter(None, map(_read_block, read_list(content) or [content]))
@@ -109,11 +107,33 @@ def _read_block(block: Any) -> str | Media | None:
     return None
 
 
-API = ApiSpec(
+_FINISH_REASONS = openai.FINISH_REASONS | {"tool_calls", "function_call"}
+
+CHAT = Endpoint(
     name="chat",
-    takes=frozenset(OPTIONS),
-    fields=_fields,
-    asked=_asked,
-    parts=_parts,
+    path="/v1/chat/completions",
+    title="chat",
+    fields=FieldNames(
+        prompt="messages", budgets=("max_tokens", "max_completion_tokens"), usage="stream_options"
+    ),
+    templated=True,
+    takes=openai.TAKES | {"tools", "tool_choice", "schema", "json_mode", *MEDIA},
+    additions=openai.ADDITIONS,
+    bare_stop=True,
+    write=_write,
+    write_logprobs=_write_logprobs,
+    read_settings=_read_settings,
+    read_prompt=_read_prompt,
     reader=ChoicesReader,
+    endings=openai.ENDINGS,
+    reply_schema=openai.with_choices(
+        "chat.completion",
+        {"finish_reason": _FINISH_REASONS, "message": {"role": {"assistant"}, "content?": str}},
+    ),
+    event_schema=openai.with_choices(
+        "chat.completion.chunk", {"finish_reason?": _FINISH_REASONS, "delta": {"content?": str}}
+    ),
+    stream_rules=openai.stream_rules,
+    stream_invariants=openai.stream_invariants,
+    mistakes=TURN_MISTAKES | openai.MISTAKES,
 )

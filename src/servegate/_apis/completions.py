@@ -1,45 +1,49 @@
-"""OpenAI's Completions API. `response_format` on it is an addition of vLLM and SGLang."""
+"""OpenAI's Completions API."""
 
-from collections.abc import Iterator
 from typing import Any
 
+from servegate._apis import openai
 from servegate._apis.bodies import Fields
 from servegate._apis.choices import ChoicesReader
-from servegate._apis.payload import Asked
-from servegate._apis.sampling import read_settings, write_settings
-from servegate._apis.spec import OPTIONS, ApiSpec
-from servegate._apis.values import count_inputs, plain_texts, read_count, read_strings
+from servegate._apis.endpoint import Endpoint, FieldNames
+from servegate._apis.values import count_inputs, read_count
 from servegate._records.request import Dialect, Request
 
 
-def _fields(request: Request, model: str, dialect: Dialect) -> dict[str, Any]:
-    prompt = "".join(plain_texts(request, "completions"))
-    fields: dict[str, Any] = {"model": model, "prompt": prompt}
-    write_settings(request, dialect, fields)
+def _write(request: Request, model: str, dialect: Dialect) -> dict[str, Any]:
+    fields: dict[str, Any] = {"model": model, "prompt": request.text}
+    openai.write_settings(request, dialect, fields)
     if request.top_logprobs is not None and dialect.logprobs:
-        fields["logprobs"] = request.top_logprobs
+        fields |= COMPLETIONS.write_logprobs(request.top_logprobs)
     return fields
 
 
-def _asked(fields: Fields) -> Asked:
-    return Asked(
-        api="completion",
-        max_tokens=read_count(fields.get("max_tokens")),
-        n=(read_count(fields.get("n")) or 1) * count_inputs(fields.get("prompt")),
-        echo=fields.get("echo") is True,
-        **read_settings(fields),
-    )
+def _read_settings(fields: Fields) -> dict[str, Any]:
+    choices = (read_count(fields.get("n")) or 1) * count_inputs(fields.get("prompt"))
+    return openai.read_settings(fields) | {"n": choices, "echo": fields.get("echo") is True}
 
 
-def _parts(fields: Fields) -> Iterator[str]:
-    yield from read_strings(fields.get("prompt"))
-
-
-API = ApiSpec(
+COMPLETIONS: Endpoint = Endpoint(
     name="completion",
-    takes=frozenset(OPTIONS) - {"tools", "tool_choice"},
-    fields=_fields,
-    asked=_asked,
-    parts=_parts,
+    path="/v1/completions",
+    title="completions",
+    fields=FieldNames(prompt="prompt", usage="stream_options"),
+    takes=openai.TAKES,
+    additions=openai.ADDITIONS | {"schema", "json_mode"},
+    # OpenAI's is 16 tokens, and some engines follow it.
+    without_budget="default",
+    bare_stop=True,
+    write=_write,
+    read_settings=_read_settings,
     reader=ChoicesReader,
+    endings=openai.ENDINGS,
+    reply_schema=openai.with_choices(
+        "text_completion", {"finish_reason": openai.FINISH_REASONS, "text": str}
+    ),
+    event_schema=openai.with_choices(
+        "text_completion", {"finish_reason?": openai.FINISH_REASONS, "text": str}
+    ),
+    stream_rules=openai.stream_rules,
+    stream_invariants=openai.stream_invariants,
+    mistakes=openai.MISTAKES,
 )

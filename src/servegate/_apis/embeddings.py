@@ -2,7 +2,6 @@
 
 import math
 import struct
-from collections.abc import Iterator
 from typing import Any
 
 import msgspec
@@ -10,26 +9,21 @@ from msgspec import Struct
 
 from servegate._apis.bodies import Fields
 from servegate._apis.choices import Usage
+from servegate._apis.endpoint import Endpoint, FieldNames
 from servegate._apis.frames import NOT_A_NUMBER, Count, quote
-from servegate._apis.payload import Asked
 from servegate._apis.reader import Fault, Reader
-from servegate._apis.spec import ApiSpec
-from servegate._apis.values import count_inputs, plain_texts, read_strings
+from servegate._apis.values import count_inputs
 from servegate._records.exchange import Exchange
 from servegate._records.request import Dialect, Request
 
 
-def _fields(request: Request, model: str, dialect: Dialect) -> dict[str, Any]:
-    texts = plain_texts(request, "embeddings")
+def _write(request: Request, model: str, dialect: Dialect) -> dict[str, Any]:
+    texts = [message.text for message in request.messages]
     return {"model": model, "input": texts[0] if len(texts) == 1 else texts}
 
 
-def _asked(fields: Fields) -> Asked:
-    return Asked(api="embedding", inputs=count_inputs(fields.get("input")))
-
-
-def _parts(fields: Fields) -> Iterator[str]:
-    yield from read_strings(fields.get("input"))
+def _read_settings(fields: Fields) -> dict[str, Any]:
+    return {"inputs": count_inputs(fields.get("input"))}
 
 
 class _Embedding(Struct, gc=False):
@@ -89,11 +83,19 @@ class _EmbeddingsReader(Reader):
         return None
 
 
-API = ApiSpec(
+EMBEDDINGS = Endpoint(
     name="embedding",
-    takes=frozenset(),
-    fields=_fields,
-    asked=_asked,
-    parts=_parts,
+    path="/v1/embeddings",
+    title="embeddings",
+    modality="embedding",
+    fields=FieldNames(prompt="input", budgets=(), stop=None, stream=None, temperature=None),
+    write=_write,
+    read_settings=_read_settings,
     reader=_EmbeddingsReader,
+    reply_schema={
+        "object": {"list"},
+        "model": str,
+        "data": [{"object": {"embedding"}, "index": int, "embedding": list}],
+        "usage": {"prompt_tokens": int, "total_tokens": int},
+    },
 )

@@ -10,11 +10,12 @@ from msgspec import Struct
 from servegate._apis import values
 from servegate._apis.bodies import Fields
 from servegate._apis.draft import CallDraft
+from servegate._apis.endpoint import Endings, Endpoint, FieldNames
 from servegate._apis.frames import BAD_JSON, Count, quote
 from servegate._apis.media import as_base64, read_media
-from servegate._apis.payload import Asked, Payload
+from servegate._apis.payload import Payload
 from servegate._apis.reader import Reader
-from servegate._apis.spec import OPTIONS, ApiSpec
+from servegate._apis.rules import Events, Faults, Tagged, typed_events
 from servegate._records.errors import UsageError
 from servegate._records.exchange import Exchange, ToolCall
 from servegate._records.request import Dialect, Media, Message, Named, Request, ToolChoice
@@ -29,7 +30,7 @@ _FINISHES = {
 }
 
 
-def _fields(request: Request, model: str, dialect: Dialect) -> dict[str, Any]:
+def _write(request: Request, model: str, dialect: Dialect) -> dict[str, Any]:
     system = list(takewhile(lambda message: message.role == "system", request.messages))
     instructions = Message("system", tuple(part for turn in system for part in turn.parts))
     schema = {"format": {"type": "json_schema", "schema": request.schema}}
@@ -72,8 +73,6 @@ def _content(message: Message) -> str | list[dict[str, Any]]:
 def _block(part: str | Media) -> dict[str, Any]:
     if isinstance(part, str):
         return {"type": "text", "text": part}
-    if part.kind != "image":
-        raise UsageError(f"the messages API takes no {part.kind}: use `api: chat`")
     source = {"type": "base64", "media_type": part.mime, "data": as_base64(part)}
     return {"type": "image", "source": source}
 
@@ -94,27 +93,22 @@ def _tool_choice(choice: ToolChoice | None) -> dict[str, str] | None:
     return next(({"type": own} for own, ours in _TOOL_CHOICES.items() if ours == choice), None)
 
 
-def _asked(fields: Fields) -> Asked:
+def _read_settings(fields: Fields) -> dict[str, Any]:
     choice: ToolChoice | None = None
     match fields.get("tool_choice"):
         case {"type": "tool", "name": str(name)}:
             choice = Named(name)
         case {"type": str(kind)}:
             choice = _TOOL_CHOICES.get(kind)
-    return Asked(
-        api="messages",
-        stream=fields.get("stream") is True,
-        max_tokens=values.read_count(fields.get("max_tokens")),
-        stop=values.read_strings(fields.get("stop_sequences")),
-        tools=values.read_tools(values.read_list(fields.get("tools")), "input_schema"),
-        tool_choice=choice,
-        schema=values.read_format(values.read_object(fields.get("output_config")).get("format"))[0],
-        temperature=values.read_number(fields.get("temperature")),
-        ignore_eos=fields.get("ignore_eos") is True,
-    )
+    wanted = values.read_object(fields.get("output_config")).get("format")
+    return {
+        "tools": values.read_tools(values.read_list(fields.get("tools")), "input_schema"),
+        "tool_choice": choice,
+        "schema": values.read_format(wanted)[0],
+    }
 
 
-def _parts(fields: Fields) -> Iterator[str | Media]:
+def _read_prompt(fields: Fields) -> Iterator[str | Media]:
     turns = map(values.read_object, values.read_list(fields.get("messages")))
     for content in (fields.get("system"), *(turn.get("content") for turn in turns)):
         for block in values.read_list(content) or [content]:
@@ -254,13 +248,67 @@ class _MessageReader(Reader):
             exchange.prompt_tokens = usage.input_tokens + cached
 
 
-API = ApiSpec(
+def _stream_rules(events: Events, wants_usage: bool) -> Faults:
+    kept, faults = typed_events(events)
+    yield from faults
+    kinds = [event.get("type") for event in kept]
+    if kinds[0] != "message_start" or kinds.count("message_start") > 1:
+        yield "no_start", "it does not begin with exactly one message_start"
+    if kinds[-2:] != ["message_delta", "message_stop"] or kinds.count("message_stop") > 1:
+        yield "no_end", "it does not end with message_delta and one message_stop"
+    started, unstopped = 0, set()
+    for kind, event in zip(kinds, kept, strict=True):
+        index = str(event.get("index"))
+        if kind == "content_block_start":
+            if index != str(started):
+                yield "block_index", "its blocks are not numbered from 0"
+            started += 1
+            unstopped.add(index)
+        elif kind in ("content_block_delta", "content_block_stop"):
+            if index not in unstopped:
+                yield "outside_block", f"a {kind} is for a block that is not open"
+            if kind == "content_block_stop":
+                unstopped.discard(index)
+    if unstopped:
+        yield "open_block", "a block is never stopped"
+
+
+_BLOCK = Tagged(text={"text": str})
+_MESSAGE = {
+    "id": str,
+    "type": {"message"},
+    "role": {"assistant"},
+    "model": str,
+    "content": [_BLOCK],
+    "usage": {"input_tokens": int, "output_tokens": int},
+}
+
+MESSAGES = Endpoint(
     name="messages",
-    takes=frozenset(OPTIONS) - {"n", "seed", "json_mode"},
-    fields=_fields,
-    asked=_asked,
-    parts=_parts,
-    reader=_MessageReader,
+    path="/v1/messages",
+    title="Messages",
+    fields=FieldNames(prompt="messages", stop="stop_sequences"),
+    templated=True,
+    takes=frozenset({"top_p", "top_k", "stop", "tools", "tool_choice", "schema", "image"}),
+    without_budget="refused",
+    max_temperature=1.0,
+    write=_write,
     headers={"anthropic-version": "2023-06-01"},
     key_header="x-api-key",
+    read_settings=_read_settings,
+    read_prompt=_read_prompt,
+    reader=_MessageReader,
+    endings=Endings(
+        finished="end_turn", cut="max_tokens", stopped="stop_sequence", names_stop_string=True
+    ),
+    reply_schema=_MESSAGE,
+    event_schema=Tagged(
+        message_start={"message": _MESSAGE},
+        content_block_start={"index": int, "content_block": _BLOCK},
+        content_block_delta={"index": int, "delta": Tagged(text_delta={"text": str})},
+        content_block_stop={"index": int},
+        message_delta={"delta": dict, "usage": {"output_tokens": int}},
+    ),
+    stream_rules=_stream_rules,
+    mistakes=values.TURN_MISTAKES,
 )

@@ -5,7 +5,6 @@ from typing import Any
 
 from msgspec import Struct
 
-from servegate._records.api import Api
 from servegate._records.request import Tool, ToolChoice
 
 JSON = "application/json"
@@ -14,7 +13,7 @@ JSON = "application/json"
 class Asked(Struct, frozen=True, kw_only=True):
     """What a body asks for, in no API's words. A value of the wrong type reads as absent."""
 
-    api: Api
+    api: str
     stream: bool = False
     max_tokens: int | None = None
     # The number of choices: for a list of prompts, `n` for each of them.

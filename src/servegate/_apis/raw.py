@@ -1,25 +1,35 @@
-"""A reply's body as it came, up to a limit."""
+"""Any path that no endpoint has. Its reply is kept as it came, and HTTP 200 is its success."""
 
-from collections.abc import Iterable
+from typing import Any
 
-from servegate._system.secrets import redact
-
-# How much is kept for a probe, and for any other request if it fails.
-MAX_RAW_PROBE = 4 << 20
-MAX_RAW_LOAD = 64 << 10
-# Read this far past the limit, so that a secret which lies across it can be found and hidden.
-MARGIN = 8 << 10
+from servegate._apis.endpoint import Endpoint, FieldNames
+from servegate._apis.reader import Fault, Reader
+from servegate._records.errors import UsageError
+from servegate._records.exchange import Exchange
+from servegate._records.request import Dialect, Request
 
 
-def raw_text(pieces: Iterable[bytes], limit: int) -> tuple[str, bool]:
-    """The text of at most `limit` bytes, and whether there were more."""
-    kept = bytearray()
-    for piece in pieces:
-        kept += piece[: limit + MARGIN - len(kept)]
-        if len(kept) == limit + MARGIN:
-            break
-    if len(kept) <= limit:
-        return kept.decode(errors="replace"), False
-    hidden = redact(kept.decode(errors="replace")).encode()
-    end = len(hidden) - MARGIN if len(kept) == limit + MARGIN else limit
-    return hidden[: max(0, min(end, limit))].decode(errors="ignore"), True
+def _write(request: Request, model: str, dialect: Dialect) -> dict[str, Any]:
+    raise UsageError("the api 'raw' has no fields to write: send a RawRequest")
+
+
+class _RawReader(Reader):
+    def _judge(self) -> Fault | None:
+        return super()._judge() if self.status != 200 else self.failure
+
+    def _write_details(self, exchange: Exchange) -> None:
+        pass
+
+    def _incomplete(self, exchange: Exchange) -> Fault | None:
+        return None
+
+
+RAW = Endpoint(
+    name="raw",
+    path="",
+    title="raw",
+    modality="raw",
+    fields=FieldNames(prompt="", budgets=(), stop=None, stream=None, temperature=None),
+    write=_write,
+    reader=_RawReader,
+)

@@ -28,7 +28,7 @@ from servegate._apis.frames import BAD_JSON, error_in, quote, repaired
 from servegate._apis.http import MAX_HEAD, Response
 from servegate._apis.logprobs import LogprobReader
 from servegate._apis.payload import Payload
-from servegate._apis.raw import MARGIN, MAX_RAW_LOAD, MAX_RAW_PROBE, raw_text
+from servegate._apis.raw_reply import MARGIN, MAX_RAW_LOAD, MAX_RAW_PROBE, raw_text
 from servegate._apis.sse import MAX_EVENT, EventParser
 from servegate._records.exchange import Choice, ErrorKind, Exchange
 

@@ -1,10 +1,11 @@
-"""OpenAI's Responses API. `stop`, `seed` and `ignore_eos` on it are additions of vLLM.
+"""OpenAI's Responses API.
 
 A streamed answer is read from its deltas, as a user would see it. The last event repeats the whole
 response, and gives only the status and the usage.
 """
 
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any
 
 import msgspec
@@ -13,13 +14,14 @@ from msgspec import Struct
 from servegate._apis import values
 from servegate._apis.bodies import Fields
 from servegate._apis.draft import CallDraft
+from servegate._apis.endpoint import Ending, Endings, Endpoint, FieldNames
 from servegate._apis.frames import Count, quote
 from servegate._apis.logprobs import Scored
 from servegate._apis.media import as_data_url, read_media
-from servegate._apis.payload import Asked, Payload
+from servegate._apis.payload import Payload
 from servegate._apis.reader import Reader
-from servegate._apis.spec import OPTIONS, ApiSpec
-from servegate._records.errors import UsageError
+from servegate._apis.rules import Events, Faults, Schema, Tagged, typed_events
+from servegate._apis.values import read_list, read_object
 from servegate._records.exchange import Exchange
 from servegate._records.request import Dialect, Media, Message, Named, Request
 
@@ -27,7 +29,7 @@ _LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed")
 _REASONING_DELTAS = ("response.reasoning_text.delta", "response.reasoning_summary_text.delta")
 
 
-def _fields(request: Request, model: str, dialect: Dialect) -> dict[str, Any]:
+def _write(request: Request, model: str, dialect: Dialect) -> dict[str, Any]:
     tools = [
         {"type": "function", **values.describe_tool(t), "strict": t.strict} for t in request.tools
     ]
@@ -48,14 +50,17 @@ def _fields(request: Request, model: str, dialect: Dialect) -> dict[str, Any]:
         else choice,
     )
     if request.top_logprobs is not None and dialect.logprobs:
-        fields["include"] = ["message.output_text.logprobs"]
-        fields["top_logprobs"] = request.top_logprobs
+        fields |= _write_logprobs(request.top_logprobs)
     if request.schema is not None:
         wanted = {"type": "json_schema", "name": values.SCHEMA_NAME, "schema": request.schema}
         fields["text"] = {"format": wanted}
     elif request.json_mode:
         fields["text"] = {"format": {"type": "json_object"}}
     return fields
+
+
+def _write_logprobs(top: int) -> dict[str, Any]:
+    return {"include": ["message.output_text.logprobs"], "top_logprobs": top}
 
 
 def _items(message: Message) -> Iterator[dict[str, Any]]:
@@ -73,33 +78,22 @@ def _items(message: Message) -> Iterator[dict[str, Any]]:
 def _block(part: str | Media) -> dict[str, Any]:
     if isinstance(part, str):
         return {"type": "input_text", "text": part}
-    if part.kind != "image":
-        raise UsageError(f"the responses API takes no {part.kind}: use `api: chat`")
     return {"type": "input_image", "image_url": as_data_url(part), "detail": "auto"}
 
 
-def _asked(fields: Fields) -> Asked:
-    schema, json_mode = values.read_format(values.read_object(fields.get("text")).get("format"))
-    return Asked(
-        api="responses",
-        stream=fields.get("stream") is True,
-        max_tokens=values.read_count(fields.get("max_output_tokens")),
-        stop=values.read_strings(fields.get("stop")),
-        tools=values.read_tools(values.read_list(fields.get("tools"))),
-        tool_choice=values.read_tool_choice(fields.get("tool_choice")),
-        schema=schema,
-        json_mode=json_mode,
-        temperature=values.read_number(fields.get("temperature")),
-        ignore_eos=fields.get("ignore_eos") is True,
-    )
+def _read_settings(fields: Fields) -> dict[str, Any]:
+    schema, json_mode = values.read_format(read_object(fields.get("text")).get("format"))
+    tools = values.read_tools(read_list(fields.get("tools")))
+    choice = values.read_tool_choice(fields.get("tool_choice"))
+    return {"tools": tools, "tool_choice": choice, "schema": schema, "json_mode": json_mode}
 
 
-def _parts(fields: Fields) -> Iterator[str | Media]:
+def _read_prompt(fields: Fields) -> Iterator[str | Media]:
     given = fields.get("input")
-    items = map(values.read_object, values.read_list(given))
+    items = map(read_object, read_list(given))
     contents = [item.get("content") or item.get("output") for item in items] or [given]
     for content in (fields.get("instructions"), *contents):
-        yield from filter(None, map(_read_block, values.read_list(content) or [content]))
+        yield from filter(None, map(_read_block, read_list(content) or [content]))
 
 
 def _read_block(block: Any) -> str | Media | None:
@@ -264,11 +258,96 @@ def _describe_call(call: CallDraft, item: _Item) -> None:
         call.whole = msgspec.json.encode(item.arguments).decode()
 
 
-API = ApiSpec(
+class _Statuses(Endings, frozen=True):
+    """A stream's last event must be named after its status."""
+
+    def word(self, ending: Ending, reply: Exchange) -> str:
+        status = super().word(ending, reply)
+        return f"{status}/response.{status}" if "/" in (reply.native_finish or "") else status
+
+
+def _stream_rules(events: Events, wants_usage: bool) -> Faults:
+    kept, faults = typed_events(events)
+    yield from faults
+    kinds = [str(event.get("type")).removeprefix("response.") for event in kept]
+    if kinds[0] != "created":
+        yield "no_start", "it does not begin with response.created"
+    if [kind for kind in kinds if kind in ("completed", "incomplete")] != kinds[-1:]:
+        yield "no_end", "it does not end with exactly one last event"
+    numbers = [n for event in kept if isinstance(n := event.get("sequence_number"), int)]
+    if any(later <= earlier for earlier, later in pairwise(numbers)):
+        yield "sequence", "its sequence numbers do not rise"
+    responses = [read_object(event["response"]) for event in kept if "response" in event]
+    if len({str(response.get("id")) for response in responses}) > 1:
+        yield "several_ids", "its events have several response ids"
+    for thing in ("output_item", "content_part"):
+        if kinds.count(f"{thing}.added") != kinds.count(f"{thing}.done"):
+            yield f"open_{thing}", f"not every {thing} is both added and done"
+
+    def joined(kind: str, key: str) -> str:
+        return "".join(str(e.get(key)) for k, e in zip(kinds, kept, strict=True) if k == kind)
+
+    text = joined("output_text.delta", "delta").strip()
+    if joined("output_text.done", "text").strip() != text:
+        yield "done_text", "output_text.done does not have the text of the deltas"
+    items = map(read_object, read_list(responses[-1].get("output")) if responses else [])
+    parts = (p for i in items if i.get("type") == "message" for p in read_list(i.get("content")))
+    if "".join(str(read_object(part).get("text")) for part in parts).strip() != text:
+        yield "final_text", "the last event does not have the text of the deltas"
+
+
+_PART = Tagged(output_text={"text": str, "annotations": list})
+_ITEM = Tagged(
+    message={
+        "id": str,
+        "role": {"assistant"},
+        "status": {"in_progress", "completed", "incomplete"},
+        "content": [_PART],
+    }
+)
+_RESPONSE = {
+    "id": str,
+    "object": {"response"},
+    "created_at": int | float,
+    "model": str,
+    "output": [_ITEM],
+    "parallel_tool_calls": bool,
+    "tool_choice": str | dict,
+    "tools": list,
+    "usage?": {"input_tokens": int, "output_tokens": int, "total_tokens": int},
+}
+_IN_ITEM = {"output_index": int, "item": _ITEM}
+_IN_PART = {"item_id": str, "output_index": int, "content_index": int}
+_EVENTS: dict[str, Schema] = {
+    **{
+        name: {"response": _RESPONSE}
+        for name in ("created", "in_progress", "completed", "incomplete")
+    },
+    "output_item.added": _IN_ITEM,
+    "output_item.done": _IN_ITEM,
+    "content_part.added": _IN_PART | {"part": _PART},
+    "content_part.done": _IN_PART | {"part": _PART},
+    "output_text.delta": _IN_PART | {"delta": str},
+    "output_text.done": _IN_PART | {"text": str},
+}
+
+RESPONSES = Endpoint(
     name="responses",
-    takes=frozenset(OPTIONS) - {"n"},
-    fields=_fields,
-    asked=_asked,
-    parts=_parts,
+    path="/v1/responses",
+    title="Responses",
+    fields=FieldNames(prompt="input", budgets=("max_output_tokens",)),
+    templated=True,
+    takes=frozenset({"top_p", "tools", "tool_choice", "schema", "json_mode", "logprobs", "image"}),
+    additions=frozenset({"stop", "seed"}),
+    write=_write,
+    write_logprobs=_write_logprobs,
+    read_settings=_read_settings,
+    read_prompt=_read_prompt,
     reader=_ResponseReader,
+    endings=_Statuses(finished="completed", cut="incomplete", stopped="completed"),
+    reply_schema=_RESPONSE,
+    event_schema=Tagged(
+        {f"response.{k}": {"sequence_number": int} | v for k, v in _EVENTS.items()}
+    ),
+    stream_rules=_stream_rules,
 )

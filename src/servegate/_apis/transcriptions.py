@@ -6,26 +6,18 @@ from typing import Any
 from servegate._apis.bodies import Fields, form_body
 from servegate._apis.choices import ChoicesReader, Frame
 from servegate._apis.draft import Draft
-from servegate._apis.payload import Asked
-from servegate._apis.spec import ApiSpec
-from servegate._apis.values import read_number
+from servegate._apis.endpoint import Endpoint, FieldNames
 from servegate._records.errors import UsageError
 from servegate._records.request import Dialect, Media, Request
 
 
-def _fields(request: Request, model: str, dialect: Dialect) -> dict[str, Any]:
+def _write(request: Request, model: str, dialect: Dialect) -> dict[str, Any]:
     if len(request.media) != 1:
         raise UsageError(f"a transcription takes one audio file, not {len(request.media)}")
     return {"model": model, "temperature": request.temperature, "file": request.media[0]}
 
 
-def _asked(fields: Fields) -> Asked:
-    stream = fields.get("stream") is True
-    temperature = read_number(fields.get("temperature"))
-    return Asked(api="transcription", stream=stream, temperature=temperature, wants_usage=False)
-
-
-def _parts(fields: Fields) -> Iterator[Media]:
+def _read_prompt(fields: Fields) -> Iterator[Media]:
     yield from (value for value in fields.values() if isinstance(value, Media))
 
 
@@ -45,12 +37,16 @@ class _TranscriptReader(ChoicesReader):
         return self._whole or not self._streamed or draft.finish is not None
 
 
-API = ApiSpec(
+TRANSCRIPTIONS = Endpoint(
     name="transcription",
-    takes=frozenset(),
-    fields=_fields,
+    path="/v1/audio/transcriptions",
+    title="transcriptions",
+    modality="transcription",
+    fields=FieldNames(prompt="file", budgets=(), stop=None),
+    takes=frozenset({"audio"}),
+    write=_write,
     body=form_body,
-    asked=_asked,
-    parts=_parts,
+    read_settings=lambda fields: {"wants_usage": False},
+    read_prompt=_read_prompt,
     reader=_TranscriptReader,
 )

@@ -8,6 +8,11 @@ from servegate._records.request import Message, Named, Request, Tool, ToolChoice
 
 # The name that OpenAI's APIs want for a schema.
 SCHEMA_NAME = "answer"
+# Mistakes for an API whose prompt is a list of `messages`.
+TURN_MISTAKES: dict[str, dict[str, Any]] = {
+    "content_type": {"messages": [{"role": "user", "content": 7}]},
+    "no_role": {"messages": [{"content": "Hello"}]},
+}
 _LARGEST = 1 << 40
 
 
@@ -23,12 +28,8 @@ def text_of(message: Message) -> str | None:
 
 
 def plain_texts(request: Request, api: str) -> list[str]:
-    """The text of each message, for an API that takes nothing else."""
-    if request.media:
-        raise UsageError(f"the {api} API takes no media: use `api: chat`")
-    if any(message.tool_calls or message.role == "tool" for message in request.messages):
-        raise UsageError(f"the {api} API takes no tool turns: use `api: chat`")
-    return [text_of(message) or "" for message in request.messages]
+    """The text of each message."""
+    return [message.text for message in request.messages]
 
 
 def call_id(message: Message) -> str:

@@ -220,7 +220,7 @@ class Case(Section, frozen=True, kw_only=True):
     config: Path | None = None
     servers: list[str] = []
 
-    api: Literal["chat", "completion", "transcription", "messages"] = "chat"
+    api: str = "chat"
     stream: bool = True
     ignore_eos: bool = True
     extra_body: dict[str, Any] = {}

@@ -9,6 +9,7 @@ from typing import Annotated, Any, Union, get_args, get_origin
 
 import msgspec
 
+from servegate._apis.table import case_apis
 from servegate._plan.cases import Case
 from servegate._plan.plan import Plan
 from servegate._plan.reader import SHORT_FORMS, is_section
@@ -28,6 +29,9 @@ def plan_schema(engines: Iterable[str], cases: Iterable[str]) -> Schema:
     sections["Dataset"]["required"] = sections["Distribution"]["required"] = []
     sections["Case"] |= {"required": [], "anyOf": [{"required": [k]} for k in ("name", "config")]}
     sections["Case"]["properties"]["name"]["examples"] = sorted(cases)
+    api = sections["Case"]["properties"]["api"]
+    del api["type"]
+    sections["Case"]["properties"]["api"] = {"enum": sorted(case_apis())} | api
     return {
         "$schema": "https://json-schema.org/draft/2020-12/schema",
         "title": "servegate plan",

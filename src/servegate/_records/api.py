@@ -1,9 +1,9 @@
 """The APIs that a server can be asked through, and their paths."""
 
 from functools import lru_cache
-from typing import Literal
+from typing import Any
 
-Api = Literal["chat", "completion", "transcription", "embedding", "responses", "messages"]
+Api = Any
 
 PATHS: dict[Api, str] = {
     "chat": "/v1/chat/completions",

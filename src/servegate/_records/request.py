@@ -28,6 +28,10 @@ class Message(Struct, frozen=True, omit_defaults=True):
     tool_calls: tuple[ToolCall, ...] = ()
     tool_call_id: str | None = None
 
+    @property
+    def text(self) -> str:
+        return "".join(part for part in self.parts if isinstance(part, str))
+
 
 class Tool(Struct, frozen=True):
     """A function that the model may call. A `strict` one's calls must fit `parameters`."""
@@ -56,7 +60,8 @@ class Request(Struct, frozen=True, kw_only=True):
 
     messages: tuple[Message, ...]
     max_tokens: int | None
-    api: Api = "chat"
+    # The name of an endpoint.
+    api: str = "chat"
     stream: bool = True
     ignore_eos: bool = False
     temperature: float = 0.0
@@ -79,12 +84,17 @@ class Request(Struct, frozen=True, kw_only=True):
     group: int | None = None
 
     @property
+    def text(self) -> str:
+        """The text of all the messages, which is the prompt where there is no chat template."""
+        return "".join(message.text for message in self.messages)
+
+    @property
     def media(self) -> list[Media]:
         return [part for m in self.messages for part in m.parts if isinstance(part, Media)]
 
 
 class RawRequest(Struct, frozen=True):
-    """A body that is sent byte for byte. `path` says which API reads the reply."""
+    """A body that is sent byte for byte. The endpoint at `path` reads the reply, if any does."""
 
     path: str
     body: bytes

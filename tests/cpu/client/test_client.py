@@ -1,13 +1,14 @@
 """The blocking client, over real sockets on loopback."""
 
 import asyncio
+import json
 import pickle
 import ssl
 
 import pytest
 import trustme
 
-from servegate._records.api import PATHS
+from servegate._apis.table import BUILT_IN
 from servegate._records.errors import UsageError
 from servegate._records.request import Media, RawRequest
 from servegate._traffic.client.client import Client
@@ -155,7 +156,7 @@ def test_tokens_are_counted_by_a_tokenizer_file(tmp_path):
             token_counter(Client(target(server.url)), str(tmp_path / "missing"))
 
 
-@pytest.mark.parametrize("path", PATHS.values())
+@pytest.mark.parametrize("path", [endpoint.path for endpoint in BUILT_IN.values()])
 def test_a_url_may_end_in_any_apis_path(path):
     assert base_url(f"http://127.0.0.1:9/team{path}") == "http://127.0.0.1:9/team"
 
@@ -195,3 +196,21 @@ def test_a_load_of_raw_requests_keeps_the_raw_reply_of_failures_alone():
     assert [seen.body for seen in server.requests] == [RAW.body] * 3
     assert [e.raw_reply is None for e in load.records] == [True, False, True]
     assert "the mock engine failed" in load.records[1].raw_reply
+
+
+def test_a_page_that_fails_says_in_what_way():
+    with MockServer() as server:
+        client = Client(target(server.url))
+        missing = client.get("/missing")
+    assert (missing.status, missing.error_kind) == (404, None)
+    assert client.get("/missing").error_kind == "connect"
+
+
+@pytest.mark.parametrize("reply", [{"tokens": [1, 2]}, {"message": "done"}, MESSAGE])
+def test_an_unknown_path_is_raw_and_not_read_as_chat(reply):
+    body = b'{"messages": [], "stream": true, "max_tokens": 2}'
+    with MockServer(routes={"/other": (200, reply), "/broken": (500, {"error": "no"})}) as server:
+        raw, broken = (send(server, RawRequest(path, body)) for path in ("/other", "/broken"))
+    assert (raw.ok, raw.text, raw.max_tokens) == (True, "", None)
+    assert json.loads(raw.raw_reply) == reply
+    assert (broken.error_kind, broken.error) == ("http", "HTTP 500: no")

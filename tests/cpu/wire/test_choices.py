@@ -5,7 +5,7 @@ import json
 import msgspec
 import pytest
 
-from servegate._apis.raw import MARGIN, MAX_RAW_LOAD
+from servegate._apis.raw_reply import MARGIN, MAX_RAW_LOAD
 from servegate._records.exchange import Choice, Exchange, TokenChoice, ToolCall
 from servegate._system import secrets
 from support.wire_properties import (

@@ -10,7 +10,8 @@ from openai import types as openai
 from openai.types import chat, responses
 from pydantic import TypeAdapter
 
-from servegate._apis.apis import APIS, encode
+from servegate._apis.apis import encode
+from servegate._apis.table import BUILT_IN
 from servegate._records.request import Dialect, Named, Request
 from support import api_samples as samples
 
@@ -39,12 +40,12 @@ def walked(value):
 @pytest.mark.parametrize("api", PARAMS)
 def test_requests_have_the_official_form(api):
     adapter = TypeAdapter(PARAMS[api])
-    turns = samples.TURNS if "tools" in APIS[api].takes else samples.TURNS[:1]
+    turns = samples.TURNS if BUILT_IN[api].accepts("tools") else samples.TURNS[:1]
     for number, choice in enumerate(["auto", "none", "required", Named("add")]):
         options = {"top_p": 0.5, "seed": 1, "n": 2, "stop": ("a",), "tools": (samples.TOOL,)}
         options |= {"json_mode": True} if number else {"schema": samples.TOOL.parameters}
         options = {
-            k: v for k, v in (options | {"tool_choice": choice}).items() if k in APIS[api].takes
+            k: v for k, v in (options | {"tool_choice": choice}).items() if BUILT_IN[api].accepts(k)
         }
         request = Request(
             messages=turns, max_tokens=4, api=api, stream=number > 1, top_logprobs=2, **options

@@ -4,8 +4,9 @@ import msgspec
 import pytest
 from msgspec.structs import replace
 
-from servegate._apis.apis import APIS, encode, media_in_body, prompt_in_body
+from servegate._apis.apis import encode, media_in_body, prompt_in_body
 from servegate._apis.asked import Asked, read_request
+from servegate._apis.table import BUILT_IN
 from servegate._records.errors import UsageError
 from servegate._records.exchange import ToolCall
 from servegate._records.request import Dialect, Media, Message, Named, RawRequest, Request
@@ -59,7 +60,7 @@ def test_a_transcriptions_file_is_read_back():
 def test_what_a_request_asks_is_read_back_on_every_api(api, choice):
     options = {"stop": ("a", "b"), "tools": (TOOL,), "tool_choice": choice, "n": 2}
     options |= {"json_mode": True} if choice == "auto" else {"schema": TOOL.parameters}
-    options = {name: value for name, value in options.items() if name in APIS[api].takes}
+    options = {name: value for name, value in options.items() if BUILT_IN[api].accepts(name)}
     options |= {"api": api, "max_tokens": 7, "temperature": 0.5, "ignore_eos": True}
     payload = encode(ask(**options), "m", Dialect())
     asked = read_request(payload.path, payload.content_type, payload.body)
@@ -91,7 +92,7 @@ def test_the_budget_and_choices_are_those_of_the_body_as_sent(api, extra, expect
         assert (payload.asked.max_tokens, payload.asked.n) == expected
 
 
-@pytest.mark.parametrize("api", APIS)
+@pytest.mark.parametrize("api", BUILT_IN)
 @pytest.mark.parametrize("odd", [None, True, -1, 1e99, 10**400, "", [], [[]], [{}], {"type": []}])
 def test_fields_of_the_wrong_type_never_raise(api, odd):
     names = (
@@ -99,7 +100,7 @@ def test_fields_of_the_wrong_type_never_raise(api, odd):
         "stop_sequences tools tool_choice response_format text output_config temperature "
         "stream_options"
     )
-    raw, path = json.dumps(dict.fromkeys(names.split(), odd)).encode(), APIS[api].path
+    raw, path = json.dumps(dict.fromkeys(names.split(), odd)).encode(), BUILT_IN[api].path
     asked = read_request(path, "application/json", raw)
     assert (asked.max_tokens, asked.tools, asked.stop, asked.schema) == (None, (), (), None)
     assert prompt_in_body("application/json", raw, path) == ""
@@ -155,3 +156,19 @@ def test_what_an_api_cannot_say_is_refused_and_never_dropped(request_, words):
 def test_a_plain_message_has_the_bytes_that_fingerprints_were_made_from():
     plain = msgspec.msgpack.encode({"role": "user", "parts": ["a"]})
     assert msgspec.msgpack.encode(Message("user", ("a",))) == plain
+
+
+@pytest.mark.parametrize(
+    ("path", "api"),
+    [
+        ("/v1/chat/completions/?key=1", "chat"),
+        ("/openai/deployments/m/chat/completions?api-version=1", "chat"),
+        ("/team/v1/completions", "completion"),
+        ("/anthropic/v1/messages", "messages"),
+        ("/v1/messages/count_tokens", "raw"),
+        ("/v1/autocompletions", "raw"),
+        ("/tokenize", "raw"),
+    ],
+)
+def test_a_path_is_known_whatever_its_prefix_or_query_and_any_other_is_raw(path, api):
+    assert read_request(path, "application/json", b"{}").api == api

@@ -13,7 +13,7 @@ from servegate._apis.apis import encode, reader_for
 from servegate._apis.frames import BAD_JSON
 from servegate._apis.http import Response
 from servegate._apis.payload import JSON, Payload
-from servegate._records.exchange import BUSY, Exchange, Phase, Record, Watch
+from servegate._records.exchange import BUSY, ErrorKind, Exchange, Phase, Record, Watch
 from servegate._records.request import RawRequest, Request
 from servegate._traffic.client.gate import Gate
 from servegate._traffic.client.loop import allow_open_files, deferred_interrupts, run
@@ -25,13 +25,14 @@ T = TypeVar("T")
 
 
 class Reply(Struct, frozen=True):
-    """`error` says why no whole reply came. A status such as 404 is not an error."""
+    """`error` and `error_kind` say why no whole reply came. A status such as 404 is no error."""
 
     status: int | None
     body: bytes = b""
     error: str | None = None
     # It was still HTTP 429 or 503 when we had waited long enough.
     busy: bool = False
+    error_kind: ErrorKind | None = None
 
     @property
     def text(self) -> str:
@@ -136,8 +137,10 @@ class Client:
             )
         )
         response, busy = last.reply, last.given_up_after is not None
-        error = response.failure[1] if response.failure else last.cancelled
-        return Reply(None if error else response.status, bytes(response.body), error, busy)
+        failure = response.failure or (("cancelled", last.cancelled) if last.cancelled else None)
+        if failure is None:
+            return Reply(response.status, bytes(response.body), busy=busy)
+        return Reply(None, bytes(response.body), failure[1], busy, failure[0])
 
     async def _exchange(
         self,

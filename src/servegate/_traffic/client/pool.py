@@ -6,16 +6,16 @@ import os
 import re
 import ssl
 from collections import deque
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from time import monotonic
 from typing import cast
 from urllib.parse import urlsplit
 
-from servegate._apis.apis import APIS
+from servegate._apis.endpoint import Endpoint
 from servegate._apis.http import Response
-from servegate._apis.spec import ApiSpec
-from servegate._records.api import api_of
+from servegate._apis.raw import RAW
+from servegate._apis.table import endpoint_at
 from servegate._records.errors import UsageError
 from servegate._records.exchange import ErrorKind
 from servegate._system.secrets import remember, remember_given
@@ -164,8 +164,9 @@ class Pool:
         self._prefix = url.path
         remember(target.api_key)
         remember_given(target.headers, public=target.model)
-        host = url.netloc.encode("idna").decode()
-        self._headers = {api: _headers(target, host, spec) for api, spec in APIS.items()}
+        self._headers_for = partial(_headers, target, url.netloc.encode("idna").decode())
+        # By endpoint. Writing one now refuses a bad header early.
+        self._headers = {RAW.name: self._headers_for(RAW)}
         self._keeps_alive: bool | None = None if reuse else False
         self._witness: Connection | None = None
         self._idle: deque[Connection] = deque()
@@ -176,7 +177,9 @@ class Pool:
         if content_type:
             method = "POST"
             about = f"Content-Type: {content_type}\r\nContent-Length: {len(body)}\r\n"
-        headers = self._headers[api_of(path)]
+        endpoint = endpoint_at(path)
+        if (headers := self._headers.get(endpoint.name)) is None:
+            headers = self._headers[endpoint.name] = self._headers_for(endpoint)
         head = f"{method} {self._prefix}{path} HTTP/1.1\r\n{headers}{about}\r\n"
         return head.encode(), body
 
@@ -222,14 +225,14 @@ class Pool:
         self._witness = None
 
 
-def _headers(target: Target, host: str, api: ApiSpec) -> str:
+def _headers(target: Target, host: str, endpoint: Endpoint) -> str:
     headers = {"Host": host, "User-Agent": "servegate", "Accept": "*/*"}
     headers["Accept-Encoding"] = "identity"
-    headers |= api.headers
+    headers |= endpoint.headers
     if target.api_key:
         headers["Authorization"] = f"Bearer {target.api_key.strip()}"
-        if api.key_header:
-            headers[api.key_header] = target.api_key.strip()
+        if endpoint.key_header:
+            headers[endpoint.key_header] = target.api_key.strip()
     chosen = {name.lower() for name in target.headers}
     headers = {name: value for name, value in headers.items() if name.lower() not in chosen}
     headers |= target.headers

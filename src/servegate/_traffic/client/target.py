@@ -8,14 +8,12 @@ from urllib.parse import quote, urlsplit
 from msgspec import Struct
 from msgspec.structs import replace
 
+from servegate._apis.table import endpoints
 from servegate._engines.profile import Engine
-from servegate._records.api import PATHS
 from servegate._records.errors import UsageError
 from servegate._system.secrets import shown_url
 from servegate._system.text import shorten
 from servegate._traffic.client.throttle import Throttle
-
-_ENDPOINT = re.compile(f"({'|'.join(PATHS.values())}|/v1/models|/v1)$")
 
 
 class Target(Struct, frozen=True, kw_only=True):
@@ -87,5 +85,6 @@ def base_url(url: str) -> str:
     except ValueError as error:
         shown = shorten(shown_url(text))
         raise UsageError(f"cannot use the URL '{shown}': {error}") from None
-    prefix = _ENDPOINT.sub("", parts.path.rstrip("/")).rstrip("/")
+    routes = "|".join(re.escape(endpoint.path) for endpoint in endpoints().values())
+    prefix = re.sub(f"({routes}|/v1/models|/v1)$", "", parts.path.rstrip("/")).rstrip("/")
     return f"{parts.scheme}://{parts.netloc}{quote(prefix, safe='/%:@+,=')}"

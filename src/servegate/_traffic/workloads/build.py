@@ -8,6 +8,7 @@ from typing import Any, Literal
 import msgspec
 from msgspec import Struct
 
+from servegate._apis.table import endpoint_named
 from servegate._plan.cases import Case, Prefix, Trace, dimensions
 from servegate._plan.traces import TraceRows, read_trace
 from servegate._records.events import Emit, Note, silent
@@ -85,7 +86,8 @@ class CaseWorkload(Struct, frozen=True, kw_only=True):
         else:
             tokens = tokens or draw(case.input_tokens, shape + "/input")
             # A completion's later turns carry on one text.
-            follows = isinstance(prefix[-1], str) if prefix else turn and case.api == "completion"
+            carries_on = turn and not endpoint_named(case.api).templated
+            follows = isinstance(prefix[-1], str) if prefix else carries_on
             parts = interleave(self.vocabulary.text(tokens, content, opening=not follows), placed)
 
         return Request(

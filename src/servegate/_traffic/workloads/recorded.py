@@ -16,7 +16,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from hashlib import blake2b, sha256
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import msgspec
 from msgspec import Struct
@@ -24,8 +24,8 @@ from msgspec.structs import replace
 
 from servegate._apis.bodies import fields_in
 from servegate._apis.payload import JSON
+from servegate._apis.table import endpoint_at, endpoint_named
 from servegate._plan.cases import Case
-from servegate._records.api import Api, api_of
 from servegate._records.errors import RunnerError, UsageError
 from servegate._records.request import Modality, RawRequest
 from servegate._system.files import read_text
@@ -43,7 +43,7 @@ class Recording:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.apis: Counter[Api] = Counter()
+        self.apis: Counter[str] = Counter()
         # Seconds from the start at which each is due. Empty if no line says when.
         self.due = array("d")
         self._starts, self._sizes = array("q"), array("q")
@@ -65,7 +65,7 @@ class Recording:
     def _read(self) -> str:
         digest, seen, end, at, timed = sha256(), set[bytes](), 0, 0.0, False
         for line in _lines(self.path):
-            self.apis[api_of(line.path)] += 1
+            self.apis[endpoint_at(line.path).name] += 1
             if line.extras.at is not None:
                 at, timed = line.extras.at, True
             self.due.append(at)
@@ -97,7 +97,7 @@ class Recording:
     @property
     def modality(self) -> Modality:
         """What a server must take. Any line that it does not take is refused, and listed."""
-        if self.apis.keys() - {"embedding", "transcription"}:
+        if any(endpoint_named(api).modality == "text" for api in self.apis):
             return "text"
         return "embedding" if "embedding" in self.apis else "transcription"
 
@@ -168,8 +168,8 @@ def with_its_load(case: Case) -> Case:
             key = "rate" if case.rate else "arrival"
             raise UsageError(f"{key} would be ignored: the lines of the file say when they are due")
     # The checks take this to mean a base model, which has no chat template.
-    plain = recording.apis.keys() - {"embedding", "transcription"} == {"completion"}
-    api: Literal["chat", "completion"] = "completion" if plain else "chat"
+    texts = [one for one in map(endpoint_named, recording.apis) if one.modality == "text"]
+    api = "completion" if texts and not any(one.templated for one in texts) else "chat"
     if case.api not in ("chat", api):
         raise UsageError("api would be ignored: each line of the file has its own")
     return replace(case, requests=count, rate=rate, api=api)
@@ -186,7 +186,7 @@ class RecordedWorkload(Struct, frozen=True):
         content_type, body = JSON, line.body
         if self.model is not None and fields_in(JSON, body).get("model") != self.model:
             body = with_fields(body, model=self.model)
-        if api_of(line.path) == "transcription":
+        if endpoint_at(line.path).modality == "transcription":
             content_type, body = as_form(body)
         # In real traffic, some answers are rightly empty.
         return RawRequest(

@@ -12,8 +12,8 @@ from servegate._apis.bodies import Fields, fields_in, form_body
 from servegate._apis.frames import BAD_JSON
 from servegate._apis.media import read_media
 from servegate._apis.payload import JSON
+from servegate._apis.table import endpoint_at, endpoint_named, endpoints
 from servegate._apis.values import read_list, read_object
-from servegate._records.api import PATHS, Api
 from servegate._records.errors import UsageError
 from servegate._system.request_keys import remember_request
 from servegate._system.secrets import shown_url
@@ -21,8 +21,6 @@ from servegate._system.text import shorten
 
 _split_object = msgspec.json.Decoder(dict[str, Raw]).decode
 _BATCH_KEYS = {"body", "url", "custom_id", "method", "servegate"}
-# Azure's batches leave the version out.
-_ROUTES = {route: api for api, path in PATHS.items() for route in (path, path.removeprefix("/v1"))}
 _ANTHROPIC_KEYS = {"system", "stop_sequences", "anthropic_version", "output_config"}
 _ANTHROPIC_BLOCKS = ("tool_use", "tool_result", "image", "document", "redacted_thinking")
 _RESPONSES_KEYS = {
@@ -86,7 +84,7 @@ def read_line(number: int, data: bytes) -> Line:
     try:
         keys = _split_object(data).keys()
         if not keys & _BATCH_KEYS:
-            line = Line(number, PATHS[_api_of_body(fields_in(JSON, data))], data)
+            line = Line(number, endpoint_named(_api_of_body(fields_in(JSON, data))).path, data)
         elif "body" in keys:
             line = _from_batch(number, _decode_batch_line(data))
         else:
@@ -115,10 +113,12 @@ def _from_batch(number: int, batch: _BatchLine) -> Line:
     if batch.method.upper() != "POST":
         raise UsageError(f"the method is {shorten(batch.method, 20)}, and only POST is sent")
     fields = fields_in(JSON, body)
-    path = PATHS[_api_of_body(fields)] if batch.url is None else _known_path(batch.url)
+    path = (
+        endpoint_named(_api_of_body(fields)).path if batch.url is None else _known_path(batch.url)
+    )
     if extras.hang_up_after and fields.get("stream") is not True:
         raise UsageError('`hang_up_after` needs `"stream": true` in the body')
-    if path == PATHS["transcription"]:
+    if endpoint_at(path).modality == "transcription":
         as_form(body)
     custom_id = None if batch.custom_id is None else str(batch.custom_id)
     return Line(number, path, body, custom_id, extras)
@@ -127,14 +127,17 @@ def _from_batch(number: int, batch: _BatchLine) -> Line:
 def _known_path(url: str) -> str:
     """A file never chooses the host, and reaches no route that does more than answer."""
     route, mark, query = url.partition("?")
-    api = _ROUTES.get("/" + route.strip("/"))
-    if api is None or not all("!" <= character <= "~" for character in query):
+    route, known = "/" + route.strip("/"), [endpoint.path for endpoint in endpoints().values()]
+    # Azure's batches leave the version out.
+    path = next((one for one in (route, f"/v1{route}") if one in known), None)
+    if path is None or not all("!" <= character <= "~" for character in query):
         given = shorten(shown_url(url), 80)
-        raise UsageError(f"the url is {given!r}; expected {', '.join(PATHS.values())}")
-    return PATHS[api] + mark + query
+        raise UsageError(f"the url is {given!r}; expected {', '.join(known)}")
+    return path + mark + query
 
 
-def _api_of_body(fields: Fields) -> Api:
+def _api_of_body(fields: Fields) -> str:
+    """A body with no `url` goes to a built-in API, which its keys tell."""
     keys = set(fields)
     if "messages" in keys:
         return "messages" if keys & _ANTHROPIC_KEYS or _has_anthropic_parts(fields) else "chat"

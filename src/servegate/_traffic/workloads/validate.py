@@ -9,11 +9,14 @@ from collections.abc import Iterator
 
 import msgspec
 
+from servegate._apis.endpoint import MEDIA
+from servegate._apis.table import case_apis, endpoint_named
 from servegate._plan.cases import Audio, Case, Dataset, Expect, Section, Trace, Video, dimensions
 from servegate._plan.traces import read_trace
-from servegate._records.errors import UsageError
+from servegate._records.errors import UsageError, suggest
 from servegate._records.events import silent
 from servegate._records.request import Media
+from servegate._system.text import shorten
 from servegate._traffic.workloads.attachments import MediaSpec, load_files, media_specs
 from servegate._traffic.workloads.datasets import read_rows
 from servegate._traffic.workloads.draws import least, most
@@ -59,6 +62,10 @@ def refuse_problems(case: Case) -> None:
 
 
 def _problems(case: Case) -> Iterator[str]:
+    if case.api not in case_apis():
+        yield f"api '{shorten(case.api, 60)}' is unknown; {suggest(case.api, case_apis())}"
+        return
+    endpoint = endpoint_named(case.api)
     if case.recorded:
         unused = tuple(key for key in case.__struct_fields__ if key not in _RECORDED_KEYS)
         yield from _ignored(case, unused, "recorded requests are sent as they are, once each")
@@ -72,8 +79,8 @@ def _problems(case: Case) -> Iterator[str]:
     specs = own | {f"prefix.{key}": spec for key, spec in shared.items()}
     for key, spec in specs.items():
         yield from (f"{key}{problem}" for problem in _media_problems(spec))
-        if case.api == "completion" and most(spec.count):
-            yield f"{key} needs api: chat, because a completion is text alone"
+        if most(spec.count) and not any(map(endpoint.accepts, MEDIA)):
+            yield f"{key} needs api: chat, because the {endpoint.title} API takes text alone"
 
     if case.api == "transcription":
         unused = ("images", "video", "prefix", "prompts", "dataset", "input_tokens", "turns")
@@ -98,8 +105,8 @@ def _problems(case: Case) -> Iterator[str]:
             yield "input_tokens of 0 would make an empty request"
 
     yield from _replay_problems(case)
-    if case.api == "messages" and case.media_kinds - {"image"}:
-        yield "api must be chat for video and audio: Anthropic's API takes neither"
+    if refused := sorted(kind for kind in case.media_kinds if not endpoint.accepts(kind)):
+        yield f"api must be chat: the {endpoint.title} API takes no {' or '.join(refused)}"
     if case.models and not 0 < sum(case.models.values()) < 1e300:
         yield "models needs a share above 0"
     lengths = {"input_tokens": case.input_tokens, "output_tokens": case.output_tokens}
@@ -112,7 +119,7 @@ def _problems(case: Case) -> Iterator[str]:
         yield "output_tokens must be at least 1"
     if case.turns == 1:
         yield from _ignored(case, ("conversations",), "it needs `turns` above 1")
-    for key in _OUR_FIELDS:
+    for key in (*_OUR_FIELDS, endpoint.fields.prompt, *endpoint.fields.budgets):
         if key in case.extra_body:
             yield f"extra_body cannot set {key}, which comes from the case and the server"
     if case.expect:

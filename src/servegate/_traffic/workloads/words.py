@@ -6,6 +6,7 @@ from itertools import cycle, islice
 
 from msgspec import Struct
 
+from servegate._apis.table import endpoint_named
 from servegate._records.errors import ServegateError
 
 CountTokens = Callable[[str], int]
@@ -32,8 +33,7 @@ yellow young
 _OPENERS = ("a", "in", "on", "to", "it", "is", "we", "or", "at", "by", "the", "and")
 # A model that is sent nothing but random words often answers with nothing. So does a completion
 # after a finished sentence, which is why its ending is left open.
-_ENDINGS = {"chat": ". Write a short story.", "completion": ". Once upon a time there"}
-_ENDINGS["messages"] = _ENDINGS["chat"]
+_QUESTION, _OPEN_END = ". Write a short story.", ". Once upon a time there"
 _FEWEST_FRESH_WORDS = 8
 _MOST_COUNTS = 48
 
@@ -70,7 +70,8 @@ def _vocabulary(
 
 def calibrate(count_tokens: CountTokens | None, api: str) -> Vocabulary:
     """Keep the words that are one token each, in a few dozen counts. Each may be a round trip."""
-    ending = _ENDINGS.get(api, "")
+    endpoint = endpoint_named(api)
+    ending = "" if endpoint.modality != "text" else _QUESTION if endpoint.templated else _OPEN_END
     approximate = _vocabulary(_WORDS, _OPENERS, ending, 6, exact=False)
     if count_tokens is None:
         return approximate
