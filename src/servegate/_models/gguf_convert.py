@@ -78,16 +78,17 @@ def convert(folder: Path, model: str, path: Path) -> None:
         "rope.freq_base": float(config.get("rope_theta") or _rope(config).get("rope_theta", 1e4)),
     }
     vocabulary = gguf_vocabulary(tokenizer, config["vocab_size"])
-    facts = {"general.architecture": "llama", "general.name": model, "general.file_type": 0}
-    facts |= {f"llama.{key}": value for key, value in own.items()}
-    facts |= {f"tokenizer.ggml.{key}": value for key, value in vocabulary.items()}
+    metadata = {"general.name": model, "general.file_type": 0}
+    metadata |= {f"llama.{key}": value for key, value in own.items()}
+    metadata |= {f"tokenizer.ggml.{key}": value for key, value in vocabulary.items()}
     if tokenizer.template:
-        facts["tokenizer.chat_template"] = tokenizer.template
+        metadata["tokenizer.chat_template"] = tokenizer.template
     files = sorted(folder.glob("model*.safetensors"))
     if not files:
         raise UsageError(f"model: {model} has neither GGUF nor safetensors weights")
     try:
-        write_gguf_file(path, facts, dict(one for file in files for one in _tensors(file, head)))
+        tensors = dict(one for file in files for one in _tensors(file, head))
+        write_gguf_file(path, "llama", metadata, tensors)
     except (KeyError, TypeError, ValueError) as error:
         raise UsageError(f"model: the weights of {model} cannot be read: {error!r}") from None
 

@@ -52,8 +52,7 @@ def write_folder(folder: Path, tokenizer: Tokenizer, context: int) -> None:
 
 def write_gguf(path: Path, tokenizer: Tokenizer, context: int) -> None:
     """What llama.cpp and Ollama load. As Qwen2, whose rotary pairs lie as they do in the folder."""
-    facts = {
-        "general.architecture": "qwen2",
+    metadata = {
         "general.name": "parrot",
         "general.file_type": 0,
         "qwen2.block_count": 1,
@@ -68,7 +67,7 @@ def write_gguf(path: Path, tokenizer: Tokenizer, context: int) -> None:
         **{f"tokenizer.ggml.{key}": value for key, value in gguf_vocabulary(tokenizer).items()},
     }
     tensors = {name: Tensor(one.shape, one.view) for name, one in weights(tokenizer).items()}
-    write_gguf_file(path, facts, tensors)
+    write_gguf_file(path, "qwen2", metadata, tensors)
 
 
 def _write_safetensors(path: Path, tensors: Mapping[str, Array]) -> None:
