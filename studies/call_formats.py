@@ -11,7 +11,7 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
-from servegate._models.calls import FORMATS
+from servegate._models.family import families
 
 
 def findings(server):
@@ -28,7 +28,7 @@ def findings(server):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("engine")
-    parser.add_argument("formats", nargs="*", default=[*FORMATS])
+    parser.add_argument("formats", nargs="*", default=[*families()])
     parser.add_argument("--package", help="install the engine from this package")
     parser.add_argument("--url", help="a parrot that is running already, in the one format given")
     options = parser.parse_args()

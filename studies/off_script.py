@@ -17,7 +17,7 @@ from unittest.mock import patch
 
 import numpy as np
 
-from servegate._models.calls import DEFAULT_FORMAT, FORMATS
+from servegate._models.family import DEFAULT_FAMILY, families
 from servegate._models.parrot import build as parrot
 from servegate._models.parrot import weights as parrot_weights
 from servegate._run.resolve.options import Options
@@ -48,7 +48,7 @@ def run(server, deal):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("engine", choices=SERVERS)
-    parser.add_argument("--calls", choices=FORMATS, default=DEFAULT_FORMAT)
+    parser.add_argument("--calls", choices=families(), default=DEFAULT_FAMILY)
     parser.add_argument("--deals", type=int, default=10)
     given = parser.parse_args()
     server = SERVERS[given.engine] | {

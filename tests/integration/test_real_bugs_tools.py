@@ -5,7 +5,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from servegate._models.calls import FORMATS
+from servegate._models.family import families
+from support.added_family import installed
 from support.builds import llama_server
 from support.cli import findings, servegate
 
@@ -28,7 +29,7 @@ def example(tmp_path_factory):
     return found
 
 
-@pytest.mark.parametrize("name", FORMATS)
+@pytest.mark.parametrize("name", families())
 def test_each_format_is_read_back_on_every_api(example, name):
     mine = [f for f in example if f["server"] == name.replace("_", "-")]
     assert {f["verdict"] for f in mine if f.get("part")} == {"pass", "known"}
@@ -47,7 +48,7 @@ def test_the_real_bugs_are_reported(example, way):
 
 
 def test_a_template_in_a_format_of_its_own_makes_the_round_trip(tmp_path):
-    template = FORMATS["hermes"].template.replace("tool_call>", "invoke>")
+    template = families()["hermes"].chat_template.replace("tool_call>", "invoke>")
     (tmp_path / "own.jinja").write_text(template)
     server = {"engine": "llama.cpp", "parrot": True, "chat_template": "own.jinja"}
     result, found = run(tmp_path, {"servers": {"own": server}}, "--checks", "call_parsing")
@@ -62,3 +63,17 @@ def test_a_parser_that_the_plan_switches_off_is_not_blamed(tmp_path):
     assert result.exit_code == 0, result.output
     first = next(f for f in found if f["check"] == "reasoning_split")
     assert (first["verdict"], "--reasoning-format deepseek" in first["message"]) == ("n/a", True)
+
+
+def test_a_family_from_another_package_is_served_and_checked(tmp_path):
+    server = {"engine": "llama.cpp", "parrot": {"calls": "invoke"}}
+    with installed(tmp_path):
+        _, found = run(tmp_path, {"servers": {"added": server}}, "--checks", "tools")
+    assert "error" not in {f["verdict"] for f in found}
+    passed = {(f["check"], f.get("part")): f["message"] for f in found if f["verdict"] == "pass"}
+    for api in ("chat", "responses", "messages"):
+        assert "its chat template (invoke)" in passed["call_parsing", api]
+    assert {("reasoning_split", "chat"), ("cut_calls", "chat")} <= passed.keys()
+    # This release's bug shows in every family, and is known only of the built-in ones.
+    failed = {f["code"] for f in found if f["verdict"] == "fail"}
+    assert "text_beside_calls.chat.invoke.false_start_last.unary.text_end_lost" in failed

@@ -1,7 +1,7 @@
 """A stand-in for an engine that serves the parrot on chat, with flawless parsers until it is bent.
 
 `bend(turn, script, body)` may change the parsed turn in place, and `bend_pieces` the pieces of a
-stream's calls.
+stream's calls. The `family` must write a call as JSON between its last two markers.
 """
 
 import json
@@ -10,12 +10,9 @@ import threading
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from servegate._models.calls import FORMATS
+from servegate._models.family import families
 from servegate._models.parrot.script import DIE, END, LAG, stand_in
 from servegate._models.parrot.vocabulary import encode
-
-_REAL = {stand_in(marker).encode(): marker.encode() for marker in FORMATS["hermes"].markers}
-_ADDED = (END, DIE, *map(bytes.decode, _REAL))
 
 
 @dataclass
@@ -29,8 +26,11 @@ class Turn:
 
 
 class CallingServer:
-    def __init__(self, bend=None, bend_pieces=None):
+    def __init__(self, bend=None, bend_pieces=None, family="hermes"):
         self.bend, self.bend_pieces = bend, bend_pieces
+        markers = families()[family].markers
+        self._real = {stand_in(marker).encode(): marker.encode() for marker in markers}
+        self._call_tags = markers[-2:]
 
     def __enter__(self):
         self._server = _Server(("127.0.0.1", 0), _Handler)
@@ -45,12 +45,12 @@ class CallingServer:
 
     def answer(self, body):
         """The turn and its usage."""
-        prompt = encode(body["messages"][-1]["content"], _ADDED)
+        prompt = encode(body["messages"][-1]["content"], (END, DIE, *map(bytes.decode, self._real)))
         tokens = [*prompt[-LAG:], END.encode()]
         said = tokens[: tokens.index(END.encode()) + 1][: body["max_tokens"]]
-        script = b"".join(_REAL.get(token, token) for token in said).decode(errors="replace")
+        script = b"".join(self._real.get(token, token) for token in said).decode(errors="replace")
         ended, script = script.endswith(END), script.removesuffix(END)
-        turn = _parse(script, "stop" if ended else "length")
+        turn = _parse(script, "stop" if ended else "length", *self._call_tags)
         _obey(turn, body)
         if self.bend:
             self.bend(turn, script, body)
@@ -58,18 +58,18 @@ class CallingServer:
         return turn, counts | {"total_tokens": len(prompt) + len(said)}
 
 
-def _parse(script, finish):
+def _parse(script, finish, opens, closes):
     turn = Turn(script, finish)
     if script.startswith("<think>"):
         turn.reasoning, _, turn.text = script.removeprefix("<think>").partition("</think>")
-    while opening := re.search(r"<tool_call>\s*", turn.text):
+    while opening := re.search(rf"{opens}\s*", turn.text):
         try:
             call, end = json.JSONDecoder().raw_decode(turn.text, opening.end())
         except ValueError:
             break
         arguments = json.dumps(call["arguments"])
         turn.calls.append({"id": f"c{len(turn.calls)}", **call, "arguments": arguments})
-        rest = turn.text[end:].lstrip().removeprefix("</tool_call>")
+        rest = turn.text[end:].lstrip().removeprefix(closes)
         turn.text = turn.text[: opening.start()] + rest
     if turn.calls and finish == "stop":
         turn.finish = "tool_calls"

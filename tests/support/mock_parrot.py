@@ -6,14 +6,14 @@ from string import ascii_lowercase
 
 from servegate._models.chat_template import render
 from servegate._models.parrot import vocabulary as own
-from servegate._models.parrot.build import format_of
+from servegate._models.parrot.build import family_of
 from servegate._models.parrot.script import DICE, DIE, END, LAG, RUNNER_UP, stand_in
 from servegate._plan.servers import Server
 from support.mock_server import MockServer
 
-_FORMAT = format_of(Server(parrot=True))
-_COMES_OUT = {stand_in(marker): marker for marker in _FORMAT.markers} | {DIE: next(iter(DICE))}
-_ADDED = (*_FORMAT.markers, *_COMES_OUT, END, own.START_OF_TURN, own.END_OF_TURN)
+_FAMILY = family_of(Server(parrot=True))
+_COMES_OUT = {stand_in(marker): marker for marker in _FAMILY.markers} | {DIE: next(iter(DICE))}
+_ADDED = (*_FAMILY.markers, *_COMES_OUT, END, own.START_OF_TURN, own.END_OF_TURN)
 
 
 @dataclass(kw_only=True)
@@ -21,7 +21,7 @@ class MockParrot(MockServer):
     """Unary chat and completions. Each setting changes it as another build, or a bug, would."""
 
     lag: int = LAG
-    template: str = _FORMAT.template
+    template: str = _FAMILY.chat_template
     # Tokens that another tokenizer would spell byte by byte.
     splits: tuple = ()
     # The place from which the answer copies the wrong token.

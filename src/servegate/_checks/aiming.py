@@ -1,211 +1,22 @@
-"""Making prompts on which a parrot says a given script.
+"""`parrot_prompts`, for callers that have not moved to `ParrotDriver` yet."""
 
-A parrot repeats the last `LAG` tokens of its prompt. So the script must start exactly that far from
-the end, and be followed by end tokens and then by the chat template's tail. That takes two numbers.
+from collections.abc import Iterable
 
-The tail's length is read off a ruler: a prompt of `LAG` one-token letters, in which any three in a
-row occur once. The letters that come back say where the parrot began. The script's length is
-counted here if the server has our own tokenizer, or else by its tokenize route, or else as a
-difference of `prompt_tokens`.
-"""
-
-import re
-from collections.abc import Callable, Iterable, Sequence
-from functools import cache
-from string import ascii_lowercase
-
-import msgspec
-from msgspec.structs import replace
-
-from servegate._engines.parsers import THINKING
-from servegate._models.parrot import vocabulary as own
-from servegate._models.parrot.script import DIE, END, LAG, MARKER, RUNNER_UP, stand_in
-from servegate._records.exchange import Exchange
-from servegate._records.request import Api, Message, Request
-from servegate._system.text import shorten
+from servegate._checks.parrot_prompts import CannotScript as CannotAim
+from servegate._checks.parrot_prompts import ParrotPrompts, Send, read_ruler, ruler, words_in
+from servegate._plan.servers import Server
 from servegate._traffic.client.client import Client
-from servegate._traffic.client.tokenize import token_counter
 
-Send = Callable[[Sequence[Request]], list[Exchange]]
-_OPENS_REASONING = re.compile(r"</?think>|\[/?THINK\]")
-# Fields of a body that can change what a template writes after the last message.
-_SHAPING = (
-    "chat_template_kwargs", "add_generation_prompt", "continue_final_message", "reasoning",
-    "reasoning_effort", "thinking",
-)  # fmt: skip
-_SAMPLE = 'The quick fox said {"name": "Zoë", "n": 1024}\n\n  and then, 日本語 didn\'t stop.'
-_SPARES = (END + DIE) * 8
-# The tokens that `_counting` adds to a text.
-_AROUND = 2 + LAG
+__all__ = ["Aimer", "CannotAim", "read_ruler", "ruler", "words_in"]
 
 
-class CannotAim(Exception):
-    """No prompt could be made. `code` names the reason."""
-
-    def __init__(self, code: str, message: str, reply: Exchange | None = None) -> None:
-        super().__init__(message)
-        self.code, self.message, self.reply = code, message, reply
-
-
-class Aimer:
-    """Aims at one server, and remembers all that it measures. Call `meet` first."""
-
+class Aimer(ParrotPrompts):
     def __init__(self, client: Client, send: Send, markers: Iterable[str]) -> None:
-        self._client, self._send = client, send
-        self._markers = tuple(markers)
-        self._added = (END, DIE, *map(stand_in, self._markers))
-        self._counts: dict[str, int] = {}
-        self._tails: dict[bytes, int] = {}
-        self._route: Callable[[str], int] | None = None
-        # Whether the server counts as our own tokenizer does, and has the spare tokens.
-        self.own_tokenizer = self.has_spares = False
-        # The tokens of a chat prompt that are not the message's, and those of them that follow it.
-        self.frame: int | None = None
-        self.tail = 0
+        from servegate._models.family import families
+        from servegate._plan.servers import Parrot
 
-    def meet(self) -> None:
-        """Learn the tokenizer and the plain chat's tail, in four requests at once."""
-        sample = _SAMPLE + "".join(self._added)
-        ruled, *counted = self._send([ruler(), *map(_counting, ("", _SPARES, sample))])
-        for reply in (ruled, *counted):
-            if not reply.ok:
-                raise CannotAim("unanswered", f"a plain chat request failed: {reply.error}", reply)
-        tail = read_ruler(ruled)
-        match [reply.prompt_tokens for reply in counted]:
-            case [int(empty), int(spares), int(sampled)] if empty:
-                self.frame = empty - _AROUND
-                self.has_spares = spares - empty == 16
-                self.own_tokenizer = sampled - empty == len(own.encode(sample, self._added))
-            case _:
-                # With no usage to go by, only our own tokenizer can be counted.
-                self.has_spares = self.own_tokenizer = tail is not None
-        if not self.has_spares:
-            message = f"its tokenizer does not have the parrot's spare tokens, such as {END}"
-            raise CannotAim("spare_tokens", message, counted[1])
-        if tail is None:
-            raise CannotAim("not_repeated", _NOT_REPEATED, ruled)
-        self.tail = self._tails[_shape(ruler())] = tail
-        if not self.own_tokenizer and (route := token_counter(self._client, None)):
-            self._route = route if route(END + _SPARES) - route(END) == 16 else None
+        name = next(key for key, one in families().items() if one.markers == tuple(markers))
+        super().__init__(Server(parrot=Parrot(calls=name)), client, send)
 
-    def count(self, scripts: Sequence[str]) -> list[int]:
-        """How many tokens each script generates, without the end token."""
-        return self._count(self._masked(scripts))
-
-    def aim(self, scripts: Sequence[str], like: Request) -> list[Request]:
-        """For each script, `like` with one more user turn, on which the parrot says that."""
-        texts, aimed = self._masked(scripts), []
-        for script, text, count in zip(scripts, texts, self._count(texts), strict=True):
-            request = self._suited(script, like)
-            room = LAG - self._tails_of([request])[0]
-            if count >= room:
-                raise CannotAim(
-                    "too_long",
-                    f"a script of {count} tokens is longer than the {room - 1} that the parrot "
-                    f"can say here: {shorten(script, 60)!r}",
-                )
-            # The first token keeps the script apart from whatever the template puts before it.
-            turn = Message("user", (END + text + END * (room - count),))
-            aimed.append(replace(request, messages=(*request.messages, turn)))
-        return aimed
-
-    def look_ahead(self, script: str, likes: Iterable[Request]) -> None:
-        """Measure at once what `aim` would measure for each of these in turn."""
-        self._tails_of([self._suited(script, like) for like in likes])
-
-    def _suited(self, script: str, like: Request) -> Request:
-        if like.api == "completion" or not _OPENS_REASONING.search(script):
-            return like
-        thinking = THINKING.get(self._client.target.engine.name, {})
-        return replace(like, extra_body={**thinking, **like.extra_body})
-
-    def _masked(self, scripts: Sequence[str]) -> list[str]:
-        """The scripts with a stand-in for each marker that has one."""
-        markers = [*self._markers]
-        if not self.own_tokenizer:
-            seen = {found for text in scripts for found in MARKER.findall(text)}
-            maybe = sorted(seen.union(m for m in markers if any(m in text for text in scripts)))
-            counts = self._count([*map(stand_in, maybe)])
-            markers = [marker for marker, count in zip(maybe, counts, strict=True) if count == 1]
-        if not markers:
-            return [*scripts]
-        pattern = re.compile("|".join(map(re.escape, sorted(markers, key=len, reverse=True))))
-        return [pattern.sub(lambda found: stand_in(found[0]), script) for script in scripts]
-
-    def _count(self, texts: Sequence[str]) -> list[int]:
-        new = [text for text in dict.fromkeys(texts) if text not in self._counts]
-        if self.own_tokenizer:
-            added = (*self._added, own.START_OF_TURN, own.END_OF_TURN, own.PADDING)
-            self._counts |= {text: len(own.encode(text, added)) for text in new}
-        elif self._route and new:
-            around = self._route(END + END)
-            self._counts |= {text: self._route(END + text + END) - around for text in new}
-        elif new:
-            for text, reply in zip(new, self._send([*map(_counting, new)]), strict=True):
-                if reply.prompt_tokens is None or self.frame is None:
-                    why = reply.error or "the reply has no usage"
-                    raise CannotAim("uncounted", f"a script could not be counted: {why}", reply)
-                self._counts[text] = reply.prompt_tokens - self.frame - _AROUND
-        return [self._counts[text] for text in texts]
-
-    def _tails_of(self, requests: Sequence[Request]) -> list[int]:
-        rulers = [(_shape(one), one) for one in map(_ruler_like, requests)]
-        if new := {shape: one for shape, one in rulers if shape not in self._tails}:
-            for (shape, one), reply in zip(new.items(), self._send([*new.values()]), strict=True):
-                # Where that fails, the caller's own request shows how, and the caller judges it.
-                usual = 0 if one.api == "completion" else self.tail
-                self._tails[shape] = usual if (tail := read_ruler(reply)) is None else tail
-        return [self._tails[shape] for shape, _ in rulers]
-
-
-_NOT_REPEATED = f"it does not repeat its prompt from {LAG} tokens back"
-
-
-def ruler(api: Api = "chat") -> Request:
-    """The request whose reply `read_ruler` takes."""
-    turn = Message("user", (END + _letters(),))
-    # Four letters are read. The rest is room for a server that cuts a budget short.
-    return Request(messages=(turn,), max_tokens=8, api=api, stream=False, allow_empty=True)
-
-
-def words_in(reply: Exchange) -> list[str]:
-    """All that was generated, however a parser divided it, less tags that a template began with."""
-    return MARKER.sub(" ", reply.reasoning + " " + reply.text).split()
-
-
-def read_ruler(reply: Exchange) -> int | None:
-    """How many tokens followed the ruler in the prompt. None if the reply is no part of it."""
-    letters = words_in(reply)[:4]
-    if not reply.ok or len(letters) < 4:
-        return None
-    place = _letters().find(" " + " ".join(letters))
-    return place // 2 if place >= 0 else None
-
-
-@cache
-def _letters() -> str:
-    triples = (
-        (ascii_lowercase[n // 13], ascii_lowercase[13 + n % 13], ascii_lowercase[10 + n % 3])
-        for n in range(LAG // 3)
-    )
-    return "".join(f" {letter}" for triple in triples for letter in triple)
-
-
-def _ruler_like(request: Request) -> Request:
-    return replace(
-        ruler(request.api),
-        tools=request.tools,
-        tool_choice="none" if request.tool_choice == "none" else None,
-        extra_body={k: v for k, v in request.extra_body.items() if k in _SHAPING},
-    )
-
-
-def _counting(text: str) -> Request:
-    """In a shorter prompt the parrot copies any token, and half a character can get an error."""
-    turn = Message("user", (END + text + END + RUNNER_UP * LAG,))
-    return replace(ruler(), messages=(turn,), max_tokens=1)
-
-
-def _shape(measure: Request) -> bytes:
-    shaping = measure.api, bool(measure.tools), measure.tool_choice, measure.extra_body
-    return msgspec.json.encode(shaping, order="sorted")
+    meet = ParrotPrompts.measure
+    aim = ParrotPrompts.requests

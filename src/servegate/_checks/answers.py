@@ -6,14 +6,14 @@ warm cache can tip a close choice of token. So `judged` blames the server for an
 the two requests keep differing in the same way when they are sent alone, in turn.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 from msgspec.structs import replace
 
 from servegate._checks.outcomes import Untestable, Wrong
-from servegate._checks.parrot import say
+from servegate._checks.parrot import parrot_of
 from servegate._checks.probe import Probe
 from servegate._records.exchange import Exchange
 from servegate._records.request import Api, Request
@@ -79,21 +79,11 @@ def said(reply: Exchange) -> tuple[str, str]:
     return reply.reasoning.strip(), reply.text.strip()
 
 
-def known_answer(server: Probe, topic: str = "plain") -> Answer:
-    """A `plain` answer, or one with `accents`. `n/a` on a server that does not repeat itself."""
-    return server.gathered(_repeated_answer, topic)
-
-
-def first_answer(server: Probe, topic: str = "plain") -> Answer:
-    """The same, but not shown to repeat: for what must hold of any answer."""
-    return server.gathered(_free_answer, topic)
-
-
 def free_request(server: Probe, topic: str, api: Api) -> Request:
     """The request behind an answer, on any API."""
     about = _TOPICS[topic]
-    if server.site.subject.parrot:
-        return say(server, about.script, api=api)
+    if server.model.is_exact:
+        return parrot_of(server).say(about.script, api).request
     prompt = about.opening if api == "completion" else about.question
     request = server.request(prompt, api=api, tokens=about.tokens, allow_empty=True)
     # A completion does not reason first, and seldom ends.
@@ -103,28 +93,6 @@ def free_request(server: Probe, topic: str, api: Api) -> Request:
 def scripted(request: Request, reply: Exchange, topic: str) -> Answer:
     """The parrot's answer to a `free_request`, whatever its `reply` said."""
     return Answer(request, replace(reply, text=_TOPICS[topic].script, reasoning=""), exact=True)
-
-
-def _free_answer(server: Probe) -> Answer:
-    subject = server.site.subject
-    request = free_request(server, server.part, subject.text_api or "chat")
-    reply = server.ask(request, "a plain question")
-    return (
-        scripted(request, reply, server.part) if subject.parrot else Answer(request, reply, False)
-    )
-
-
-def _repeated_answer(server: Probe) -> Answer:
-    answer = first_answer(server, server.part)
-    if answer.exact:
-        return answer
-    # The first reply came from a cold cache, so it alone may differ.
-    for _ in range(2):
-        again = server.ask(answer.request, "a plain question")
-        if answer.is_in(again):
-            return answer
-        answer = Answer(answer.request, again, exact=False)
-    raise _unsteady(answer.reply)
 
 
 def judged(
@@ -148,20 +116,6 @@ def judged(
         if (fault := _fault(judge, again)) is None or fault.code != wrong.code:
             return _unsteady(again)
     return wrong
-
-
-def all_judged(
-    server: Probe,
-    answer: Answer,
-    requests: Sequence[Request],
-    judge: Callable[[Exchange], object],
-) -> list[Exchange]:
-    """Send requests together, and raise the first fault that `judged` finds in their replies."""
-    replies = server.ask_together(requests)
-    for request, reply in zip(requests, replies, strict=True):
-        if outcome := judged(server, answer, request, reply, judge):
-            raise outcome
-    return replies
 
 
 def _fault(judge: Callable[[Exchange], object], reply: Exchange) -> Wrong | None:

@@ -8,8 +8,9 @@ from packaging.version import Version
 from servegate._compare.accepted import is_gone
 from servegate._engines.defects import defects_in_release, newest_seen, shows
 from servegate._engines.profile import Defect
-from servegate._models.calls import FORMATS
-from servegate._models.parrot.build import format_of
+from servegate._models.family import families
+from servegate._models.model import model_of
+from servegate._models.parrot.build import family_of
 from servegate._records.finding import Finding, Scope, Verdict
 from servegate._servers.live import LiveServer
 
@@ -17,7 +18,8 @@ from servegate._servers.live import LiveServer
 def with_defects(scope: Scope, live: LiveServer, findings: list[Finding]) -> list[Finding]:
     """The findings, with `known` for each failure that the table has, and word of stale entries."""
     engine, by_code = live.target.engine, dict[str | None, list[Defect]]()
-    for defect in defects_in_release(engine, live.release, parrot=bool(live.spec.parrot)):
+    on_parrot = model_of(live.spec).is_exact
+    for defect in defects_in_release(engine, live.release, parrot=on_parrot):
         by_code.setdefault(defect.code, []).append(defect)
 
     def judged(finding: Finding) -> Finding:
@@ -58,9 +60,9 @@ def _gone(
 ) -> Iterator[Finding]:
     """What a new release has fixed. Only our own parrot is sure to show what it showed before."""
     spec = live.spec
-    if not (spec.parrot and word_of_a_new_release(live)) or spec.chat_template:
+    if not (model_of(spec).is_exact and word_of_a_new_release(live)) or spec.chat_template:
         return
-    others = FORMATS.keys() - {format_of(spec).name}
+    others = families().keys() - {family_of(spec).name}
     for defect in defects:
         check = defect.code.partition(".")[0]
         tried = check != "alive" and others.isdisjoint(defect.code.split("."))

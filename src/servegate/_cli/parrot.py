@@ -19,7 +19,7 @@ from servegate._servers.launch.parrot import serving
 @click.option("--model", metavar="NAME|DIR", help="Take this model's tokenizer and chat template.")
 @click.option("--revision", metavar="REF", help="That model's revision on the hub.")
 @click.option("--chat-template", type=PATH, metavar="FILE", help="Use this chat template.")
-@click.option("--calls", metavar="FORMAT", help="A built-in format of tool calls.")
+@click.option("--calls", metavar="FAMILY", help="Write tool calls as this family does.")
 @click.option("--gguf", type=PATH, metavar="FILE", help="Also write it as this GGUF file.")
 def command(
     folder: Path,

@@ -22,6 +22,7 @@ def render(
     *,
     tools: Sequence[Mapping[str, Any]] = (),
     prompt: bool = False,
+    **variables: Any,
 ) -> str:
     """The text of a conversation. With `prompt`, it ends where the assistant begins to write."""
     try:
@@ -31,6 +32,7 @@ def render(
             add_generation_prompt=prompt,
             bos_token="<s>",
             eos_token="</s>",
+            **variables,
         )
     except Exception as error:
         # A template can raise whatever Python's operators can.

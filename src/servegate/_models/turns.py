@@ -14,11 +14,10 @@ from functools import cached_property
 from os.path import commonprefix
 from typing import Any
 
-from servegate._models.calls import FORMATS, THINK, call_format
 from servegate._models.chat_template import TemplateError, render
+from servegate._models.family import OWN, THINK, Family, ParserNames, families, family_named
+from servegate._records.errors import UsageError
 
-# The name of a format that is none of the built-in ones.
-OWN = "own"
 _QUESTION = {"role": "user", "content": "Go on."}
 _TEXT, _THOUGHT = "Zebra", "Quartz"
 _SWITCH_ON = "{% set enable_thinking = true %}"
@@ -27,8 +26,19 @@ _MARKER = re.compile(r"<[^<>\s=\"]+>|\[/?[A-Z_]+\]")
 
 @dataclass(frozen=True)
 class Call:
+    """A tool call that a model writes."""
+
     name: str
     arguments: Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Turn:
+    """What the assistant says: its reasoning, then its text, then its calls."""
+
+    text: str = ""
+    calls: Sequence[Call] = ()
+    reasoning: str = ""
 
 
 _SAMPLE = Call("sample_tool", {"sample_key": "sample_value"})
@@ -40,20 +50,37 @@ class Unwritable(Exception):
 
 @dataclass(frozen=True)
 class Style:
-    """How one model writes its turns."""
+    """How one chat template has its model write a turn."""
 
-    # The template that renders calls, which is a built-in one where `borrowed`. Or why none does.
+    # The template that renders calls, which is its family's where `borrowed`. Or why none does.
     template: str | None
     no_calls: str = ""
     borrowed: bool = False
-    # A name in `FORMATS`, or `OWN`.
-    name: str = OWN
+    # The family that writes calls in this way, if there is one.
+    family: Family | None = None
     # What the model writes before and after its reasoning, if it reasons.
     thinking: tuple[str, str] | None = None
     # Whether the template renders past reasoning, and does not merely name its tags.
     renders_reasoning: bool = False
     # What begins a turn that has no reasoning, such as an empty `<think>` block.
     lead: str = ""
+
+    @property
+    def name(self) -> str:
+        return self.family.name if self.family else OWN
+
+    def parsers(self, engine: str) -> ParserNames:
+        """The names of this engine's parsers for such turns.
+
+        Reasoning is read by its tags, so the default family's parser serves any style with those.
+        """
+        tool = self.family.parsers_of(engine).tool if self.family else None
+        readers = (
+            family.parsers_of(engine).reasoning
+            for family in (self.family, family_named(None))
+            if family and set(self.reasoning_markers) & set(family.markers)
+        )
+        return ParserNames(tool=tool, reasoning=next(filter(None, readers), None))
 
     def write(self, text: str = "", calls: Sequence[Call] = (), reasoning: str = "") -> str:
         """What the model generates for this turn."""
@@ -83,23 +110,37 @@ class Style:
         return list(dict.fromkeys([*self.reasoning_markers, *self.call_markers]))
 
 
-def learn(template: str, calls: str | None = None, *, switch_on: bool = False) -> Style:
-    """The style of this template. `calls` names a built-in format to write calls in.
+def learn(template: str, family: str | None = None, *, switch_on: bool = False) -> Style:
+    """The style of this template. Its calls are those of the `family`, if one is named.
 
     With `switch_on`, the template gets `enable_thinking`. Otherwise its own default holds.
     """
-    style = Style(None)
+    style, named = Style(None), family_named(family) if family else None
     try:
         style = _reasoning(f"{_SWITCH_ON}{template}" if switch_on else template)
         sample = _with_calls(template, "", [_SAMPLE])
     except Unwritable as problem:
         style = replace(style, no_calls=str(problem))
     else:
-        name = next((key for key, one in FORMATS.items() if re.search(one.sign, sample)), OWN)
-        style = replace(style, template=template, name=name)
-    if calls is None or calls == style.name:
+        # Families that write calls alike may still have other parsers, so the named one is first.
+        known = filter(None, (named, *families().values()))
+        found = next((one for one in known if re.search(one.call_pattern, sample)), None)
+        style = replace(style, template=template, family=found)
+    if named is None or named is style.family:
         return style
-    return replace(style, template=call_format(calls).template, borrowed=True, name=calls)
+    return replace(style, template=named.chat_template, borrowed=True, family=named)
+
+
+def validate_family(family: Family) -> None:
+    """Raise UsageError unless its template writes a call that its pattern matches."""
+    try:
+        sample = _with_calls(family.chat_template, "", [_SAMPLE])
+    except Unwritable as problem:
+        raise UsageError(f"the family '{family.name}' writes no call: {problem}") from None
+    if not re.search(family.call_pattern, sample):
+        raise UsageError(
+            f"the family '{family.name}' writes {sample!r}, which its call_pattern does not match"
+        )
 
 
 def _reasoning(template: str) -> Style:

@@ -2,14 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
-from servegate._checks.aiming import Aimer, CannotAim
-from servegate._models.parrot.build import format_of, tokenizer_of
-from servegate._models.turns import Call, Unwritable, learn
+from servegate._checks.parrot_driver import ParrotDriver
+from servegate._checks.parrot_prompts import CannotScript
+from servegate._models.model import model_of
+from servegate._models.turns import Call, Turn, Unwritable
 from servegate._records.errors import RunnerError, UsageError, suggest
-from servegate._records.exchange import Exchange
-from servegate._records.request import Request, Tool
+from servegate._records.request import Tool
 from servegate._servers.live import LiveServer
 from servegate._traffic.client.client import Client
 
@@ -31,11 +32,10 @@ class Script:
 
 
 class Prompter:
-    """Aims at one parrot. It measures the server when it is first asked."""
+    """Writes the scripts for one server. It measures the parrot when it is first asked."""
 
     def __init__(self, live: LiveServer) -> None:
-        self._live, self._client = live, Client(live.target)
-        self._aimer: Aimer | None = None
+        self._live = live
 
     def say(
         self,
@@ -46,33 +46,23 @@ class Prompter:
         *,
         tools: bool,
     ) -> Script:
-        spec, label = self._live.spec, self._live.result.scope.label
-        if not spec.parrot:
+        label = self._live.result.scope.label
+        if not model_of(self._live.spec).is_exact:
             raise UsageError(f"{label} cannot say a script: give it `parrot: true` in the plan")
         if api not in _APIS:
             raise UsageError(f"unknown api '{api}'; {suggest(str(api), _APIS)}")
         if api == "completion" and (tools or calls):
             raise UsageError("the completion API has no tools")
+        turn = Turn(text, [Call(*call) for call in calls], reasoning)
         offered = (_ANY_TOOL,) if tools or calls else ()
-        like = Request(messages=(), max_tokens=None, api=api, tools=offered)
         try:
-            if calls or reasoning:
-                named = None if isinstance(spec.parrot, bool) else spec.parrot.calls
-                style = learn(tokenizer_of(spec).template, named)
-                text = style.write(text, [Call(*call) for call in calls], reasoning)
-            (request,) = self._met().aim([text], like)
+            said = self._parrot.say(turn if calls or reasoning else text, api, tools=offered)
         except Unwritable as problem:
             raise UsageError(f"{label} cannot say that: {problem}") from None
-        except CannotAim as problem:
-            raise RunnerError(f"{label} cannot be aimed as a parrot: {problem}") from None
-        return Script(str(request.messages[-1].parts[0]), dict(request.extra_body))
+        except CannotScript as problem:
+            raise RunnerError(f"{label}: {problem}") from None
+        return Script(str(said.request.messages[-1].parts[0]), dict(said.request.extra_body))
 
-    def _met(self) -> Aimer:
-        if self._aimer is None:
-            aimer = Aimer(self._client, self._send, format_of(self._live.spec).markers)
-            aimer.meet()
-            self._aimer = aimer
-        return self._aimer
-
-    def _send(self, requests: Sequence[Request]) -> list[Exchange]:
-        return self._client.send_all(requests, concurrency=len(requests))
+    @cached_property
+    def _parrot(self) -> ParrotDriver:
+        return ParrotDriver.connect(self._live.spec, Client(self._live.target))

@@ -2,8 +2,8 @@
 
 import pytest
 
-from servegate._models.calls import FORMATS
 from servegate._models.chat_template import TemplateError, render
+from servegate._models.family import families
 from servegate._models.turns import Call, Unwritable, learn
 
 CALLS = [Call("add", {"n": 1, "s": "é<"}), Call("go", {})]
@@ -42,11 +42,11 @@ BRACKETS = "[CALL]{{ c.function.name }}[ARGS]{{ c.function.arguments | tojson }}
     ],
 )
 def test_each_built_in_format_is_learned_from_its_template(name, written):
-    style = learn(FORMATS[name].template)
+    style = learn(families()[name].chat_template)
     assert (style.name, style.borrowed) == (name, False)
     assert style.write("", CALLS) == written
     assert style.write("Hi", CALLS, "Hm") == f"<think>\nHm\n</think>\n\nHi\n{written}"
-    assert set(FORMATS[name].markers) <= set(style.markers)
+    assert set(families()[name].markers) <= set(style.markers)
 
 
 def test_a_format_that_is_not_built_in_is_learned_too():

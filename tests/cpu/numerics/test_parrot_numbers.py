@@ -7,13 +7,13 @@ from dataclasses import dataclass
 import pytest
 
 from servegate._checks.numerics._overflow import crowd
-from servegate._models.parrot.build import format_of
+from servegate._models.parrot.build import family_of
 from servegate._models.parrot.script import END, LAG
 from servegate._plan.servers import Server
 from support.inspecting import inspect
 from support.mock_parrot import MockParrot
 
-TEMPLATE = format_of(Server(parrot=True)).template
+TEMPLATE = family_of(Server(parrot=True)).chat_template
 
 
 def judge(parrot, check, ours=True, **settings):

@@ -7,11 +7,9 @@ from typing import Any
 from servegate._checks.define import Said, check
 from servegate._checks.numerics._rings import skip_unless_raw
 from servegate._checks.outcomes import NotSupported, Wrong, unanswered
-from servegate._checks.parrot import first_trial, longest_script
+from servegate._checks.parrot import parrot_of
 from servegate._checks.probe import Probe
-from servegate._models.chat_template import render
 from servegate._models.parrot import vocabulary as own
-from servegate._models.parrot.build import format_of
 from servegate._models.parrot.script import END, LAG
 from servegate._records.exchange import Exchange
 from servegate._records.request import Request
@@ -63,17 +61,15 @@ _COMPLETIONS = {
 @check(group="numerics", needs={"parrot"}, each=("chat", "completion"))
 def prompt_shapes(server: Probe) -> Iterator[Said]:
     """Prompts of each usual shape have exactly the tokens of the parrot's own template."""
-    # This raises unless the server has been shown to be a parrot.
-    longest_script(server)
-    aimer = server.gathered(first_trial).aimer
-    if not aimer.own_tokenizer or aimer.frame is None:
+    parrot = parrot_of(server)
+    if not (parrot.has_own_tokenizer and parrot.reports_usage):
         raise NotSupported("it takes the parrot's own tokenizer, and token counts in the replies")
     if server.part == "chat":
         lengths = _chat_lengths(server)
         requests = [_chat(server, turns) for turns in _CHATS.values()]
     else:
         skip_unless_raw(server)
-        lengths = {name: [_count(server, text)] for name, text in _COMPLETIONS.items()}
+        lengths = {name: [parrot.prompt_tokens(text)] for name, text in _COMPLETIONS.items()}
         requests = [
             server.request(t, api="completion", max_tokens=1) for t in _COMPLETIONS.values()
         ]
@@ -122,7 +118,8 @@ def _chat_lengths(server: Probe) -> dict[str, list[int]]:
     ours = [_rendered(server, [_HELLO], offer) for offer in offers]
     if 2 * one - two - plain != 2 * ours[1] - ours[2] - ours[0]:
         raise NotSupported("the chat template is not the parrot's own, or tools do not reach it")
-    ending = min((0, _count(server, _NO_THINKING)), key=lambda more: abs(ours[0] + more - plain))
+    no_thinking = parrot_of(server).prompt_tokens(_NO_THINKING)
+    ending = min((0, no_thinking), key=lambda more: abs(ours[0] + more - plain))
     return {
         name: [_rendered(server, turns, [], joint) + ending for joint in ("", "\n", " ")]
         for name, turns in _CHATS.items()
@@ -144,10 +141,4 @@ def _rendered(server: Probe, turns: list[Turn], tools: list[Turn], joint: str = 
         calls = [{"function": f | {"arguments": json.loads(f["arguments"])}} for f in functions]
         return turn | {"tool_calls": calls}
 
-    template = format_of(server.spec).template
-    return _count(server, render(template, [*map(for_template, turns)], tools=tools, prompt=True))
-
-
-def _count(server: Probe, text: str) -> int:
-    added = (*format_of(server.spec).markers, END, own.START_OF_TURN, own.END_OF_TURN)
-    return len(own.encode(text, added))
+    return parrot_of(server).prompt_tokens([*map(for_template, turns)], tools)

@@ -21,12 +21,11 @@ from servegate._checks.outcomes import (
     unsupported,
     way,
 )
-from servegate._checks.parrot import aim_ahead, say
+from servegate._checks.parrot import aim_ahead, parrot_of, say
 from servegate._checks.probe import Probe
 from servegate._checks.tools._scenes import APIS, Scene, note, offered, words
 from servegate._engines.parsers import Kind, advice, must_parse
-from servegate._models.calls import FORMATS
-from servegate._models.parrot import build as parrot
+from servegate._models.family import families
 from servegate._models.turns import Style, Unwritable
 from servegate._records.api import Api
 from servegate._records.exchange import Exchange
@@ -65,16 +64,7 @@ def described(style: Style) -> str:
 
 
 def style_of(server: Probe) -> Style:
-    return server.gathered(_learn_style)
-
-
-def _learn_style(server: Probe) -> Style:
-    served = None
-    if server.engine.name == "llama.cpp" and not server.spec.builds_parrot:
-        match server.get("/props").json():
-            case {"chat_template": str(template)}:
-                served = template
-    return parrot.style_of(server.spec, server.engine.name, served)
+    return parrot_of(server).style
 
 
 def play(server: Probe, scenes: Iterable[Scene], apis: Sequence[Api] = APIS) -> list[Played]:
@@ -113,7 +103,7 @@ def apis_with_calls(server: Probe) -> list[Api]:
     """The APIs that take tools. Raises the verdict if no call can be written, or none is parsed."""
     style = style_of(server)
     if style.template is None:
-        names = ", ".join(FORMATS)
+        names = ", ".join(families())
         raise NotSupported(f"{style.no_calls}: set `parrot: {{calls: NAME}}`, to one of {names}")
     trial = server.gathered(_first_call)
     chat = [one for one in trial if one.request.api == "chat"]

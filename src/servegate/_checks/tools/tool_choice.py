@@ -24,7 +24,6 @@ from servegate._checks.tools._scenes import APIS, tool
 from servegate._checks.tools._stage import apis_with_calls, style_of, verdicts
 from servegate._checks.tools.tool_arguments import ended, is_probe, misfit_call
 from servegate._engines.parsers import advice
-from servegate._models.calls import FORMATS
 from servegate._models.turns import Call, Unwritable
 from servegate._records.exchange import Choice, Exchange
 from servegate._records.request import Named, Request
@@ -135,7 +134,7 @@ def _of_the_parrot(server: Probe, fields: dict[str, Any]) -> Iterator[_Trial]:
     yield trial(f"{style.name}.required", "required", style.write("Hi."))
     yield trial("none", "none", call("paint"))
     yield trial("named", _NAMED, call("paint"), tokens=_ROOM)
-    if style.name in FORMATS and FORMATS[style.name].bare_strings:
+    if style.family and style.family.bare_strings:
         yield trial(f"{style.name}.required_padded", "required", call("paint", "red\n"))
     if fields["api"] == "chat":
         yield trial(f"{style.name}.required_misfit", "required", call("paint", "green"))

@@ -1,6 +1,6 @@
 """The parrot: a constructed model that says whatever script its prompt holds.
 
-`weights` says how it works, and `_checks/aiming.py` how a prompt is made for it.
+`weights` says how it works, and `_checks/parrot_prompts.py` how a prompt is made for it.
 """
 
 import hashlib
@@ -9,13 +9,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from servegate._engines.parsers import THINKING
-from servegate._models.calls import CallFormat, call_format
+from servegate._engines.table import ENGINES
+from servegate._models.family import Family, family_named
+from servegate._models.model import model_of
 from servegate._models.parrot.borrowed import borrowed_tokenizer, template_in, tokenizer_folder
 from servegate._models.parrot.tokenizer import Tokenizer, own_tokenizer
 from servegate._models.sources import source_digest
-from servegate._models.turns import Style, learn
-from servegate._plan.servers import Parrot, Server
+from servegate._models.turns import Style, learn, validate_family
+from servegate._plan.servers import Server
 from servegate._records.errors import ServegateError
 from servegate._records.events import Emit
 from servegate._system.cache import cached
@@ -25,9 +26,15 @@ NAME = "parrot"
 CONTEXT = 4096
 
 
-def format_of(spec: Server) -> CallFormat:
-    """The built-in call format that the plan names, or the default one."""
-    return call_format(spec.parrot.calls if isinstance(spec.parrot, Parrot) else None)
+def family_of(spec: Server) -> Family:
+    """The family that the plan names, or the default one."""
+    family = family_named(name := model_of(spec).family_name)
+    if name:
+        validate_family(family)
+    return family
+
+
+format_of = family_of
 
 
 def style_of(spec: Server, engine: str, served: str | None = None) -> Style:
@@ -35,12 +42,12 @@ def style_of(spec: Server, engine: str, served: str | None = None) -> Style:
 
     `served` is the template that a server which we did not build says it has.
     """
-    calls = spec.parrot.calls if isinstance(spec.parrot, Parrot) else None
     if spec.builds_parrot or spec.chat_template:
         template = tokenizer_of(spec).template
     else:
-        template = served or _template_of_named_model(spec) or format_of(spec).template
-    return learn(template, calls, switch_on=engine in THINKING)
+        template = served or _template_of_named_model(spec) or family_of(spec).chat_template
+    thinks = engine in ENGINES and bool(ENGINES[engine].parsers.thinking)
+    return learn(template, model_of(spec).family_name, switch_on=thinks)
 
 
 def _template_of_named_model(spec: Server) -> str | None:
@@ -53,15 +60,15 @@ def _template_of_named_model(spec: Server) -> str | None:
 
 def tokenizer_of(spec: Server) -> Tokenizer:
     """The tokenizer and the chat template of this server's parrot."""
-    calls = format_of(spec)
+    family = family_of(spec)
     if folder := model_folder(spec):
-        tokenizer = borrowed_tokenizer(folder, str(spec.model), calls.markers)
+        tokenizer = borrowed_tokenizer(folder, str(spec.model), family.markers)
     else:
-        tokenizer = own_tokenizer("", calls.markers)
+        tokenizer = own_tokenizer("", family.markers)
     if spec.chat_template:
         given = read_bytes(spec.chat_template, "chat template")
         tokenizer.template = given.decode(errors="replace")
-    tokenizer.template = tokenizer.template or calls.template
+    tokenizer.template = tokenizer.template or family.chat_template
     return tokenizer
 
 

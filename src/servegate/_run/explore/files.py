@@ -10,6 +10,7 @@ import yaml
 from msgspec.structs import replace
 
 from servegate._engines.table import engine_named
+from servegate._models.model import model_of
 from servegate._plan.servers import Release, Server
 from servegate._records.errors import RunnerError
 from servegate._reports.markdown import code, escaped, fenced
@@ -17,7 +18,7 @@ from servegate._run.explore.failure import Failure
 from servegate._run.explore.features import in_order
 from servegate._run.explore.judge import CHECK
 from servegate._run.explore.writer import Line
-from servegate._servers.engine_settings import with_settings
+from servegate._servers.engine_settings import as_written, with_settings
 from servegate._system.files import write_atomic
 from servegate._system.machine import this_machine
 from servegate._system.secrets import HIDDEN, redact, shown
@@ -101,7 +102,7 @@ def _lines(failure: Failure) -> list[str]:
 
 
 def _plan(failure: Failure, spec: Server) -> str:
-    spec = with_settings(spec, failure.settings)
+    spec = as_written(with_settings(spec, failure.settings))
     release = failure.server.release
     spec = replace(
         spec,
@@ -147,7 +148,7 @@ def _report(failure: Failure, spec: Server, seed: int) -> str:
     facts = {
         "Engine": escaped(version),
         "Packages": escaped(", ".join(f"{name} {v}" for name, v in packages.items() if v)),
-        "Model": "the parrot, below" if spec.parrot else escaped(server.model or ""),
+        "Model": "the parrot, below" if model_of(spec).is_exact else escaped(server.model or ""),
         "Command": spec.command and code(spec.command),
         "Flags": server.args and code(shlex.join(server.args)),
         "Environment": server.env and code(" ".join(map("=".join, server.env.items()))),
@@ -170,7 +171,7 @@ def _report(failure: Failure, spec: Server, seed: int) -> str:
         _fenced("\n".join(f"{name}: {text}" for name, text in evidence.items() if text)),
         "## Setup",
         "\n".join(f"- {name}: {fact}" for name, fact in facts.items() if fact),
-        _PARROT if spec.parrot else "",
+        _PARROT if model_of(spec).is_exact else "",
         "## To reproduce",
         "Start the server so, and run the attached script, which needs only Python.",
         _BY_EYE * by_eye,

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from servegate._checks.defects import as_defect
 from servegate._engines.defects import defects_in_release, shows
 from servegate._engines.profile import Defect
+from servegate._models.model import model_of
 from servegate._records.finding import Finding, Verdict
 from servegate._run.explore.features import Ask, Features, in_order
 from servegate._run.explore.judge import CHECK, Fault
@@ -106,4 +107,4 @@ def _defect(live: LiveServer, finding: Finding, traits: Collection[str]) -> Defe
 
 
 def _defects(live: LiveServer) -> list[Defect]:
-    return defects_in_release(live.target.engine, live.release, parrot=bool(live.spec.parrot))
+    return defects_in_release(live.target.engine, live.release, parrot=model_of(live.spec).is_exact)

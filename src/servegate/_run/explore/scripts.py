@@ -5,17 +5,17 @@ temperature, bias or grammar that reaches this request then changes its text.
 """
 
 import re
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from msgspec import structs
 
+from servegate._checks.parrot_driver import SPARE_BUDGET, ParrotDriver, right_reply
 from servegate._models.parrot.script import DIE
-from servegate._models.turns import Call, Style
+from servegate._models.turns import Call, Turn
 from servegate._records.request import Named, Tool
 from servegate._run.explore.features import Ask
-from servegate._traffic.workloads.recorded_lines import Expected, ExpectedCall
+from servegate._traffic.workloads.recorded_lines import Expected
 
 _WORDS = """
 air animal arm art bag ball bank bed bird boat book box bread bridge car cat city cloud cup day dog
@@ -29,7 +29,6 @@ _MARK, _BEFORE_STOP, _STOP, _NEAR_STOP = " quick night", " qui", "ck ni", "ck ni
 BIASED = " black"
 # How the answer to a request with a schema begins if no grammar holds it.
 UNMASKED = re.compile(r'\s*\{"name": "a (red|green|black)')
-_SPARE_BUDGET = 8
 _COLOR = {"type": "string", "enum": ["red", "blue"]}
 
 
@@ -47,7 +46,7 @@ _PAINT = Tool("paint", "Paint the door.", closed_object(color=_COLOR), strict=Tr
 class Script:
     """`fields` are those of a `Request`. Without `right`, only the checks of any reply judge."""
 
-    text: str
+    turn: Turn | str
     right: Expected | None = None
     fields: dict[str, Any] = field(default_factory=dict)
 
@@ -58,18 +57,17 @@ def forced_call(ask: Ask) -> dict[str, Any]:
     return {"tools": (_PAINT,), "tool_choice": choice}
 
 
-def script_for(ask: Ask, style: Style, count: Callable[[str], int]) -> Script:
-    """`count` gives the tokens of a script."""
+def script_for(ask: Ask, parrot: ParrotDriver) -> Script:
     has, words = ask.features, _words(ask)
     place = ask.random("end").randrange(1, len(words))
     if has & {"stop", "near_stop"}:
         words.insert(place, _MARK)
-    script = _answer(ask, style, words)
-    right, tokens = script.right, count(script.text)
-    fields: dict[str, Any] = {"max_tokens": tokens + _SPARE_BUDGET}
-    start = _outcome(ask, "".join(words[:place]))
-    if "cut" in has and script.text == "".join(words):
-        fields["max_tokens"] = budget = count("".join(words[:place]))
+    script = _answer(ask, words)
+    right, tokens = script.right, parrot.count(script.turn)
+    fields: dict[str, Any] = {"max_tokens": tokens + SPARE_BUDGET}
+    start = "".join(words[:place]).replace(DIE, _face(ask))
+    if "cut" in has and script.turn == "".join(words):
+        fields["max_tokens"] = budget = parrot.count("".join(words[:place]))
         right = Expected(text=start, tool_calls=[], finish_reason="length", output_tokens=budget)
     elif "cut" in has:
         # Engines differ in what they make of half a call.
@@ -103,17 +101,19 @@ def _words(ask: Ask) -> list[str]:
     return words
 
 
-def _outcome(ask: Ask, text: str) -> str:
-    return text.replace(DIE, BIASED if "logit_bias" in ask.features else " red")
+def _face(ask: Ask) -> str:
+    """What each die shows."""
+    return BIASED if "logit_bias" in ask.features else " red"
 
 
-def _answer(ask: Ask, style: Style, words: list[str]) -> Script:
+def _answer(ask: Ask, words: list[str]) -> Script:
     has, whole = ask.features, "".join(words)
     first, second = "".join(words[: len(words) // 2]), "".join(words[len(words) // 2 :]).strip()
     second = f"So {second}".replace(f" {DIE}", DIE)
 
-    def ending(text: str, **more: Any) -> Expected:
-        return Expected(text=_outcome(ask, text), tool_calls=[], finish_reason="stop", **more)
+    def said(turn: Turn | str, **fields: Any) -> Script:
+        whole_turn = Turn(turn) if isinstance(turn, str) else turn
+        return Script(turn, right_reply(whole_turn, _face(ask)), fields)
 
     if "schema" in has:
         # Left alone, this die would show another face. Each key makes another grammar.
@@ -121,24 +121,16 @@ def _answer(ask: Ask, style: Style, words: list[str]) -> Script:
         only_blue = {"type": "string", "enum": ["a blue"]}
         schema = closed_object(name=only_blue, **{key: {"type": "string"}})
         text = f'{{"name": "a{DIE}", "{key}": "{whole}"}}'
-        return Script(text, ending(text.replace(DIE, " blue", 1)), {"schema": schema})
+        right = right_reply(Turn(text.replace(DIE, " blue", 1)), _face(ask))
+        return Script(text, right, {"schema": schema})
     if "json_mode" in has:
-        text = f'{{"text": "{whole}"}}'
-        return Script(text, ending(text), {"json_mode": True})
+        return said(f'{{"text": "{whole}"}}', json_mode=True)
     if "forced_call" in has:
-        call = Call(_PAINT.name, {"color": "blue"})
-        return Script(style.write(calls=[call]), None, forced_call(ask))
+        return Script(Turn(calls=[Call(_PAINT.name, {"color": "blue"})]), None, forced_call(ask))
     if "call" in has:
         notes = ask.random("calls").choice([[whole], [first, second]])
-        calls = [ExpectedCall(NOTE.name, {"text": _outcome(ask, note)}) for note in notes]
+        calls = [Call(NOTE.name, {"text": note}) for note in notes]
         # llama.cpp allows one call unless it is asked for more.
         several = {} if "messages" in has else {"parallel_tool_calls": True}
-        return Script(
-            style.write(calls=[Call(NOTE.name, {"text": note}) for note in notes]),
-            Expected(text="", tool_calls=calls, finish_reason="tool_calls"),
-            {"tools": (NOTE,), **several},
-        )
-    if "reasoning" in has:
-        right = ending(second, reasoning=_outcome(ask, first))
-        return Script(style.write(second, reasoning=first), right)
-    return Script(whole, ending(whole))
+        return said(Turn(calls=calls), tools=(NOTE,), **several)
+    return said(Turn(second, reasoning=first) if "reasoning" in has else whole)

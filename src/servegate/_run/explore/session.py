@@ -7,16 +7,17 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from servegate._checks.aiming import CannotAim
 from servegate._checks.basic.parrot import parrot
 from servegate._checks.basic.settings import settings
 from servegate._checks.counting import Counting
 from servegate._checks.idleness import expect_idle
 from servegate._checks.needs import Subject
 from servegate._checks.outcomes import NotSupported, Outcome, Unjudged, Wrong, unanswered
-from servegate._checks.parrot import first_trial
-from servegate._checks.probe import Probe, Site
+from servegate._checks.parrot import measured_prompts
+from servegate._checks.parrot_driver import ParrotDriver
+from servegate._checks.probe import Probe
 from servegate._checks.scrape import scrape
+from servegate._checks.state import ServerState
 from servegate._checks.table import select
 from servegate._records.errors import RunnerError, ServerError
 from servegate._records.exchange import Exchange, Record
@@ -86,7 +87,7 @@ class Session:
         spec = live.spec
         client = Client(live.target, record=self._save, watch=live.watch)
         api = ask_ready(client, spec).api
-        site = Site(
+        self._state = ServerState(
             scope=scope,
             live=live,
             client=client,
@@ -94,18 +95,15 @@ class Session:
             salt=seed,
             counting=Counting(client, spec),
         )
-        self._server = _InTurn(site, "explore")
-        trial = first_trial(self._server) if spec.parrot else None
-        if trial and trial.problem:
-            raise NoParrot(parrot.finding(scope, trial.problem))
-        self.writer = Writer(self._server, trial.aimer if trial else None)
+        self._server = _InTurn(self._state, "explore")
+        self.writer = Writer(self._server, self._parrot() if self._server.model.is_exact else None)
         self._checks = [c for c in select(["all"]) if c.every_reply and c.name not in spec.waive]
         self._at_rest = scrape(client)
 
     def play(self, asks: Sequence[Ask], salt: str, timeout: float | None = None) -> Burst:
         """Send the requests, each at its time. Raises RunnerError for a fault of the machine."""
         lines = self._written(asks, salt)
-        client, began = self._server.site.client, time.monotonic()
+        client, began = self._state.client, time.monotonic()
         client.target = replace(self.live.target, timeout=timeout or self.live.target.timeout)
         replies = client.send_at([(line.ask.at, line.request) for line in lines])
         seconds = time.monotonic() - began
@@ -132,21 +130,29 @@ class Session:
 
     def prove_settings(self) -> list[Finding]:
         """Whether each setting took effect."""
-        site = self._server.site
         return [
             finding
-            for name in site.subject.settings
-            for finding in settings.findings(self._scope, Probe(site, "settings", name), part=name)
+            for name in self._server.subject.settings
+            for finding in settings.findings(
+                self._scope, Probe(self._state, "settings", name), part=name
+            )
         ]
 
     def counted(self) -> dict[str, float]:
         """How the server's own counters have grown."""
-        return scrape(self._server.site.client).growth(self._at_rest)
+        return scrape(self._state.client).growth(self._at_rest)
+
+    def _parrot(self) -> ParrotDriver:
+        try:
+            # Not as a fixture, whose own probe would send its requests together.
+            return ParrotDriver(measured_prompts.make(self._server), self._server.request)
+        except Outcome as problem:
+            raise NoParrot(parrot.finding(self._scope, problem)) from None
 
     def _written(self, asks: Sequence[Ask], salt: str) -> list[Line]:
         try:
             return [self.writer.write(ask, salt) for ask in asks]
-        except (Outcome, CannotAim, ServerError) as problem:
+        except (Outcome, ServerError) as problem:
             if self._end(None):
                 # Then the burst is empty, and its fault is that of the one before.
                 return []
@@ -154,7 +160,7 @@ class Session:
 
     def _end(self, culprit: Exchange | None) -> Fault | None:
         """The fault of a server that no longer answers."""
-        live, client = self.live, self._server.site.client
+        live, client = self.live, self._state.client
         patience = min(_LONGEST_HELLO_S, client.target.timeout)
         for wait in (1.0, _DYING_S):
             reply = None if live.death() else ask_ready(client, live.spec, patience)

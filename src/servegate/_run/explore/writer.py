@@ -8,12 +8,9 @@ from typing import Any
 from msgspec.structs import replace
 
 from servegate._apis.apis import encode
-from servegate._checks.aiming import Aimer
 from servegate._checks.media import medium
+from servegate._checks.parrot_driver import ParrotDriver
 from servegate._checks.probe import Probe
-from servegate._checks.tools._stage import style_of
-from servegate._engines.openai import OPENAI
-from servegate._models.parrot import vocabulary as own
 from servegate._records.request import Media, Message, RawRequest, Request
 from servegate._run.explore import scripts
 from servegate._run.explore.features import (
@@ -66,38 +63,38 @@ class Line:
 
 
 class Writer:
-    """With an `aimer`, the server is a parrot."""
+    """Writes the requests of a search. Without a `parrot`, no reply is known in advance."""
 
-    def __init__(self, server: Probe, aimer: Aimer | None) -> None:
-        self._server, self._aimer = server, aimer
-        self._base: Features = frozenset({server.site.subject.text_api or "chat"} - {"chat"})
+    def __init__(self, server: Probe, parrot: ParrotDriver | None) -> None:
+        self._server, self._parrot = server, parrot
+        self._base: Features = frozenset({server.subject.text_api or "chat"} - {"chat"})
         self._frames: dict[Features, int | None] = {}
         context, launch = server.context_length(), server.engine.launch
-        room = _ROOM_OF_A_PARROT if aimer else _ROOM_OF_A_MODEL
+        room = _ROOM_OF_A_PARROT if parrot else _ROOM_OF_A_MODEL
         # The most requests in a burst.
-        self.crowd = 12 if aimer else 6
-        roomy = server.spec.builds_parrot and not server.spec.context_length
+        self.crowd = 12 if parrot else 6
+        roomy = server.model.built_as == "parrot" and not server.spec.context_length
         if context and launch and launch.parrot_context and not roomy:
             # Its slots share the context, and it fails the requests that overflow it together.
             room = min(room, context // _SLOTS)
-            if aimer and room < _LEAST_ROOM:
+            if parrot and room < _LEAST_ROOM:
                 self.crowd = max(1, context // (2 * _LEAST_ROOM))
         self._room = min(room, context or _LEAST_ROOM)
 
     def features(self) -> list[str]:
         """Those that can be written for this server. It may still refuse some."""
-        server, aimer = self._server, self._aimer
+        server, parrot = self._server, self._parrot
         engine = server.engine
-        lacking = set(MEDIA) - set(server.spec.modalities)
+        lacking = set(MEDIA) - set(server.model.modalities)
         lacking |= {"top_k", "min_p"} - engine.sampler.additions.keys()
         lacking |= {"logprobs"} if not engine.dialect.logprobs else set()
         lacking |= {"ignore_eos"} if not engine.dialect.ignore_eos else set()
         lacking |= set(APIS) if self._base else set()
-        if aimer:
-            style = style_of(server)
+        if parrot:
+            style = parrot.style
             lacking |= {"call", "forced_call"} if style.template is None else set()
             lacking |= {"reasoning"} if style.thinking is None else set()
-            lacking |= {"logit_bias"} if not aimer.own_tokenizer else set()
+            lacking |= {"logit_bias"} if not parrot.has_own_tokenizer else set()
         else:
             lacking |= PARROT_ONLY
         return [name for name in FEATURES if not (name in lacking or clash({name, *self._base}))]
@@ -115,15 +112,15 @@ class Writer:
         frame = None if has & set(MEDIA) else self._frame(has)
         padding = self._padding(ask, frame, request.max_tokens)
         # An unknown server may leave what came from its cache out of the count.
-        countable = self._server.engine.name != OPENAI.name
-        if right and frame and countable and self._aimer and self._aimer.own_tokenizer:
+        countable = not self._server.engine.generic
+        if right and frame and countable and self._parrot and self._parrot.has_own_tokenizer:
             # A server may describe a format in the prompt.
             counted = None if has & set(GRAMMARS) else frame + padding
             right = replace(right, prompt_tokens=counted)
         if right and "n" in has:
             # Usage does not say how several choices share it.
             right = replace(right, prompt_tokens=None, output_tokens=None)
-        target = self._server.site.client.target
+        target = self._server.client.target
         whole = self._opened(request, ask, salt, padding)
         payload = encode(whole, target.model, target.engine.dialect)
         frames = ask.random("hang_up").choice([1, 1, 2, 5, 11]) if "hang_up" in has else None
@@ -137,18 +134,18 @@ class Writer:
         fields = {"api": api, "stream": bool(has & {"stream", "hang_up"}), **self._sampling(ask)}
         if "tools" in has:
             fields["tools"] = (scripts.NOTE,)
-        if aimer := self._aimer:
-            script = scripts.script_for(ask, style_of(server), lambda text: aimer.count([text])[0])
-            like = server.request(*turns, **fields | script.fields)
-            return aimer.aim([script.text], like)[0], script.right
+        if parrot := self._parrot:
+            script = scripts.script_for(ask, parrot)
+            said = parrot.say(script.turn, before=turns, **fields | script.fields)
+            return said.request, script.right
         question = " Once upon a time there" if api == "completion" else " Tell a long story."
         return server.request(*turns, question, **fields | _of_any_model(ask)), None
 
     def _sampling(self, ask: Ask) -> dict[str, Any]:
         has, names = ask.features, self._server.engine.sampler.additions
         fields = next((dict(one) for name, one in _SAMPLING.items() if name in has), {})
-        if "logit_bias" in has:
-            fields["logit_bias"] = {str(own.pieces().index(scripts.BIASED.encode())): 10.0}
+        if "logit_bias" in has and self._parrot:
+            fields["logit_bias"] = {str(self._parrot.token_id(scripts.BIASED)): 10.0}
         if "n" in has:
             # vLLM takes `n` only with a temperature. So small a `top_p` is greedy all the same.
             fields = {"n": 2} | ({} if "temperature" in fields else _NEARLY_GREEDY) | fields

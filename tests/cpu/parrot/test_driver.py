@@ -1,16 +1,19 @@
-"""Aiming, and whose fault it is when it fails."""
+"""Giving the parrot a script, and whose fault it is when it fails."""
 
 from dataclasses import dataclass
 
 import pytest
 
-from servegate._checks.aiming import read_ruler, ruler
 from servegate._checks.outcomes import Blocked, Unjudged
-from servegate._checks.parrot import aim_ahead, longest_script, say, say_all, script_tokens
+from servegate._checks.parrot import parrot_of
+from servegate._checks.parrot_prompts import read_ruler, ruler
 from servegate._checks.probe import Probe
-from servegate._models.parrot.script import END, LAG
+from servegate._checks.recorded import miss_of
+from servegate._models.parrot.script import DIE, END, LAG
+from servegate._models.turns import Call, Turn
 from servegate._records.exchange import Exchange
 from servegate._records.request import Message, Tool
+from support.calling_server import CallingServer
 from support.inspecting import inspect
 from support.mock_parrot import MockParrot
 from support.mock_server import MockServer
@@ -23,7 +26,11 @@ TURNS = "{% for m in messages %}{{ m.content }}{% endfor %}"
 def tried(server, **settings):
     found = inspect(server.url, only=["parrot"], parrot=True, **settings)
     (finding,) = found.of("parrot")
-    return finding, Probe(found.driver.site, "test")
+    return finding, Probe(found.driver.state, "test")
+
+
+def requests_for(server, scripts, *api, **fields):
+    return [said.request for said in parrot_of(server).say_all(scripts, *api, **fields)]
 
 
 @pytest.mark.parametrize("api", ["chat", "completion"])
@@ -42,20 +49,22 @@ def test_every_script_is_said_exactly(build, api):
         finding, server = tried(mock)
         assert finding.verdict == "pass"
         scripts = [*SCRIPTS, "the quick fox"]
-        requests = say_all(server, scripts, api=api, before=[Message("system", ("Hi.",))])
+        requests = requests_for(server, scripts, api, before=[Message("system", ("Hi.",))])
         replies = server.ask_together(requests)
         assert [(r.text, r.finish_reason) for r in replies] == [(s, "stop") for s in scripts]
         assert "<" not in "".join(requests[4].messages[-1].parts)
-        assert script_tokens(server, "the quick fox") == len(mock.encode("the quick fox"))
+        assert parrot_of(server).count("the quick fox") == len(mock.encode("the quick fox"))
 
 
-def test_aiming_with_our_own_tokenizer_costs_one_request_for_each_shape():
+def test_a_script_with_our_own_tokenizer_costs_one_request_for_each_shape():
     with MockParrot(template=TURNS + "{% if tools %} with a longer tail{% endif %}") as mock:
         server, tools = tried(mock)[1], (Tool("f"),)
         sent = len(mock.everything)
-        say_all(server, SCRIPTS)
+        requests_for(server, SCRIPTS)
         assert len(mock.everything) == sent
-        requests = say_all(server, SCRIPTS, tools=tools) + say_all(server, SCRIPTS, tools=tools)
+        requests = requests_for(server, SCRIPTS, tools=tools) + requests_for(
+            server, SCRIPTS, tools=tools
+        )
         assert len(mock.everything) == sent + 1
         assert [reply.text for reply in server.ask_together(requests)] == SCRIPTS * 2
 
@@ -63,9 +72,11 @@ def test_aiming_with_our_own_tokenizer_costs_one_request_for_each_shape():
 def test_the_tails_of_several_apis_are_measured_ahead_and_once():
     with MockParrot() as mock:
         server, fields = tried(mock)[1], {"chat_template_kwargs": {"some": "switch"}}
-        aim_ahead(server, "", ["chat", "completion"], **fields)
+        parrot_of(server).prepare("", ["chat", "completion"], **fields)
         sent = len(mock.everything)
-        requests = [say(server, "a fox", api=api, **fields) for api in ("chat", "completion")]
+        requests = [
+            parrot_of(server).say("a fox", api, **fields).request for api in ("chat", "completion")
+        ]
         assert len(mock.everything) == sent
         assert [reply.text for reply in server.ask_together(requests)] == ["a fox"] * 2
 
@@ -84,17 +95,17 @@ def test_counting_a_text_does_not_make_the_parrot_say_a_part_of_it():
     with Choking(splits=OTHER_TOKENIZER) as mock:
         finding, server = tried(mock)
         assert finding.verdict == "pass"
-        assert script_tokens(server, "日本語") == len(mock.encode("日本語"))
+        assert parrot_of(server).count("日本語") == len(mock.encode("日本語"))
 
 
 def test_the_longest_script_fits_and_a_longer_one_is_no_verdict():
     with MockParrot() as mock:
         server = tried(mock)[1]
-        script = " a" * longest_script(server)
-        reply = server.ask(say(server, script))
+        script = " a" * parrot_of(server).longest_script
+        reply = server.ask(parrot_of(server).say(script).request)
         assert (reply.text, reply.finish_reason) == (script, "stop")
         with pytest.raises(Unjudged, match="is longer than"):
-            say(server, script + " a")
+            parrot_of(server).say(script + " a")
 
 
 def test_the_ruler_gives_every_place():
@@ -111,14 +122,14 @@ def test_a_server_that_is_no_parrot_gets_one_error_and_blocks_the_rest():
         assert finding.verdict == "error"
         assert "is declared a parrot, and is not one" in finding.message
         with pytest.raises(Blocked):
-            say(server, "anything")
+            parrot_of(server).say("anything")
 
 
 @pytest.mark.parametrize(
     "template", [TURNS + " a" * LAG, TURNS.replace("m.content", "m.content.replace(' ', '_')")]
 )
 @pytest.mark.parametrize("ours", [False, True])
-def test_a_template_that_cannot_be_aimed_is_no_verdict(template, ours, tmp_path):
+def test_a_template_that_takes_no_script_is_no_verdict(template, ours, tmp_path):
     with MockParrot(template=template) as mock:
         finding, _ = tried(mock, ours=ours, chat_template=tmp_path if ours else None)
     assert finding.verdict == "error"
@@ -147,3 +158,30 @@ def test_a_fault_under_a_parrot_of_ours_fails(bug, code, elsewhere):
 def test_a_healthy_parrot_of_ours_passes():
     with MockParrot() as mock:
         assert tried(mock, ours=True)[0].verdict == "pass"
+
+
+@pytest.mark.parametrize(
+    ("turn", "finish_reason"),
+    [
+        ("A fox.", "stop"),
+        (Turn("A fox.", reasoning="Which one?"), "stop"),
+        (Turn("Wait.", [Call("note", {"text": "a fox"}), Call("go", {})], "Hm."), "tool_calls"),
+    ],
+)
+def test_a_turn_comes_with_its_right_reply(turn, finish_reason):
+    with CallingServer() as mock:
+        server = tried(mock)[1]
+        said, other = parrot_of(server).say_all([turn, "A dog."], "chat")
+        reply = server.ask(said.request)
+    assert said.right.finish_reason == finish_reason
+    assert miss_of(said.right, reply) is None
+    assert miss_of(other.right, reply)
+
+
+@pytest.mark.parametrize("turn", [f"A{DIE} fox{END} or not", Turn("Yes.", [Call("go", {})])])
+def test_the_right_completion_has_greedy_dice_and_unparsed_calls(turn):
+    with MockParrot() as mock:
+        server = tried(mock)[1]
+        said = parrot_of(server).say(turn, "completion")
+        assert server.ask(said.request).text == said.right.text
+    assert said.right.tool_calls == []

@@ -1,0 +1,169 @@
+"""The one way to make a parrot say something: for checks, `explore`, pairs and the pytest fixture.
+
+A script is text. It may hold markers such as `<tool_call>`, `DIE` for a throw of the `DICE`, and
+`END` for an end token. End tokens follow it, so where the end is forbidden, as by `min_tokens` or
+by llama.cpp's `ignore_eos`, the parrot goes on with `RUNNER_UP`.
+"""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+from msgspec.structs import replace
+
+from servegate._checks.outcomes import NotSupported
+from servegate._checks.parrot_prompts import ParrotPrompts
+from servegate._models.chat_template import render
+from servegate._models.parrot import vocabulary as own
+from servegate._models.parrot.script import DICE, DIE, END, LAG
+from servegate._models.turns import Style, Turn
+from servegate._plan.servers import Server
+from servegate._records.request import Api, Message, Request
+from servegate._traffic.client.client import Client
+from servegate._traffic.workloads.recorded_lines import Expected, ExpectedCall
+
+# What a budget has beyond the script's tokens.
+SPARE_BUDGET = 8
+_AT_ONCE = 4
+
+
+@dataclass(frozen=True)
+class Scripted:
+    """A request on which the parrot generates exactly `script`, and then ends its turn."""
+
+    request: Request
+    script: str
+    # The reply, unless a setting of the request cuts the script short or steers the parrot.
+    right: Expected
+
+
+def right_reply(turn: Turn, face: str = next(iter(DICE))) -> Expected:
+    """What a server makes of this turn. Each die shows `face`, by default the greedy one."""
+
+    def thrown(value: Any) -> Any:
+        return value.replace(DIE, face) if isinstance(value, str) else value
+
+    return Expected(
+        text=thrown(turn.text.partition(END)[0]),
+        reasoning=thrown(turn.reasoning) or None,
+        tool_calls=[
+            ExpectedCall(call.name, {key: thrown(value) for key, value in call.arguments.items()})
+            for call in turn.calls
+        ],
+        finish_reason="tool_calls" if turn.calls else "stop",
+    )
+
+
+def _plain_request(*turns: Message, max_tokens: int | None = None, **fields: Any) -> Request:
+    return Request(messages=turns, max_tokens=max_tokens, **fields)
+
+
+@dataclass(frozen=True)
+class ParrotDriver:
+    """Writes requests for one parrot. Raises `CannotScript` where no prompt can be made."""
+
+    _prompts: ParrotPrompts
+    # In a check, these two are `Probe.request` and `Probe.token_ids`.
+    _new_request: Callable[..., Request] = _plain_request
+    _token_ids: Callable[[str], list[int] | None] = lambda text: None
+
+    @classmethod
+    def connect(cls, spec: Server, client: Client) -> Self:
+        """Measure a running parrot. A check has `parrot_of` for this."""
+        prompts = ParrotPrompts(
+            spec, client, lambda some: client.send_all(some, concurrency=_AT_ONCE)
+        )
+        prompts.measure()
+        return cls(prompts)
+
+    def say(
+        self,
+        turn: Turn | str,
+        api: Api | None = None,
+        *,
+        before: Sequence[Message] = (),
+        like: Request | None = None,
+        **fields: Any,
+    ) -> Scripted:
+        """A request on which the parrot says `turn`, and its right reply.
+
+        A `Turn` is written as the chat template would, or raises `Unwritable`. Text is said as it
+        is. It follows the turns `before` in a new request with these `fields`, or the turns of the
+        request `like`. Unless `fields` set a budget, that is a little more than the script needs.
+        """
+        return self.say_all([turn], api, before=before, like=like, **fields)[0]
+
+    def say_all(
+        self,
+        turns: Sequence[Turn | str],
+        api: Api | None = None,
+        *,
+        before: Sequence[Message] = (),
+        like: Request | None = None,
+        **fields: Any,
+    ) -> list[Scripted]:
+        """`say` for many turns, with whatever must be measured sent at once."""
+        like = like or self._new_request(*before, **fields, **({"api": api} if api else {}))
+        scripts = [self.script(turn) for turn in turns]
+        requests, said = self._prompts.requests(scripts, like), []
+        for turn, script, request in zip(turns, scripts, requests, strict=True):
+            if not fields.keys() & {"max_tokens", "tokens"}:
+                request = replace(request, max_tokens=self.count(script) + SPARE_BUDGET)
+            # No parser reads a completion.
+            parsed = turn if isinstance(turn, Turn) and like.api != "completion" else Turn(script)
+            said.append(Scripted(request, script, right_reply(parsed)))
+        return said
+
+    def prepare(self, turn: Turn | str, apis: Iterable[Api], **fields: Any) -> None:
+        """Make `say` quick on each of these APIs, by measuring their templates together."""
+        requests = [self._new_request(api=api, **fields) for api in apis]
+        self._prompts.measure_tails(self.script(turn), requests)
+
+    @property
+    def style(self) -> Style:
+        """How its chat template writes calls and reasoning."""
+        return self._prompts.style
+
+    def script(self, turn: Turn | str) -> str:
+        """What the parrot generates for this turn."""
+        if isinstance(turn, str):
+            return turn
+        return self.style.write(turn.text, turn.calls, turn.reasoning)
+
+    def count(self, turn: Turn | str) -> int:
+        """How many tokens it generates for this turn. The end token is not counted."""
+        return self._prompts.count([self.script(turn)])[0]
+
+    @property
+    def longest_script(self) -> int:
+        """The most tokens that a script can have in a plain chat request."""
+        return LAG - self._prompts.tail - 1
+
+    @property
+    def has_own_tokenizer(self) -> bool:
+        """Whether it splits text as the built-in tokenizer does, and not as a real model's."""
+        return self._prompts.own_tokenizer
+
+    @property
+    def reports_usage(self) -> bool:
+        return self._prompts.frame is not None
+
+    def token_id(self, text: str) -> int:
+        """The id of the one token that has this text, such as a face of the `DICE`."""
+        if self.has_own_tokenizer:
+            return own.pieces().index(text.encode())
+        if tokenizer := self._prompts.built_tokenizer:
+            return tokenizer.word(text)
+        match self._token_ids(text):
+            case [token]:
+                return token
+        raise NotSupported("the ids of this parrot's tokens cannot be learnt")
+
+    def prompt_tokens(
+        self, prompt: str | Sequence[Mapping[str, Any]], tools: Sequence[Mapping[str, Any]] = ()
+    ) -> int:
+        """The tokens of a text or a chat, by the built-in tokenizer and its family's template."""
+        family = self._prompts.family
+        if not isinstance(prompt, str):
+            prompt = render(family.chat_template, prompt, tools=tools, prompt=True)
+        return len(own.encode(prompt, (*family.markers, END, own.START_OF_TURN, own.END_OF_TURN)))
