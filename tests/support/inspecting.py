@@ -10,8 +10,7 @@ from msgspec.structs import replace
 from servegate._checks.driver import Driver
 from servegate._checks.media import medium
 from servegate._checks.numbers import Numbers
-from servegate._checks.probe import unreachable
-from servegate._checks.table import select
+from servegate._checks.table import named
 from servegate._plan.cases import Audio, Case, Images, Video
 from servegate._plan.servers import Server
 from servegate._records.finding import Scope
@@ -55,14 +54,16 @@ class Inspected:
         return {f.check: f for f in reversed(self.findings) if f.verdict in ("fail", "error")}
 
 
-def inspect(url, *kinds, send=(), only=("basic",), ours=False, salt=SALT, timeout=300, **settings):
+def inspect(
+    url, *kinds, send=(), only=("basic",), ours=False, salt=SALT, timeout=300, jobs=1, **settings
+):
     """Send the cases in `send`, then probe as if those of `kinds` had run too.
 
     `only` names the groups and checks. `ours` judges the server as one that servegate started.
     """
     modalities = ["transcription"] if kinds == ("transcription",) else ["text", *kinds]
     spec = Server(url=url, modalities=modalities, **settings)
-    checks = [check for check in select(only) if check.kind != "comparison" or check.name in only]
+    checks = [check for check in named(only) if check.kind != "comparison" or check.name in only]
     result, findings = Inspected(), []
     with serve(SCOPE, spec, logs=None, timeout=timeout) as live:
         if ours:
@@ -75,14 +76,19 @@ def inspect(url, *kinds, send=(), only=("basic",), ours=False, salt=SALT, timeou
             sent = send_case(scope, live, case, driver.judging(scope, result.record), salt=salt)
             findings += driver.after_case(case, sent.outcome)[0]
         result.metrics = driver.metric_families()
-        for turn in driver.turns():
-            found, suspect = driver.probe(*turn)
-            findings += found
-            last = driver.site.probes[-1] if suspect else None
-            if last and unreachable(last) and last.error_kind != "cancelled":
-                break
-        result.findings = driver.conclude(findings)
+        result.findings = driver.conclude(findings + probe_all(driver, jobs))
     return result
+
+
+def probe_all(driver, jobs=1):
+    """The findings of the driver's items, up to the one that finds the server gone or stuck."""
+    found = {}
+    while waiting := [item for item in driver.items if item not in found]:
+        if suspects := driver.probe(waiting, found, jobs):
+            found |= suspects.found
+            if driver.state.probes[-1].error_kind in ("connect", "timeout"):
+                break
+    return [finding for item in driver.items for finding in found.get(item, ())]
 
 
 def files_in(seen):

@@ -63,14 +63,6 @@ class Definition:
     applies_to: Callable[[Case], bool] = lambda case: True
     observe: Callable[["Probe"], Any] | None = None
 
-    def parts(self, subject: Subject) -> list[str | None]:
-        """What this server owes of the check: nothing, the whole (None), or each named part."""
-        if any(NEEDS[need].waives(subject) for need in self.needs):
-            return []
-        if self.each is None:
-            return [None]
-        return [*(self.each(subject) if callable(self.each) else self.each)]
-
     def needs_server_alone(self, subject: Subject) -> bool:
         """Whether no other check may run at the same time."""
         return self.turn != 0 or (self.alone(subject) if callable(self.alone) else self.alone)
@@ -83,10 +75,11 @@ class Definition:
         if isinstance(said, Finding):
             return replace(said, area=said.area or self.area)
         outcome = Outcome(said) if isinstance(said, str) else said
+        names_part = part and self.kind != "rule" and outcome.cause != "waived"
         found = scope.finding(
             self.name,
             outcome.verdict,
-            f"{part}: {outcome.message}" if part and self.kind != "rule" else outcome.message,
+            f"{part}: {outcome.message}" if names_part else outcome.message,
             expected=outcome.expected,
             received=outcome.received,
             request_id=outcome.reply.id or None if outcome.reply else None,

@@ -109,6 +109,12 @@ class Stale(Outcome):
     verdict = Verdict.STALE
 
 
+class Waived(NotSupported):
+    """The plan waives the check."""
+
+    cause: Cause | None = "waived"
+
+
 class Blocked(NotSupported):
     """Another check's failure left this one nothing to judge."""
 

@@ -56,7 +56,8 @@ class Probe:
         self.numbers = Numbers(self.random)
         # Whether answers need room to think first. What one probe learns of that stays with it.
         self.reasoning = state.reasoning
-        self._sender = (None, _label(name, part)) if is_fixture else (_label(name, part), None)
+        sender = sender_name(name, part)
+        self._sender = (None, sender) if is_fixture else (sender, None)
         self.client = copy.copy(state.client)
         self.client.record = self._record
 
@@ -278,7 +279,7 @@ class Fixture(Generic[T]):
         state, part = server._state, part or (server.part if self.per_part else "")
         return state.once(
             (self.make, part),
-            _label(self.name, part),
+            sender_name(self.name, part),
             lambda: self.make(Probe(state, self.name, part, is_fixture=True)),
         )
 
@@ -293,7 +294,8 @@ def fixture(make: Callable[[Probe], T]) -> Fixture[T]:
     return Fixture(make.__name__, make)
 
 
-def _label(name: str, part: str | None) -> str:
+def sender_name(name: str, part: str | None) -> str:
+    """How an `Exchange` names a check or a fixture."""
     return f"{name}.{part}" if part else name
 
 

@@ -79,13 +79,16 @@ def selectable() -> dict[str, Definition]:
     return {name: one for name, one in definitions().items() if one.kind != "rule"}
 
 
-def select(names: Iterable[str]) -> list[Definition]:
+def named(names: Iterable[str]) -> list[Definition]:
     """The checks that these groups and single checks stand for."""
     wanted, table = set(names), selectable()
     for name in sorted(wanted - {"all", *groups(), *check_names()}):
         advice = suggest(name, {"all", *groups(), *table})
         raise UsageError(f"unknown group or check '{name}'; {advice}")
     return [one for one in table.values() if wanted & {"all", one.group, one.name}]
+
+
+select = named
 
 
 def _added(name: str, plugin: object) -> Definition:

@@ -21,6 +21,7 @@ from servegate._servers.launch.parrot import serving
 from servegate._servers.serve import serve
 from servegate._servers.settings import given_flags
 from support.cli import servegate
+from support.inspecting import probe_all
 from support.mock_server import MockServer
 from support.plans import write_plan
 
@@ -118,8 +119,6 @@ def test_a_setting_is_proved_by_its_counter(monkeypatch, preempts, verdict):
         with serve(Scope("s"), spec, logs=None, timeout=60) as live:
             subject = Subject(spec, "chat", settings=("small_kv_cache", "bfloat16"))
             driver = Driver(Scope("s"), live, subject, [settings], lambda *_: None, salt=0)
-            found = {
-                one.part: one.verdict for turn in driver.turns() for one in driver.probe(*turn)[0]
-            }
+            found = {one.part: one.verdict for one in probe_all(driver)}
     # The mock has no log, which is where the precision shows.
     assert found == {"small_kv_cache": verdict, "bfloat16": "error"}

@@ -154,5 +154,6 @@ def test_an_error_that_a_check_excuses_may_still_have_shut_a_gateway(status, loo
     ):
         subject = Slot(SCOPE, live.spec, []).subject
         driver = Driver(SCOPE, live, subject, [lenient], lambda *sent: None, salt=1)
-        (found,), suspect = driver.probe(lenient, None)
-    assert (found.verdict, suspect) == ("pass", looked_at)
+        suspects = driver.probe(driver.items, judged := {})
+    ((found,),) = (suspects.found if suspects else judged).values()
+    assert (found.verdict, bool(suspects)) == ("pass", looked_at)

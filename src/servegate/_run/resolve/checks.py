@@ -6,7 +6,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from servegate._checks.table import check_names, select, selectable
+from servegate._checks.table import check_names, named, selectable
 from servegate._plan.plan import Plan
 from servegate._records.errors import UsageError, suggest
 from servegate._run.resolve.matrix import matrix
@@ -26,7 +26,7 @@ def choose_checks(plan: Plan, options: Options, error: Error, default: list[str]
         listed = [name for name in re.split(r"[,\s]+", ",".join(names)) if name]
         try:
             if listed:
-                select(listed)
+                named(listed)
         except UsageError as problem:
             raise blame(str(problem)) from None
         return listed

@@ -209,9 +209,7 @@ def servers_to_hold(plan: Plan, options: Options) -> list[Slot]:
 
 
 def _with_checks(plan: Plan, slot: Slot) -> Slot:
-    """What the plan requires, and parity with a reference, run whichever groups are chosen."""
-    from servegate._checks.recorded import reply_checks_beyond
-    from servegate._checks.table import select
+    from servegate._checks.selection import select, with_reply_checks
 
     default = ["all" if slot.spec.parrot else "basic"]
     asked = () if slot.reference_only else slot.spec.checks or plan.checks or default
@@ -222,23 +220,8 @@ def _with_checks(plan: Plan, slot: Slot) -> Slot:
         raise UsageError(
             f"reference: {OWN_CODE} compares text, and no case sends any to '{slot.scope.server}'"
         )
-
-    def runs(check: "Definition") -> bool:
-        if check.kind == "comparison":
-            return slot.parity
-        if check.kind == "case":
-            return any(map(check.applies_to, slot.checked_cases))
-        return bool(check.parts(subject)) or (check.kind == "server" and bool(check.every_reply))
-
-    always = [
-        *slot.spec.require,
-        "parity",
-        "own_code",
-        "settings",
-        *(["parrot", "embeddings"] if asked else []),
-    ]
-    checks = list(filter(runs, select([*asked, *always])))
-    return replace(slot, checks=checks + reply_checks_beyond(checks, slot.cases))
+    checks = select(asked, subject, slot.checked_cases, compared=slot.parity)
+    return replace(slot, checks=with_reply_checks(checks, slot.cases))
 
 
 def _with_references(plan: Plan, slots: list[Slot]) -> list[Slot]:

@@ -86,7 +86,7 @@ def _time_both(
             finished.append((a.rounds, b.rounds))
         for server in servers:
             server.probe()
-            server.probe(doomed=True)
+            server.probe(expected_to_fail=True)
             server.probe_again()
             server.closing_check(ask=False)
 

@@ -7,6 +7,7 @@ from itertools import product
 
 from msgspec.structs import replace
 
+from servegate._checks.selection import items
 from servegate._compare.schema import BASELINE_CHECKS
 from servegate._plan.cases import Case, Limits
 from servegate._plan.servers import LogRules
@@ -57,12 +58,10 @@ def _entries(slot: Slot) -> Iterator[Owed]:
             names += _PAIR_RULES if work.prefill_decode else ["sweep"] if work.sweep else []
             names += ["expect"] if work.expect else []
         yield from (Owed(scope.within(work.title), name) for name in names)
-    for check in slot.checks:
-        if check.kind == "case":
-            for case in filter(check.applies_to, slot.checked_cases):
-                yield Owed(scope.within(case.name), check.name, area=check.area)
-        elif check.kind != "comparison" or slot.reference:
-            yield from (Owed(scope, check.name, p, check.area) for p in check.parts(slot.subject))
+    for item in items(slot.checks, slot.subject, slot.checked_cases):
+        # What a reference gives is judged in the slot that refers to it.
+        if item.check.kind != "comparison" or slot.reference:
+            yield Owed(scope.within(item.case), item.check.name, item.part, item.check.area)
     yield Owed(scope, "alive")
     if slot.spec.log != LogRules():
         yield Owed(scope, "log")

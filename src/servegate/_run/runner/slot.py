@@ -1,11 +1,6 @@
-"""One slot's server from its start to its stop: its work, its checks, and its deaths.
+"""One slot's server from its start to its stop: its work, its checks, and what they found."""
 
-A death costs one finding. The server is started again for whatever comes next, and the check that
-it died in is put off to the end, so that the few restarts go first to all that is still unjudged.
-If the server dies in that check again, the check is the cause. If not, the check gets its verdict.
-"""
-
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from typing import TYPE_CHECKING
 
@@ -15,7 +10,7 @@ from servegate._checks.basic.log import log
 from servegate._checks.outcomes import refused
 from servegate._plan.cases import Case, Suite
 from servegate._records.errors import RunnerError, ServerError, UsageError
-from servegate._records.events import Found, Note
+from servegate._records.events import Found, Note, Step
 from servegate._records.exchange import Exchange, Record
 from servegate._records.finding import BROKEN, Finding, Scope, Verdict
 from servegate._run.resolve.matrix import Slot
@@ -24,14 +19,15 @@ from servegate._run.runner.lifecycle import OpenRun, failure
 from servegate._run.runner.precedent import precedent_of
 from servegate._run.runner.replies import logging_to, reply_log
 from servegate._run.runner.waits import note_waits
-from servegate._run.runner.watchdog import Watchdog, during
+from servegate._run.runner.watchdog import Watchdog, during, record_death
 from servegate._run.runner.work import Sent, send
 from servegate._servers.live import LiveServer
 from servegate._servers.ready import ask_ready
 from servegate._traffic.client.client import Client
 
 if TYPE_CHECKING:
-    from servegate._checks.driver import Driver, Turn
+    from servegate._checks.driver import Driver
+    from servegate._run.runner.probing import Probing
 
 # Gives a slot's live server. The pytest plugin passes its own, to reuse one that it holds.
 Provide = Callable[[Slot], AbstractContextManager[LiveServer]]
@@ -42,11 +38,11 @@ def run_slot(run: OpenRun, slot: Slot, provide: Provide | None = None) -> None:
     with started(run, slot, provide) as server:
         if server is None:
             return
-        for doomed in (False, True):
+        for expected_to_fail in (False, True):
             for work in slot.work:
-                if (work.title in slot.known_failures) == doomed:
+                if (work.title in slot.known_failures) == expected_to_fail:
                     server.send(work)
-            server.probe(doomed=doomed)
+            server.probe(expected_to_fail=expected_to_fail)
         server.probe_again()
         server.closing_check()
 
@@ -108,18 +104,13 @@ class SlotRun:
         self.slot, self.live = slot, live
         self.findings: list[Finding] = []
         self._run = run
-        # The death after which the server is still down, and whether it will stay so.
-        self._stopped: Finding | None = None
-        self._lost = False
-        # The probes that are put off, each with its findings so far and the death that it met.
-        self._put_off: list[tuple[Turn, list[Finding], Finding | None]] = []
-        self._killers: set[str] = set()
         self._metrics: dict[str, str] | None = None
         self._probes = 0
         # Request id -> advice, for those that were refused because of a size that we chose.
         self._our_refusals: dict[str, str] = {}
-        self._watchdog = Watchdog(slot.scope, live, self._ask, run.emit)
+        self._watchdog = Watchdog(run, slot.scope, live, self._ask, self._restarted)
         self._driver: Driver | None = None
+        self._probing: Probing | None = None
         scope, record = slot.scope, self._recorder(slot.scope)
         self._client = Client(live.target, record=record, watch=self._watch)
         if first := live.unready:
@@ -130,6 +121,7 @@ class SlotRun:
         self.findings.append(scope.finding("start", Verdict.PASS, "a real request came back"))
         if slot.checks:
             from servegate._checks import defects, driver
+            from servegate._run.runner import probing
 
             if word := defects.word_of_a_new_release(live):
                 run.emit(Note(word))
@@ -143,11 +135,13 @@ class SlotRun:
                 watch=self._watch,
                 emit=run.emit,
             )
+            jobs = run.options.jobs
+            self._probing = probing.Probing(self._driver, self._watchdog, self.findings, jobs)
 
     @property
     def over(self) -> bool:
         """Whether the server is down, or the results cannot be written."""
-        return bool(self._stopped or self._run.results.trouble)
+        return bool(self._watchdog.stopped or self._run.results.trouble)
 
     def send(
         self,
@@ -158,7 +152,7 @@ class SlotRun:
         around: Callable[[Record], Record] = lambda record: record,
     ) -> Sent | None:
         """Send one case or suite. `checked` follows a case with its checks; `around` sees it go."""
-        if not self._is_up():
+        if not self._watchdog.is_up():
             return None
         run, scope, first = self._run, self.slot.scope.within(work.title), len(self.findings)
         record = around(self._recorder(scope))
@@ -192,54 +186,42 @@ class SlotRun:
             self._notice_death_in_case(scope, first)
         return sent
 
-    def probe(self, *, doomed: bool = False) -> None:
+    def probe(self, *, expected_to_fail: bool = False) -> None:
         """Run the checks that the plan knows to fail, or else all the others."""
-        if (driver := self._driver) is None:
+        if not (self._driver and self._probing):
             return
-        if not doomed and self._is_up() and not self.live.death():
-            self._metrics = driver.metric_families()
+        if not expected_to_fail and self._watchdog.is_up() and not self.live.death():
+            self._metrics = self._driver.metric_families()
         known = self.slot.known_failures
-        for turn in driver.turns(lambda check: (check.name in known) == doomed):
-            if not self._is_up():
-                return
-            findings, death = self._probe(turn)
-            if any(finding.cause == "died" for finding in findings):
-                self._put_off.append((turn, findings, death))
-            else:
-                self.findings += findings
+        if items := [i for i in self._driver.items if (i.check.name in known) == expected_to_fail]:
+            self._run.emit(Step(self.slot.scope, "checking", "checks"))
+            self._probing.run(items)
 
     def probe_again(self) -> None:
-        """Give each probe that met a death its second turn, while there are restarts left."""
-        if self._driver:
-            self._driver.forget_deaths()
-        while self._put_off and self._is_up():
-            turn, _, earlier = self._put_off[0]
-            findings, death = self._probe(turn)
-            if earlier and not (death and death.symptom == earlier.symptom):
-                self._record_death(earlier)
-            self._put_off.pop(0)
-            self._settle(turn, findings, death)
+        """Give each check that met a death its second turn."""
+        if self._probing:
+            self._probing.run_put_off()
 
     def closing_check(self, *, ask: bool = True) -> None:
         """Judge that the server is alive: by a real request, or else by its process alone."""
         if self.over:
             return
         scope = self.slot.scope
-        if (ask or self.live.death()) and (death := self._watchdog.death(scope, or_failing=True)):
-            self._stop(death)
-            self._record_death(death)
+        if (ask or self.live.death()) and (death := self._watchdog.death(or_failing=True)):
+            self._watchdog.stop(death)
+            record_death(self.findings, death)
         elif not self._watchdog.restarts:
             self.findings.append(scope.finding("alive", Verdict.PASS, "the server still answers"))
 
     def hand_over(self) -> None:
         """Give the run all that was found, while the server's process can still be looked at."""
         run, slot, driver = self._run, self.slot, self._driver
-        while self._put_off:
-            self._settle(*self._put_off.pop(0))
-        findings = [self._own_up(finding) for finding in self.findings]
+        if self._probing:
+            self._probing.give_up()
+        findings = [self._blame_our_limit(finding) for finding in self.findings]
         findings = driver.conclude(findings) if driver else findings
-        if self._stopped:
-            findings += _not_sent(slot, self._stopped, findings, "had stopped answering")
+        if stopped := self._watchdog.stopped:
+            findings += _not_sent(slot, stopped, findings, "had stopped answering")
         run.findings += findings
         note_waits(slot.scope, self.live.target, run.emit)
         run.observed[slot.scope] = driver.observed if driver else {}
@@ -247,16 +229,16 @@ class SlotRun:
             self.live.describe(),
             logs=run.servers[slot.scope].logs,
             probes=self._probes,
-            parrot=bool(slot.spec.parrot),
+            parrot=slot.subject.model.is_exact,
             restarts=self._watchdog.restarts,
             served=sorted(driver.served.kinds) if driver else [],
             refused=driver.served.refused if driver else {},
             reference_only=slot.reference_only,
             metrics=self._metrics,
-            twins=driver.site.twins if driver else {},
-            behaviours=driver.site.behaviours if driver else {},
-            snapshots=driver.site.snapshots if driver else {},
-            precision=driver.site.precision if driver else None,
+            twins=driver.state.twins if driver else {},
+            behaviours=driver.state.behaviours if driver else {},
+            snapshots=driver.state.snapshots if driver else {},
+            precision=driver.state.precision if driver else None,
         )
         if slot.spec.log.must or slot.spec.log.must_not:
             run.findings += log.findings(slot.scope, slot.spec.log, self.live.log_text())
@@ -276,7 +258,7 @@ class SlotRun:
 
         return record
 
-    def _own_up(self, finding: Finding) -> Finding:
+    def _blame_our_limit(self, finding: Finding) -> Finding:
         """A request that failed on a limit of our choosing is no verdict on the server."""
         advice = self._our_refusals.get(finding.request_id or "")
         if advice is None or finding.verdict is not Verdict.FAIL:
@@ -293,66 +275,18 @@ class SlotRun:
                 break
         return exchange
 
-    def _is_up(self) -> bool:
-        """Whether there is a server to send to. A dead one is started again, if it can be."""
-        if self._run.results.trouble or self._lost:
-            return False
-        if self._stopped:
-            try:
-                self._watchdog.restart()
-            except (ServerError, RunnerError):
-                self._lost = True
-                self._run.emit(Note(f"{self.slot.scope.label} did not start again: see its log"))
-                return False
-            self._stopped = None
-            self._run.stopwatch.begin("checks")
-            if self._driver:
-                self._driver.restarted()
-        return True
-
-    def _probe(self, turn: "Turn") -> tuple[list[Finding], Finding | None]:
-        """A probe's findings, and the server's death if it came meanwhile."""
-        assert self._driver
-        findings, suspect = self._driver.probe(*turn)
-        death = self._watchdog.death(self.slot.scope) if suspect or self.live.death() else None
-        if death is None:
-            return findings, None
-        death = self._stop(death, findings)
-        return self._driver.died_in(*turn, findings), death
-
-    def _settle(self, turn: "Turn", findings: list[Finding], death: Finding | None) -> None:
-        """A probe's last word. One that shares the fatal requests of another was not judged."""
-        name = turn[0].name
-        if death:
-            message = f"{death.message} (during the check {name})"
-            self._record_death(replace(during(death, name), message=message))
-            self._killers.add(name)
-        unjudged = name not in self._killers
-        self.findings += [
-            replace(f, cause="not_run") if f.cause == "died" and unjudged else f for f in findings
-        ]
+    def _restarted(self) -> None:
+        self._run.stopwatch.begin("checks")
+        if self._driver:
+            self._driver.restarted()
 
     def _notice_death_in_case(self, scope: Scope, first: int) -> None:
         """`first` is the first of the findings that may be about the server's end."""
-        if (death := self._watchdog.death(scope)) is None:
+        if (death := self._watchdog.death(scope.case)) is None:
             return
-        death = during(self._stop(death, self.findings[first:]), str(scope.case))
+        death = during(self._watchdog.stop(death, self.findings[first:]), str(scope.case))
         # Where the runner killed the server, the requests that failed with it are no verdict.
         self.findings[first:] = [death] + [
             replace(f, verdict=death.verdict, cause="died") if f.verdict is Verdict.FAIL else f
             for f in self.findings[first:]
         ]
-
-    def _stop(self, death: Finding, findings: Sequence[Finding] = ()) -> Finding:
-        """Gives the death with the first request that failed with it."""
-        failed = (found.request_id for found in findings if found.verdict is Verdict.FAIL)
-        self._stopped = replace(death, request_id=next(filter(None, failed), death.request_id))
-        # What the machine did to the server once, it would do again.
-        self._lost = death.verdict is Verdict.ERROR or not self._watchdog.can_restart
-        self._run.emit(Found(self._stopped))
-        return self._stopped
-
-    def _record_death(self, death: Finding) -> None:
-        """The same death in several parts of a check is one finding."""
-        if all((f.check, f.symptom) != (death.check, death.symptom) for f in self.findings):
-            self.findings.append(death)

@@ -1,15 +1,15 @@
 """Notices that a slot's server has died or hung, says how, and starts it again."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from msgspec.structs import replace
 
 from servegate._records.errors import RunnerError, ServerError
-from servegate._records.events import Emit, Step
+from servegate._records.events import Found, Note, Step
 from servegate._records.exchange import Exchange
-from servegate._records.finding import Finding, Scope
+from servegate._records.finding import Finding, Scope, Verdict
 from servegate._records.symptoms import gist
-from servegate._run.runner.lifecycle import failure
+from servegate._run.runner.lifecycle import OpenRun, failure
 from servegate._servers.live import LiveServer
 
 MOST_RESTARTS = 5
@@ -18,14 +18,25 @@ _DYING_S = 15.0
 
 
 class Watchdog:
-    """`ask` sends one real request."""
+    """`ask` sends one real request, and `restarted` is called once the server is back."""
 
-    def __init__(self, scope: Scope, live: LiveServer, ask: Callable[[], Exchange], emit: Emit):
-        self._scope, self._live, self._ask, self._emit = scope, live, ask, emit
+    def __init__(
+        self,
+        run: OpenRun,
+        scope: Scope,
+        live: LiveServer,
+        ask: Callable[[], Exchange],
+        restarted: Callable[[], None],
+    ) -> None:
+        self._run, self._scope, self._live = run, scope, live
+        self._ask, self._restarted = ask, restarted
         self._dying_s = _DYING_S
         self.restarts = 0
+        # The death after which the server is still down, and whether it will stay so.
+        self.stopped: Finding | None = None
+        self._lost = False
 
-    def death(self, scope: Scope, *, or_failing: bool = False) -> Finding | None:
+    def death(self, case: str | None = None, *, or_failing: bool = False) -> Finding | None:
         """The finding `alive` if the server is gone, and `or_failing` if it only gives errors."""
         live = self._live
         reply = None if live.death() else self._ask()
@@ -44,19 +55,35 @@ class Watchdog:
             kind = RunnerError if reply.error_kind in ("busy", "client") else ServerError
             end = kind(f"the server no longer answers: {reply.error}", live.log_tail())
             how = "it hangs" if reply.error_kind == "timeout" else "it no longer answers"
-        found = failure(scope, "alive", end)
+        found = failure(self._scope.within(case), "alive", end)
         return replace(found, symptom=found.code and how, request_id=reply.id if reply else None)
 
-    @property
-    def can_restart(self) -> bool:
-        return self._live.can_restart and self.restarts < MOST_RESTARTS
+    def stop(self, death: Finding, findings: Iterable[Finding] = ()) -> Finding:
+        """Note that the server is down. Gives the death with the first request that it failed."""
+        failed = (found.request_id for found in findings if found.verdict is Verdict.FAIL)
+        self.stopped = replace(death, request_id=next(filter(None, failed), death.request_id))
+        can_restart = self._live.can_restart and self.restarts < MOST_RESTARTS
+        # What the machine did to the server once, it would do again.
+        self._lost = death.verdict is Verdict.ERROR or not can_restart
+        self._run.emit(Found(self.stopped))
+        return self.stopped
 
-    def restart(self) -> None:
-        """Raises ServerError or RunnerError."""
-        self.restarts += 1
-        self._emit(Step(self._scope, "starting again", "starting"))
-        self._live.restart()
-        self._dying_s = _DYING_S
+    def is_up(self) -> bool:
+        """Whether there is a server to send to. A dead one is started again, if it can be."""
+        if self._run.results.trouble or self._lost:
+            return False
+        if self.stopped:
+            self.restarts += 1
+            self._run.emit(Step(self._scope, "starting again", "starting"))
+            try:
+                self._live.restart()
+            except (ServerError, RunnerError):
+                self._lost = True
+                self._run.emit(Note(f"{self._scope.label} did not start again: see its log"))
+                return False
+            self.stopped, self._dying_s = None, _DYING_S
+            self._restarted()
+        return True
 
     def _exits(self) -> bool:
         """Only the first wait is long: a server that outlived it is failing, not dying."""
@@ -68,3 +95,9 @@ def during(death: Finding, what: str) -> Finding:
     """The death, as one that `what` brings about. Only the same one elsewhere excuses it."""
     symptom = death.symptom and f"in {what}: {death.symptom}"
     return replace(death, symptom=symptom)
+
+
+def record_death(findings: list[Finding], death: Finding) -> None:
+    """The same death in several parts of a check is one finding."""
+    if all((found.check, found.symptom) != (death.check, death.symptom) for found in findings):
+        findings.append(death)
