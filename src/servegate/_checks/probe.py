@@ -9,6 +9,8 @@ from typing import Any, Generic, TypeVar, cast
 from msgspec.structs import replace
 
 from servegate._apis.apis import encode
+from servegate._apis.endpoint import Endpoint
+from servegate._apis.table import endpoint_named
 from servegate._checks import scrape
 from servegate._checks.counting import Counting
 from servegate._checks.needs import Subject
@@ -20,7 +22,7 @@ from servegate._engines.profile import Engine
 from servegate._models.model import Model
 from servegate._plan.servers import Server
 from servegate._records.exchange import Exchange
-from servegate._records.request import Api, Media, Message, RawRequest, Request
+from servegate._records.request import Media, Message, RawRequest, Request
 from servegate._records.snapshot import Snapshot
 from servegate._servers.detect import read_value
 from servegate._servers.live import LiveServer
@@ -90,9 +92,14 @@ class Probe:
         return self._state.live
 
     @property
-    def api(self) -> Api:
+    def api(self) -> str:
         """The part of a check whose parts are APIs."""
-        return cast(Api, self.part)
+        return self.part
+
+    @property
+    def endpoint(self) -> Endpoint:
+        """What that API is called with, and what it answers."""
+        return endpoint_named(self.part)
 
     @property
     def cases(self) -> Mapping[str, list[Exchange]]:

@@ -6,7 +6,6 @@ from typing import Any, Literal
 
 from msgspec import Struct, field
 
-from servegate._records.api import Api, api_of
 from servegate._records.finding import Scope
 
 Phase = Literal["timed", "warmup", "probe"]
@@ -89,6 +88,8 @@ class Exchange(Struct, kw_only=True, omit_defaults=True):
     index: int | None = None
     stage: int | None = None
     path: str = ""
+    # The name of the endpoint that read the reply.
+    api: str = "chat"
     content_type: str = "application/json"
     body: StoredBody | None = None
     # The budget of each choice, and the number of choices, that the body asked for.
@@ -148,10 +149,6 @@ class Exchange(Struct, kw_only=True, omit_defaults=True):
     @property
     def scope(self) -> Scope:
         return Scope(self.server, self.release, self.case)
-
-    @property
-    def api(self) -> Api:
-        return api_of(self.path)
 
     @property
     def all_choices(self) -> list[Choice]:

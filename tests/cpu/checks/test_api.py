@@ -215,7 +215,7 @@ def test_checks_of_every_reply(check, body, reply, code):
     ("reasoning", "hinted"), [(" It is. ", True), ("Well", False), ("", False)]
 )
 def test_an_answer_that_a_parser_took_for_reasoning_is_named_as_that(reasoning, hinted):
-    reply = Exchange(phase="probe", ok=True, path=PATHS["chat"], reasoning=reasoning)
+    reply = Exchange(phase="probe", ok=True, reasoning=reasoning)
     with pytest.raises(Wrong) as wrong:
         insist(reply, "text", "the text is another", text="It is.")
     assert wrong.value.message.endswith("it came as reasoning") == hinted

@@ -8,6 +8,7 @@ from servegate._checks import scrape
 from servegate._checks.basic.settings import settings
 from servegate._checks.driver import Driver
 from servegate._checks.needs import Subject
+from servegate._checks.selection import items
 from servegate._engines.vllm import VLLM
 from servegate._plan.servers import Server, Variant
 from servegate._records.finding import Scope
@@ -80,7 +81,7 @@ def test_a_variant_gets_its_flags_and_owes_their_proof(workdir):
     assert fast.spec.args == ["--seed", "1"]
     assert "--speculative-config" in launched(fast.spec)[0]
     assert settings in fast.checks
-    assert settings.parts(fast.subject) == ["speculation"]
+    assert [item.part for item in items([settings], fast.subject)] == ["speculation"]
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
+from servegate._apis.table import endpoint_named
 from servegate._checks.needs import Subject
 from servegate._plan.cases import Case, Suite
 from servegate._plan.plan import Plan
@@ -12,7 +13,7 @@ from servegate._plan.releases import normalise
 from servegate._plan.servers import LogRules, Server, Variant
 from servegate._records.errors import UsageError, suggest
 from servegate._records.finding import Scope
-from servegate._records.request import Api, Modality
+from servegate._records.request import Modality
 from servegate._run.resolve.options import Options
 from servegate._run.resolve.parrots import beside_others, checked_parrots
 from servegate._servers.engine_settings import with_settings
@@ -67,8 +68,8 @@ class Slot:
         """What is probed follows from what the cases send."""
         cases = self.checked_cases + self.referred
         cases = [case for case in cases if not case.recorded or "text" in modalities_of(case)]
-        apis: set[Api] = {"chat" if case.api == "messages" else case.api for case in cases}
-        apis.discard("transcription")
+        used = (endpoint_named(case.api) for case in cases)
+        apis = {"chat" if one.templated else "completion" for one in used if one.modality == "text"}
         # With no case to go by, `basic` sends no text, and the other groups go by the modalities.
         beyond_basic = self.asked not in ((), ("basic",))
         if self.spec.parrot or (not cases and "text" in self.spec.modalities and beyond_basic):

@@ -52,6 +52,7 @@ def new_exchange(payload: Payload, request: Request | RawRequest, phase: Phase) 
         phase=phase,
         ok=False,
         path=payload.path,
+        api=payload.asked.api,
         content_type=payload.content_type,
         max_tokens=payload.asked.max_tokens,
         n=payload.asked.n,
