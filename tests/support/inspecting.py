@@ -8,7 +8,7 @@ import re
 from msgspec.structs import replace
 
 from servegate._checks.driver import Driver
-from servegate._checks.media import medium
+from servegate._checks.media import number_media
 from servegate._checks.numbers import Numbers
 from servegate._checks.table import named
 from servegate._plan.cases import Audio, Case, Images, Video
@@ -121,4 +121,4 @@ def _numbers(block):
 
 @functools.cache
 def _drawn(kind, number):
-    return medium(kind, number).data
+    return number_media(kind, number).data

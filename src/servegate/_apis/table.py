@@ -85,9 +85,11 @@ def _problems(name: str, plugin: object, table: Mapping[str, Endpoint]) -> Itera
         yield "needs frozensets in `takes` and `additions`"
     for feature in sorted((plugin.takes | plugin.additions) - {*FEATURES}):
         yield f"takes the unknown feature '{feature}'; {suggest(feature, FEATURES)}"
+    for feature in filter(plugin.accepts, ("n", "tools", "tool_choice", "logprobs")):
+        yield f"takes '{feature}', whose part of a reply a Delta cannot hold"
     names = plugin.fields
-    if not (isinstance(names, FieldNames) and names.stream and names.budgets):
-        yield "needs FieldNames in `fields`, with a stream and a budget"
+    if not (isinstance(names, FieldNames) and names.stream and names.budgets and names.temperature):
+        yield "needs FieldNames in `fields`, with a stream, a budget and a temperature"
     if isinstance(names.budgets, str):
         yield "needs a tuple of names in `fields.budgets`"
     if not (isinstance(plugin.reader, type) and issubclass(plugin.reader, Reader)):

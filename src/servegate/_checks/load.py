@@ -1,9 +1,7 @@
-"""The rules that judge every load."""
+"""Applies the rules of `rules.serving` to a load."""
 
-from servegate._checks.basic.client import client
-from servegate._checks.basic.completion import completion, was_shed
-from servegate._checks.basic.sweep import sweep
 from servegate._checks.outcomes import Undecided, Unjudged
+from servegate._checks.rules.serving import client, completion, sweep, was_shed
 from servegate._plan.cases import Case
 from servegate._records.finding import Finding, Scope
 from servegate._traffic.load.outcome import LoadOutcome

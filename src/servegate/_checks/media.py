@@ -3,17 +3,17 @@
 from servegate._checks.probe import PADDING, Probe
 from servegate._records.request import Media, Request
 
-QUESTIONS = {
+_QUESTIONS = {
     "image": "What number is in the image?",
     "video": "What number is shown in the video?",
     "audio": "Which digits are spoken in the recording?",
 }
 # Any instruction about order or brevity makes SmolVLM2 drop or swap a number.
-SEVERAL = "What numbers are in the images?"
+_SEVERAL = "What numbers are in the images?"
 
 
-def medium(kind: str, number: str) -> Media:
-    """Media of one kind all have one size, so that they must cost the same tokens."""
+def number_media(kind: str, number: str) -> Media:
+    """An image, clip or sound with this number in it. All of a kind cost the same tokens."""
     if kind == "image":
         from servegate._traffic.media.images import number_image
 
@@ -28,16 +28,32 @@ def medium(kind: str, number: str) -> Media:
     return spoken_number(number, seconds=4.0)
 
 
-def about(kind: str, *media: Media, padding: int = 0) -> tuple[str | Media, ...]:
+def odd_files(kind: str) -> tuple[Media, dict[str, Media]]:
+    """A plain image or sound, and by name the same in odd but valid encodings."""
+    from servegate._traffic.media.odd import odd_images, odd_sounds
+
+    return odd_images() if kind == "image" else odd_sounds()
+
+
+def media_question(kind: str, count: int = 1) -> str:
+    """The question that asks for the numbers in so many `number_media`."""
+    return _SEVERAL if count > 1 else _QUESTIONS[kind]
+
+
+def media_prompt(kind: str, *media: Media, padding: int = 0) -> tuple[str | Media, ...]:
     """The parts of a question about `media`, which have no text between them."""
     if kind == "transcription":
         return media
-    return (*media, PADDING * padding + (SEVERAL if len(media) > 1 else QUESTIONS[kind]))
+    return (*media, PADDING * padding + media_question(kind, len(media)))
 
 
 def media_request(
     server: Probe, kind: str, *media: Media, padding: int = 0, tokens: int | None = None
 ) -> Request:
+    """A request that asks for the numbers in `media`, on chat or as a transcription."""
     api = "transcription" if kind == "transcription" else "chat"
-    parts = about(kind, *media, padding=padding)
+    parts = media_prompt(kind, *media, padding=padding)
     return server.request(*parts, tokens=tokens or 24 + 24 * len(media), api=api)
+
+
+medium, about = number_media, media_prompt

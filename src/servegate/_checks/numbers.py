@@ -36,8 +36,8 @@ class Numbers:
                 return number
 
 
-class Reading(Struct, frozen=True):
-    """A request that carried `numbers`, in that order."""
+class Readback(Struct, frozen=True):
+    """The reply to a request that carried `numbers`, in that order, for the model to read back."""
 
     numbers: tuple[str, ...]
     exchange: Exchange
@@ -62,3 +62,6 @@ class Reading(Struct, frozen=True):
         others = (n for n in self.said if n in issued and n not in self.numbers)
         # A model that has answered may ramble on through numbers, and hit another's by chance.
         return None if self.right else next(others, None)
+
+
+Reading = Readback

@@ -11,11 +11,12 @@ from msgspec.structs import replace
 
 from servegate._apis.asked import Asked
 from servegate._apis.frames import BAD_JSON
-from servegate._checks.basic.expect import expect
 from servegate._checks.define import Definition
 from servegate._checks.load import judge_load
 from servegate._checks.outcomes import NotSupported, Outcome, Unjudged, Wrong, failure_code, refused
-from servegate._checks.table import definitions, selectable
+from servegate._checks.rules.expect import expect
+from servegate._checks.rules.serving import completion
+from servegate._checks.table import selectable
 from servegate._plan.cases import Case
 from servegate._records.exchange import Choice, Exchange
 from servegate._records.finding import Finding, Scope, Verdict
@@ -128,7 +129,7 @@ class RecordedJudge:
         self, scope: Scope, case: Case, outcome: LoadOutcome, advice: Callable[[Exchange], str]
     ) -> list[Finding]:
         """`advice` says what may be done about a refusal."""
-        completion, total = definitions()["completion"], outcome.measured.planned
+        total = outcome.measured.planned
         failures = {failure.first.id: failure for failure in outcome.failures}
         found = []
         for finding in judge_load(scope, case, outcome):

@@ -4,7 +4,7 @@ import json
 import pytest
 
 from servegate._apis.drift import metric_drift
-from servegate._checks.basic.prefix_cache import judge_hits, prefix_cache
+from servegate._checks.basic.caches import judge_hits, prefix_cache
 from servegate._checks.define import outcomes_of
 from servegate._plan.cases import Case, Prefix
 from servegate._records.exchange import Exchange

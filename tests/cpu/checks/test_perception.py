@@ -4,9 +4,9 @@ import itertools
 import av
 import pytest
 
-from servegate._checks.media import medium
-from servegate._checks.numbers import Reading
-from servegate._checks.showing import Contrast
+from servegate._checks.basic._showing import Contrast
+from servegate._checks.media import number_media
+from servegate._checks.numbers import Readback
 from servegate._plan.servers import Perception
 from servegate._records.exchange import Exchange, TokenChoice
 from support.fault_proxy import FaultProxy
@@ -158,7 +158,7 @@ def test_equal_text_is_told_apart_by_logprobs_beyond_the_noise(repeat, changed, 
 
 def test_clips_differ_only_after_the_first_frame():
     def frames(number):
-        with av.open(io.BytesIO(medium("video", number).data)) as clip:
+        with av.open(io.BytesIO(number_media("video", number).data)) as clip:
             return [frame.to_ndarray().tobytes() for frame in clip.decode(video=0)]
 
     one, other = frames("1234"), frames("8765")
@@ -182,4 +182,4 @@ def test_clips_differ_only_after_the_first_frame():
     ],
 )
 def test_ways_to_say_two_numbers(text, right):
-    assert Reading(("4071", "9253"), reply(text)).right is right
+    assert Readback(("4071", "9253"), reply(text)).right is right

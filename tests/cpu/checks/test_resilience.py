@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from PIL import Image, ImageOps
 
-from servegate._checks.basic.legible import garbled
+from servegate._checks.basic.text import garbled
 from servegate._run.runner.policy import require
 from servegate._servers.live import LiveServer
 from servegate._traffic.media.odd import odd_images, odd_sounds

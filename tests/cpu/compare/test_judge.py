@@ -1,6 +1,6 @@
 import pytest
 
-from servegate._checks.basic import limits as rule
+from servegate._checks.rules import limits as rule
 from servegate._compare.baseline import make_baseline
 from servegate._compare.judge import compare_run
 from servegate._plan.cases import Limits

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from servegate._checks.basic.log import log
+from servegate._checks.rules.log import log
 from servegate._plan.servers import LogRules
 from servegate._records.finding import Scope
 from support.cli import findings, servegate

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from servegate import load_run
-from servegate._checks.numbers import Numbers, Reading
+from servegate._checks.numbers import Numbers, Readback
 from servegate._plan.servers import Server
 from servegate._records.exchange import Exchange
 from servegate._run.resolve import overrides
@@ -60,7 +60,7 @@ def test_legible_nonsense_passes_basic_and_fails_api(workdir, answer):
 
 @pytest.mark.parametrize("text", ["333333467", "34670", "13467 it is"])
 def test_a_number_inside_a_longer_one_is_wrong(text):
-    assert not Reading(("3467",), Exchange(phase="probe", ok=True, text=text)).right
+    assert not Readback(("3467",), Exchange(phase="probe", ok=True, text=text)).right
 
 
 def test_one_number_in_four_is_too_little_evidence():

@@ -1,17 +1,76 @@
+"""The server's /metrics: its families, and its counters of tokens."""
+
 from collections.abc import Iterator, Mapping
 
-from servegate._apis.drift import metric_drift
-from servegate._checks.define import Said, Verdicts, check
-from servegate._checks.outcomes import NotSupported, Wrong
-from servegate._checks.probe import Probe
-from servegate._checks.scrape import counter_names, scrape
-from servegate._engines.profile import Engine
+from servegate.extend import (
+    BUSY,
+    Engine,
+    NotSupported,
+    Probe,
+    Said,
+    SentCase,
+    Unjudged,
+    Untestable,
+    Verdicts,
+    Wrong,
+    case_check,
+    check,
+    counter_names,
+    metric_drift,
+    spent_in,
+)
+
+
+# What a refusal, a hang-up or an embedding adds to the counters differs between engines.
+@case_check(group="basic", area="metrics", applies_to=lambda case: not case.recorded)
+def counters(server: Probe, sent: SentCase) -> str:
+    """Over each case, the server's token counters grow by exactly the client's totals."""
+    engine, spec, counted = server.engine, server.spec, sent.counted
+    if not engine.counters:
+        raise NotSupported(f"the engine '{engine.name}' has no known token counters")
+    if counted.after.status in BUSY:
+        raise Unjudged(f"not judged, since {counted.after.problem} for too long")
+    if counted.before.metrics is None:
+        raise NotSupported(counted.before.problem)
+    if sent.outcome.failures or not sent.outcome.sample:
+        raise Untestable("some requests failed, and their tokens are unknown")
+    if spent_in(sent.outcome) is None:
+        raise NotSupported("the replies have no usage to compare with")
+    example = sent.outcome.sample[0]
+    if problem := counted.after.problem:
+        message = f"after the case, {problem}"
+        raise Wrong("unreadable", message, example, expected="counters", received=problem)
+    rows = [
+        (name, counted.grew[role], counted.owed[role])
+        for role, name in engine.counters.items()
+        if role in counted.owed and role in counted.grew
+    ]
+    if not rows:
+        raise NotSupported("/metrics has no token counters")
+    figures = "; ".join(f"{name} grew by {grew:.0f} for our {owed}" for name, grew, owed in rows)
+    if all(grew == owed for _, grew, owed in rows):
+        return figures
+    if spec.replicas > 1:
+        raise Untestable(f"/metrics shows one of {spec.replicas} replicas: {figures}")
+    for name, grew, owed in rows:
+        if grew < owed or (grew > owed and spec.managed and not spec.backends):
+            message = f"{name} grew by {grew:.0f}, but the replies' usage adds up to {owed}"
+            if not (spec.managed or spec.backends):
+                message += ". If the URL leads to several replicas, declare `replicas` in the plan"
+                message += ", or name them in `backends`"
+            code = "too_few" if grew < owed else "too_many"
+            wrong = Wrong(code, message, example, expected=str(owed), received=f"{grew:.0f}")
+            if grew > owed and example.choices:
+                wrong.message += ". Does usage count only one of a request's choices?"
+                wrong.symptom = "too many, with several choices"
+            raise wrong
+    return f"the server has other traffic too: {figures}"
 
 
 @check(group="basic", area="metrics")
 def metrics(server: Probe) -> Verdicts:
     """/metrics parses, and no family that servegate reads or the plan lists is gone or retyped."""
-    now, engine, spec = scrape(server.site.client), server.engine, server.spec
+    now, engine, spec = server.metrics(), server.engine, server.spec
     if now.metrics is not None and (engine.counters or spec.metrics):
         return judge_names(engine, spec.metrics, now.metrics.families)
     if now.metrics is not None and now.metrics.families:

@@ -1,26 +1,37 @@
+"""Two servers give the same greedy answers."""
+
 from collections.abc import Mapping
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from servegate._checks.define import comparison
-from servegate._checks.logprobs import aligned, gap_between, nearly_chose, parting, said
-from servegate._checks.media import media_request, medium
 from servegate._checks.numerics._agreement import Twice
 from servegate._checks.numerics._asking import Answer
 from servegate._checks.numerics._precision import precision_of
-from servegate._checks.outcomes import Unjudged, Untestable, Wrong
-from servegate._checks.probe import PADDING, Probe
-from servegate._compare.gaps import (
+from servegate.extend import (
     MEDIA_TOLERANCE,
+    PADDING,
+    Exchange,
+    Probe,
+    Unjudged,
+    Untestable,
+    Wrong,
+    aligned,
     coarsest,
+    common_prefix_length,
+    comparison,
+    gap_between,
+    media_request,
+    nearly_chose,
+    number_media,
+    quantises_cache,
+    said,
     sensitivity,
-    texts_condemn,
+    shorten,
+    started_in_float32,
     tolerance_of,
+    too_many_texts_differ,
 )
-from servegate._records.exchange import Exchange
-from servegate._servers.launch.precision import quantises_cache, started_in_float32
-from servegate._system.text import shorten
 
 _PROMPTS = {
     "capital": "What is the capital of France?",
@@ -39,11 +50,11 @@ class Samples(Struct, frozen=True):
 
 def greedy_samples(server: Probe) -> Samples:
     """Replies to prompts that never change, so that any two servers can be compared."""
-    subject = server.site.subject
+    subject = server.subject
     texts = _PROMPTS if subject.text_api else {}
     requests = {name: server.request(text, tokens=24) for name, text in texts.items()}
     for kind in subject.media:
-        requests[kind] = media_request(server, kind, medium(kind, "4071"), tokens=24)
+        requests[kind] = media_request(server, kind, number_media(kind, "4071"), tokens=24)
     replies = {name: server.ask_scored(one, "a greedy sample") for name, one in requests.items()}
     scored = [Answer(n, requests[n], replies[n]) for n in texts if replies[n].logprobs]
     return Samples(replies, _precision(server, scored))
@@ -51,11 +62,11 @@ def greedy_samples(server: Probe) -> Samples:
 
 def _precision(server: Probe, answers: list[Answer]) -> str | None:
     """Where the flags do not say, it shows in how closely a repeat and a batch agree."""
-    if started_in_float32(server.site.live):
+    if started_in_float32(server.live):
         return "float32"
-    if quantises_cache(server.site.live):
+    if quantises_cache(server.live):
         return "half"
-    if not answers or server.site.subject.parrot:
+    if not answers or server.model.is_exact:
         return None
     again = [
         replace(answer.request, max_tokens=4, top_logprobs=5, allow_empty=True)
@@ -86,7 +97,7 @@ def parity(samples: Samples, reference: str, reference_samples: Samples) -> str:
         scored |= gap is not None
         if text == wanted:
             continue
-        at = parting(text, wanted)
+        at = common_prefix_length(text, wanted)
         point = f'{where} diverges at character {at}, after "{text[max(0, at - 40) : at]}"'
         rests = {"expected": _rest(wanted, at), "received": _rest(text, at)}
         wrong = Wrong("text", point, ours, faulty={"text": None}, **rests)
@@ -100,7 +111,7 @@ def parity(samples: Samples, reference: str, reference_samples: Samples) -> str:
     if first := next(iter(unexplained.values()), None):
         of_text = not unexplained.keys().isdisjoint(_PROMPTS)
         most = len(unexplained) > len(names) / 2
-        if most or texts_condemn(unexplained, len(names), precision, same_input=of_text):
+        if most or too_many_texts_differ(unexplained, len(names), precision, same_input=of_text):
             raise first
         raise Untestable(f"{first.message}; with no logprobs, that may be a near-tie")
     message = f"{len(names) - len(ties)} of {len(names)} greedy answers equal {reference}'s"

@@ -1,14 +1,20 @@
+"""The engine's named settings took effect."""
+
 import re
 from collections.abc import Callable, Mapping
 from string import ascii_lowercase
 
-from servegate._checks import scrape
-from servegate._checks.define import check
-from servegate._checks.outcomes import NotSupported, Unjudged, Untestable
-from servegate._checks.probe import Probe
-from servegate._engines.profile import Growth
-from servegate._records.request import Request
-from servegate._system.text import shorten
+from servegate.extend import (
+    Growth,
+    NotSupported,
+    Probe,
+    Request,
+    Scrape,
+    Unjudged,
+    Untestable,
+    check,
+    shorten,
+)
 
 _REFRAIN = " one two three four five six seven"
 _TRIES = 3
@@ -35,23 +41,22 @@ def _by_counter(server: Probe, proof: Growth) -> str:
 
 
 def _growth(server: Probe, proof: Growth) -> tuple[bool, str]:
-    client = server.site.client
-    before = scrape.scrape(client)
+    before = server.metrics()
     if before.metrics is None:
         raise NotSupported(before.problem)
     words, waves = _TRAFFIC[proof.traffic](server)
     replies = [reply for wave in waves for reply in server.ask_together(wave, words)]
 
-    def grew(now: scrape.Scrape, counter: str) -> float:
+    def grew(now: Scrape, counter: str) -> float:
         first, last = ((one.metrics and one.metrics.total(counter)) or 0 for one in (before, now))
         return last - first
 
-    def shows(now: scrape.Scrape) -> bool:
+    def shows(now: Scrape) -> bool:
         # A counter that stands still says nothing until the figures have caught up.
         caught_up = now.growth(before).get("prompt_tokens", 0) > 0
         return caught_up and proof.at_least <= grew(now, proof.counter) <= proof.at_most
 
-    after = scrape.scrape_until(client, shows, scrape.LAG_S)
+    after = server.metrics(shows)
     seen = f"over {words}, {proof.counter} grew by {grew(after, proof.counter):,.0f}"
     if not shows(after) and len(waves[0]) > 1 and any(reply.throttled for reply in replies):
         raise Untestable(f"{seen}, but the server would not take them all at once")

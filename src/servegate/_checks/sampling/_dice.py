@@ -5,8 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import permutations
 
-from servegate._compare.stats.binomial import fits
-from servegate._models.parrot.script import DICE
+from servegate.extend import DICE, counts_fit
 
 Chances = dict[str, float]
 # How far a logit may be from its exact value. In bfloat16 it is off by up to about 0.02.
@@ -89,4 +88,4 @@ def allowed(
 
 def could_be(counts: Mapping[str, int], expected: Chances) -> bool:
     # A face's chance moves by less than half of its logit's rounding.
-    return fits(counts, expected, LEVEL, slack=ROUNDING / 2)
+    return counts_fit(counts, expected, LEVEL, slack=ROUNDING / 2)

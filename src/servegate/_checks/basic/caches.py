@@ -1,13 +1,44 @@
-from msgspec.structs import replace
+"""The KV cache: its size, and its hits on a shared prefix."""
 
-from servegate._checks.counting import SentCase, spent_on
-from servegate._checks.define import case_check
-from servegate._checks.outcomes import NotSupported, Outcome, Untestable, Wrong
-from servegate._checks.probe import Probe
-from servegate._checks.scrape import Scrape
-from servegate._plan.cases import Case, Prefix
-from servegate._records.exchange import Exchange
-from servegate._traffic.workloads.build import build_workload
+from msgspec.structs import replace
+from packaging.version import Version
+
+from servegate.extend import (
+    Case,
+    Exchange,
+    Gauge,
+    NotSupported,
+    Outcome,
+    Prefix,
+    Probe,
+    Scrape,
+    SentCase,
+    Untestable,
+    Wrong,
+    build_workload,
+    case_check,
+    check,
+    spent_on,
+)
+
+
+@check(group="basic", area="caches")
+def capacity(server: Probe) -> str:
+    """The server reports the size of its KV cache, which baselines then gate."""
+    if tokens := server.kv_capacity():
+        return f"{tokens:,} tokens of KV cache"
+    source = server.engine.kv_capacity
+    if source is None:
+        raise NotSupported(f"the engine '{server.engine.name}' does not report its KV cache")
+    release = server.live.release
+    if isinstance(source, Gauge) and release and Version(release) < Version(source.since):
+        raise NotSupported(f"{server.engine.name} reports its KV cache from release {source.since}")
+    where = source.name if isinstance(source, Gauge) else source.path
+    message = f"the server does not report the size of its KV cache in {where}"
+    # Elsewhere it may be a gateway, which cannot be told from here.
+    if server.spec.managed and server.spec.command is None:
+        raise Wrong("unreported", message, expected="a token count", received="none")
+    raise NotSupported(message)
 
 
 @case_check(group="basic", area="caches", applies_to=lambda case: case.prefix is not None)
@@ -79,11 +110,11 @@ def _repeat_alone(server: Probe, case: Case, prefix: Prefix) -> tuple[list[Excha
         conversations=None,
         output_tokens=1,
     )
-    workload = build_workload(again, salt=server.site.salt, count_tokens=None, allow_empty=True)
-    server.site.counting.open()
+    workload = build_workload(again, salt=server.salt, count_tokens=None, allow_empty=True)
+    server.counting.open()
     sent = [server.ask(workload.request(index), "a shared prefix") for index in range(count)]
     # Closing waits for counters that lag, which would otherwise land in the next case.
-    return sent, server.site.counting.close(spent_on(sent)).grew.get("prefix_cache_hits")
+    return sent, server.counting.close(spent_on(sent)).grew.get("prefix_cache_hits")
 
 
 def _block(reading: Scrape) -> int:

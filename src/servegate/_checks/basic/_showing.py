@@ -12,13 +12,18 @@ from functools import partial
 from msgspec import Struct
 from msgspec.structs import replace
 
-from servegate._checks.logprobs import distance
-from servegate._checks.media import media_request, medium
-from servegate._checks.numbers import Reading
-from servegate._checks.outcomes import Wrong, quote
-from servegate._checks.probe import Probe
-from servegate._records.exchange import Exchange
-from servegate._records.request import Media
+from servegate.extend import (
+    Exchange,
+    Media,
+    Probe,
+    Readback,
+    Wrong,
+    aligned,
+    fixture,
+    media_request,
+    number_media,
+    quote,
+)
 
 _ATTEMPTS = 3
 _NOUNS = {"image": "image", "video": "clip", "audio": "sound", "transcription": "recording"}
@@ -31,10 +36,10 @@ class ReadingTest(Struct, frozen=True):
     """One shape of probe. Each attempt has new numbers, and one reading per request."""
 
     what: str
-    attempts: list[list[Reading]]
+    attempts: list[list[Readback]]
 
     @property
-    def readings(self) -> list[Reading]:
+    def readings(self) -> list[Readback]:
         return [reading for attempt in self.attempts for reading in attempt]
 
     @property
@@ -52,17 +57,17 @@ class Contrast(Struct, frozen=True):
 
     @property
     def noise(self) -> float:
-        return distance(self.first, self.repeat)
+        return _distance(self.first, self.repeat)
 
     @property
     def signal(self) -> float:
-        return min(distance(self.first, self.changed), distance(self.repeat, self.changed))
+        return min(_distance(self.first, self.changed), _distance(self.repeat, self.changed))
 
     @property
     def passed(self) -> bool:
         return self.signal > max(_ROUNDING, _OVER_NOISE * self.noise)
 
-    def insist(self) -> None:
+    def verify(self) -> None:
         """Raise `Wrong` unless the output followed the media."""
         if self.passed:
             return
@@ -90,22 +95,23 @@ class Shown:
     several: list[Exchange] = field(default_factory=list)
     tests: list[ReadingTest] = field(default_factory=list)
     # Sent one after another, with the same text and new media each time.
-    in_turn: list[Reading] = field(default_factory=list)
+    in_turn: list[Readback] = field(default_factory=list)
     issued: list[str] = field(default_factory=list)
     contrasts: list[Contrast] = field(default_factory=list)
 
 
+@fixture
 def show_media(server: Probe) -> Shown:
     """Show the kind of media in `server.part`."""
     kind, settings = server.part, server.spec.perception
-    level = settings.level or ("differ" if server.spec.miniature else "read")
+    level = server.model.perception
     shown = Shown(level, issued=server.numbers.issued)
     show = {"read": _read, "differ": _differ, "tokens": _count}[level]
     show(server, kind, settings.images if kind == "image" else 1, shown)
     return shown
 
 
-def misread(code: str, message: str, reading: Reading) -> Wrong:
+def misread(code: str, message: str, reading: Readback) -> Wrong:
     return Wrong(code, message, reading.exchange, expected=", then ".join(reading.numbers))
 
 
@@ -115,7 +121,7 @@ def _items(kind: str, count: int) -> str:
 
 def _count(server: Probe, kind: str, count: int, shown: Shown) -> None:
     def show(items: int, *, stream: bool = False) -> Exchange:
-        media = [medium(kind, server.numbers.draw()) for _ in range(items)]
+        media = [number_media(kind, server.numbers.draw()) for _ in range(items)]
         short = replace(media_request(server, kind, *media), max_tokens=4, allow_empty=True)
         return server.ask(replace(short, stream=stream), _items(kind, items))
 
@@ -126,23 +132,25 @@ def _count(server: Probe, kind: str, count: int, shown: Shown) -> None:
 def _read(server: Probe, kind: str, count: int, shown: Shown) -> None:
     tests = shown.tests
 
-    def attempt(what: str, items: int, paddings: tuple[int, ...]) -> list[Reading]:
+    def attempt(what: str, items: int, paddings: tuple[int, ...]) -> list[Readback]:
         drawn = [tuple(server.numbers.draw() for _ in range(items)) for _ in paddings]
         requests = [
             replace(
-                media_request(server, kind, *(medium(kind, n) for n in numbers), padding=padding),
+                media_request(
+                    server, kind, *(number_media(kind, n) for n in numbers), padding=padding
+                ),
                 expected=" ".join(numbers),
                 stream=len(paddings) > 1 and kind != "transcription",
             )
             for numbers, padding in zip(drawn, paddings, strict=True)
         ]
-        return list(map(Reading, drawn, server.ask_together(requests, what)))
+        return list(map(Readback, drawn, server.ask_together(requests, what)))
 
     def sound() -> bool:
         crossed = any(r.foreign(shown.issued) for test in tests for r in test.readings)
         return not crossed and all(test.passed for test in tests[:-1])
 
-    def run(what: str, items: int = 1, paddings: tuple[int, ...] = (0,)) -> list[Reading]:
+    def run(what: str, items: int = 1, paddings: tuple[int, ...] = (0,)) -> list[Readback]:
         test = ReadingTest(what, [attempt(what, items, paddings)])
         tests.append(test)
         # Once the verdict is certain, a request is only sent for its token count.
@@ -165,7 +173,7 @@ def _differ(server: Probe, kind: str, count: int, shown: Shown) -> None:
     noun = _NOUNS[kind]
 
     def fresh() -> Media:
-        return medium(kind, server.numbers.draw())
+        return number_media(kind, server.numbers.draw())
 
     def ask(*media: Media) -> Exchange:
         request = media_request(server, kind, *media, tokens=8)
@@ -202,3 +210,17 @@ def _differ(server: Probe, kind: str, count: int, shown: Shown) -> None:
         shown.contrasts.append(contrast)
         if not contrast.passed:
             break
+
+
+def _distance(one: Exchange, other: Exchange) -> float:
+    """The widest gap in logprobs up to where the replies part. Plainly other text counts as 1."""
+    if not (one.logprobs and other.logprobs):
+        return float(one.text != other.text)
+    widest = 0.0
+    for a, b in aligned(one, other):
+        ours, theirs = a.top | {a.token: a.logprob}, b.top | {b.token: b.logprob}
+        # Two close rivals may change places on noise alone, and then measure as close.
+        for token in (a.token, b.token):
+            gap = abs(ours[token] - theirs[token]) if token in ours and token in theirs else 1.0
+            widest = max(widest, gap)
+    return widest
