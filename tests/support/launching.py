@@ -10,8 +10,12 @@ from pathlib import Path
 import psutil
 
 from servegate._plan.servers import Server
+from servegate._records.events import silent
 from servegate._records.finding import Scope
+from servegate._servers.configure import plan_config
+from servegate._servers.launch.launcher import LaunchRequest
 from servegate._servers.serve import serve
+from servegate._servers.workspace import Workspace
 
 MOCK = Path(__file__).with_name("mock_server.py")
 MOCK_COMMAND = f"{shlex.join([sys.executable, '-S', str(MOCK)])} --port {{port}}"
@@ -37,6 +41,20 @@ esac
 
 def serving(tmp_path, release=None, timeout=30, **keys):
     return serve(Scope("s", release), Server(**keys), logs=tmp_path / "logs", timeout=timeout)
+
+
+def launch_request(tmp_path, stack, **keys):
+    spec = Server(**keys)
+    return LaunchRequest(
+        scope=Scope("s"),
+        spec=spec,
+        config=plan_config(spec),
+        port=1,
+        log=tmp_path / "s.log",
+        stack=stack,
+        emit=silent,
+        workspace=Workspace(),
+    )
 
 
 def executable(path, text):

@@ -9,6 +9,7 @@ import re
 from collections import UserDict
 from collections.abc import Mapping
 
+from servegate._engines.launch import Pairing
 from servegate._engines.llama_cpp import LLAMA_CPP
 from servegate._engines.ollama import OLLAMA
 from servegate._engines.openai import OPENAI
@@ -17,6 +18,7 @@ from servegate._engines.sglang import SGLANG
 from servegate._engines.tgi import TGI
 from servegate._engines.transformers import TRANSFORMERS
 from servegate._engines.vllm import VLLM
+from servegate._engines.vllm.pairing import PAIRING
 from servegate._records.errors import UsageError, suggest
 from servegate._system.plugins import with_plugins
 
@@ -66,6 +68,12 @@ def _extended(engines: Mapping[str, Engine], plugin: str, setting: object) -> En
 
 
 ENGINES: Mapping[str, Engine] = _Table()
+
+
+def pairing_of(name: str | None) -> Pairing:
+    """A pair whose engine is not known, or has no pairing of its own, is taken for vLLM's."""
+    engine = ENGINES.get(name or "")
+    return (engine and engine.pairing) or PAIRING
 
 
 def engine_named(name: str) -> Engine:

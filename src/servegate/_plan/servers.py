@@ -180,3 +180,17 @@ class Server(Section, frozen=True, kw_only=True):
     def builds_parrot(self) -> bool:
         """Whether servegate makes this server's parrot, and chooses how it is served."""
         return bool(self.parrot) and self.managed and self.command is None
+
+
+class ResolvedServer(Server, frozen=True, kw_only=True):
+    """A server as one process runs it, with what its variant and its pair decide."""
+
+    # The names of its engine's settings that are switched on.
+    settings: tuple[str, ...] = ()
+    # Of one half of a pair that servegate starts.
+    role: Literal["prefill", "decode"] | None = None
+    side_channel_port: int | None = None
+
+
+def resolved(spec: Server) -> ResolvedServer:
+    return spec if isinstance(spec, ResolvedServer) else ResolvedServer(**structs.asdict(spec))

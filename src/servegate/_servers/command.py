@@ -1,8 +1,8 @@
 """A plan's `command`: any server, with `{port}` where its port goes."""
 
-import os
 import re
 import shlex
+from collections.abc import Mapping
 
 from servegate._plan.servers import Server
 from servegate._records.errors import RunnerError, UsageError
@@ -17,10 +17,10 @@ def fill(text: str, spec: Server, port: int, release: str | None) -> str:
     return re.sub(r"(?<!\$)\{(port|release|model)\}", lambda match: values[match[1]], text)
 
 
-def refuse_missing_backend(spec: Server) -> None:
+def refuse_missing_backend(spec: Server, inherited: Mapping[str, str]) -> None:
     """A gateway that gets no address dies, and that would look like its own fault."""
     command = spec.command or ""
-    given = {*os.environ, *spec.env, *re.findall(r"(\w+)=", command)}
+    given = {*inherited, *spec.env, *re.findall(r"(\w+)=", command)}
     reads = re.search(r"\$(SERVEGATE_URL\b|\{SERVEGATE_URL\})", command)
     if reads and "SERVEGATE_URL" not in given:
         raise RunnerError(

@@ -6,7 +6,7 @@ from servegate._plan.servers import Server
 from servegate._servers.detect import MODELS, get_page, listed_models
 from servegate._servers.live import target_for
 from servegate._servers.ready import ask_ready
-from servegate._servers.settings import remember_secrets
+from servegate._servers.secrets import remember_secrets
 from servegate._traffic.client.client import Client
 from servegate._traffic.client.target import base_url
 

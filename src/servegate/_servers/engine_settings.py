@@ -1,14 +1,14 @@
-"""The named settings in an engine's profile, as flags of a plan's server."""
+"""Switching on the named settings of a server's engine."""
 
 from collections.abc import Iterable
 
 from msgspec.structs import replace
 
 from servegate._engines.profile import EngineSetting
-from servegate._plan.servers import Server, Variant
+from servegate._plan.servers import Server, Variant, resolved
 from servegate._records.errors import UsageError, suggest
+from servegate._servers.configure import asked_config, plan_config
 from servegate._servers.releases import engine_of, launch_of
-from servegate._servers.settings import NAMED, asked_flags, given_flags, without_flags
 
 
 def settings_of(spec: Server) -> dict[str, EngineSetting]:
@@ -19,30 +19,32 @@ def settings_of(spec: Server) -> dict[str, EngineSetting]:
 
 
 def with_settings(spec: Server, names: Iterable[str]) -> Server:
-    """One variant of a server, with these settings too. They replace the same flags in `args`."""
-    known, args = settings_of(spec), spec.args
+    """The server with these settings too. They replace the same flags in `args`."""
     if not (added := [*names]):
         return spec
+    if not (known := settings_of(spec)):
+        raise UsageError("settings: this server has none; give its flags in `args`")
     for name in added:
-        if not known:
-            raise UsageError("settings: this server has none; give its flags in `args`")
         if name not in known:
             raise UsageError(f"settings: unknown setting '{name}'; {suggest(name, known)}")
-        args = without_flags(args, known[name].flags, launch_of(spec))
-    earlier = spec.variants.get(NAMED, Variant()).settings
-    variant = Variant(settings=[*dict.fromkeys([*earlier, *added])])
-    return replace(spec, args=args, variants={NAMED: variant})
-
-
-def is_free(spec: Server, setting: EngineSetting) -> bool:
-    """Whether the plan leaves every flag of this setting open."""
-    launch = launch_of(spec)
-    taken = set(asked_flags(spec, launch))
-    if spec.context_length:
-        taken.add(launch.options.get("context_length", ""))
-    return taken.isdisjoint(given_flags([*setting.flags], launch.aliases))
+    replaced = (flag for name in added for flag in known[name].flags)
+    server = resolved(spec)
+    return replace(
+        server,
+        args=plan_config(spec).of("user").without(*replaced).args,
+        settings=tuple(dict.fromkeys([*server.settings, *added])),
+    )
 
 
 def as_written(spec: Server) -> Server:
     """A resolved server as a plan would have it: its named settings are those of one variant."""
-    return spec
+    plain = Server(**{key: getattr(spec, key) for key in Server.__struct_fields__})
+    names = [*resolved(spec).settings]
+    return replace(plain, variants={"settings": Variant(settings=names)}) if names else plain
+
+
+def is_free(spec: Server, setting: EngineSetting) -> bool:
+    """Whether the plan leaves every flag of this setting open."""
+    if spec.context_length and launch_of(spec).options.get("context_length") in setting.flags:
+        return False
+    return not asked_config(spec).has(*setting.flags)

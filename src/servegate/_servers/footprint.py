@@ -6,8 +6,8 @@ from pathlib import Path
 
 from servegate._models.files import cached_folder, weight_bytes
 from servegate._plan.servers import Server
+from servegate._servers.configure import asked_config
 from servegate._servers.releases import launch_of
-from servegate._servers.settings import asked_flags
 
 # With a flag or a variable like these, the plan sizes the server or gives it a fixed port.
 _OWN_DEMANDS = re.compile(r"(?i)cache|mem|len\b|ctx|block|parallel|port\b|kv|specul|draft")
@@ -19,7 +19,7 @@ def can_share(spec: Server) -> bool:
         return False
     if spec.container_name or spec.context_length or spec.start_timeout < Server().start_timeout:
         return False
-    given = [*asked_flags(spec, launch_of(spec)), *spec.env]
+    given = [*asked_config(spec).names, *spec.env]
     return not any(map(_OWN_DEMANDS.search, given))
 
 

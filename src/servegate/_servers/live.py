@@ -18,8 +18,9 @@ from servegate._plan.servers import Server
 from servegate._records.errors import RunnerError, ServerError
 from servegate._records.exchange import Exchange
 from servegate._records.run import Fingerprint, ServerResult
+from servegate._servers.config import ServerConfig
 from servegate._servers.detect import read_value
-from servegate._servers.settings import api_key
+from servegate._servers.secrets import api_key
 from servegate._system.processes.faults import root_error
 from servegate._system.processes.process import Process
 from servegate._traffic.client.client import Client
@@ -33,6 +34,8 @@ class LiveServer:
     target: Target
     spec: Server
     result: ServerResult
+    # What we started it with.
+    config: ServerConfig = field(default_factory=ServerConfig)
     process: Process | None = None
     # The first request, if the server failed it, and the bytes that were sent.
     unready: Exchange | None = None

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from servegate._engines.transformers import TRANSFORMERS
 from servegate._models import files
+from servegate._models.model import model_of
 from servegate._plan.servers import Server
 from servegate._records.errors import UsageError
 from servegate._records.events import Emit, silent
@@ -25,7 +26,7 @@ OWN_CODE = TRANSFORMERS.name
 def validate_own_code(spec: Server) -> None:
     """Refuse a server whose model transformers could not be given."""
     lead = f"reference: {OWN_CODE} runs the model's own code"
-    if spec.parrot:
+    if model_of(spec).is_exact:
         raise UsageError(f"{lead}, which a parrot does not need: its answers are known")
     if not spec.model:
         raise UsageError(f"{lead}: give its `model`, as a name on the hub or a folder")

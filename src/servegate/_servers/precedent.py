@@ -1,15 +1,6 @@
-"""What earlier starts of a server, in a baseline or in this run, mean for the next."""
+"""The old form."""
 
-from collections.abc import Collection
+from servegate._servers.earlier import FIRST_START, EarlierStarts
 
-from msgspec import Struct
-
-
-class Precedent(Struct, frozen=True, kw_only=True):
-    # The baseline was measured in the precision that the engine chose.
-    engines_precision: bool = False
-    # The models that have answered, each with its revision.
-    served: Collection[tuple[str | None, str | None]] = ()
-
-
-NONE = Precedent()
+Precedent = EarlierStarts
+NONE = FIRST_START

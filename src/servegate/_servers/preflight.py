@@ -14,18 +14,18 @@ from servegate._plan.servers import Server, Source
 from servegate._records.errors import UsageError
 from servegate._records.finding import Scope
 from servegate._servers import containers
+from servegate._servers.configure import chosen_port, plan_config
 from servegate._servers.install import conda
 from servegate._servers.ports import port_in_use
 from servegate._servers.release_launch import kernels_left_out
 from servegate._servers.releases import (
-    Launcher,
+    LauncherName,
     choose_launcher,
     default_release,
     launch_of,
     no_program,
     takes_release,
 )
-from servegate._servers.settings import chosen_port
 from servegate._system.cache import is_finished
 from servegate._system.files import cache_dir
 from servegate._system.machine import available_gib, cpu_features, cpu_model, this_machine
@@ -55,7 +55,7 @@ def preflight(scope: Scope, spec: Server, *, copies: int = 1) -> list[Observatio
     else:
         found += _processor(spec, launch)
     found.append(_memory(launch.memory_gib * copies))
-    if port := chosen_port(spec, launch):
+    if port := chosen_port(plan_config(spec)):
         taken = port_in_use(port)
         found.append(Observation(not taken, f"port {port} is {'taken' if taken else 'free'}"))
     return found
@@ -79,7 +79,7 @@ def refuse_unknown_release(spec: Server, release: str | None) -> None:
 
 
 def _tools(
-    spec: Server, launch: Launch, launcher: Launcher, release: str | None
+    spec: Server, launch: Launch, launcher: LauncherName, release: str | None
 ) -> Iterator[Observation]:
     if launcher == "container":
         runtime = containers.find_runtime()

@@ -6,12 +6,13 @@ from typing import Literal
 from servegate._engines.launch import Launch
 from servegate._engines.profile import Engine
 from servegate._engines.table import DEFAULT_ENGINE, engine_named
+from servegate._models.model import model_of
 from servegate._plan.servers import Server, Source
 from servegate._records.errors import UsageError
 from servegate._servers.containers import find_runtime, has_tag
 from servegate._servers.install.conda import find_conda, releases_of
 
-Launcher = Literal["url", "command", "container", "binary", "python", "uv", "conda"]
+LauncherName = Literal["url", "command", "container", "binary", "python", "uv", "conda"]
 
 
 def engine_of(spec: Server) -> Engine:
@@ -28,7 +29,7 @@ def launch_of(spec: Server) -> Launch:
     return engine.launch
 
 
-def named_launcher(spec: Server) -> Launcher | None:
+def named_launcher(spec: Server) -> LauncherName | None:
     """The launcher that the plan decides. None leaves it to what the machine has."""
     source = spec.source or Source()
     if not spec.managed:
@@ -43,12 +44,12 @@ def named_launcher(spec: Server) -> Launcher | None:
         return "container"
     if source.package and source.package == launch_of(spec).conda_package:
         return "conda"
-    if source != Source() or spec.miniature:
+    if source != Source() or model_of(spec).built_as == "miniature":
         return "uv"
     return "container" if spec.container_name else None
 
 
-def choose_launcher(spec: Server, release: str | None) -> Launcher:
+def choose_launcher(spec: Server, release: str | None) -> LauncherName:
     if named := named_launcher(spec):
         return named
     launch = launch_of(spec)

@@ -7,22 +7,25 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
 from servegate._engines.profile import Engine
 from servegate._engines.table import DEFAULT_ENGINE
+from servegate._models.files import cached_commit
+from servegate._models.model import model_of
 from servegate._plan.servers import Server
 from servegate._records.errors import RunnerError, ServerError, UsageError
 from servegate._records.events import Emit, Step, silent
 from servegate._records.exchange import Exchange
 from servegate._records.finding import Scope
 from servegate._records.run import ServerResult
-from servegate._servers.choices import setup_of
+from servegate._servers.configure import chosen_port, plan_config
 from servegate._servers.detect import MODELS, detect_engine, listed_models, read_value
+from servegate._servers.earlier import FIRST_START, EarlierStarts
 from servegate._servers.live import LiveServer, target_for
 from servegate._servers.ports import LOOPBACK, claim_port
-from servegate._servers.precedent import NONE, Precedent
 from servegate._servers.ready import (
     Startup,
     ask_ready,
@@ -31,13 +34,16 @@ from servegate._servers.ready import (
     refuse_misdirected,
     wait_until_warm,
 )
-from servegate._servers.releases import choose_launcher, launch_of
-from servegate._servers.settings import chosen_port, remember_secrets
-from servegate._system.processes.process import supervise
+from servegate._servers.releases import choose_launcher
+from servegate._servers.secrets import remember_secrets
+from servegate._servers.workspace import Workspace
 from servegate._system.secrets import redact, shown
 from servegate._system.text import shorten
 from servegate._traffic.client.client import Client, Reply
 from servegate._traffic.client.target import Target, base_url
+
+if TYPE_CHECKING:
+    from servegate._servers.launch.launcher import Launcher
 
 # Called with the model's files, if they are here, once all is prepared. It may delay the start.
 Admit = Callable[[Path | None], None]
@@ -52,113 +58,96 @@ def serve(
     timeout: float,
     emit: Emit = silent,
     port: int | None = None,
-    precedent: Precedent = NONE,
+    earlier: EarlierStarts = FIRST_START,
     admit: Admit | None = None,
+    workspace: Workspace | None = None,
 ) -> Iterator[LiveServer]:
     """Raises ServerError or RunnerError. A first request that merely fails is `unready`."""
     remember_secrets(spec)
-    with ExitStack() as stack:
-        if spec.url:
-            emit(Step(scope, f"connecting to {base_url(spec.url)}", "starting"))
-            live = _new_server(scope, spec, base_url(spec.url), timeout)
-            _meet(live, None)
-            yield live
-        else:
-            yield _launch(scope, spec, logs, timeout, emit, port, precedent, admit, stack)
-
-
-def _launch(
-    scope: Scope,
-    spec: Server,
-    logs: Path,
-    timeout: float,
-    emit: Emit,
-    port: int | None,
-    precedent: Precedent,
-    admit: Admit | None,
-    stack: ExitStack,
-) -> LiveServer:
+    if spec.url:
+        emit(Step(scope, f"connecting to {base_url(spec.url)}", "starting"))
+        live = _new_server(scope, spec, base_url(spec.url), timeout)
+        _meet(live, None)
+        yield live
+        return
     # Attaching to a URL needs none of the installer, and `bench` must start fast.
-    from servegate._servers.launch.gguf import with_gguf
-    from servegate._servers.launch.launchers import LAUNCHERS, Order
-    from servegate._servers.launch.miniature import doubt_about, doubted_start, doubting
-    from servegate._servers.launch.parrot import lent_revision, with_parrot
+    from servegate._servers.launch.launcher import LaunchRequest
+    from servegate._servers.launch.launchers import prepare
 
+    config = plan_config(spec)
     if spec.command is None:
         spec = replace(spec, engine=spec.engine or DEFAULT_ENGINE)
-        port = chosen_port(spec, launch_of(spec)) or port
-    launcher = choose_launcher(spec, scope.release)
-    log = unused_log(logs, scope)
-    setup_log = log.with_suffix(".setup.log")
-    port = claim_port(port)
-    served = with_parrot(scope, spec, stack, emit) if spec.builds_parrot else spec
-    served, commit = with_gguf(scope, served, setup_log, stack, emit)
-    start = LAUNCHERS[launcher](
-        Order(
+        port = chosen_port(config) or port
+    name = choose_launcher(spec, scope.release)
+    with ExitStack() as stack:
+        request = LaunchRequest(
             scope=scope,
-            spec=served,
-            port=port,
-            setup_log=setup_log,
+            spec=spec,
+            config=config,
+            revision=spec.revision,
+            port=claim_port(port),
+            log=unused_log(logs, scope),
             stack=stack,
             emit=emit,
-            precedent=precedent,
+            workspace=workspace or Workspace(),
+            earlier=earlier,
         )
-    )
-    live = _new_server(scope, spec, f"http://{LOOPBACK}:{port}", timeout)
-    live.target = replace(live.target, model=start.model or live.target.model)
-    live.python, live.model_folder = start.python, start.model_folder
-    if admit:
-        local = Path(str(served.model)).expanduser()
-        admit(start.model_folder or (local if local.exists() else None))
-    emit(Step(scope, "starting", "starting"))
-    doubt = doubt_about(spec, start.revision, start.model_folder, precedent)
-    setup = doubting(setup_of(spec, launcher, start.argv, start.env), doubt)
-    began = time.monotonic()
-    running, cwd = stack.enter_context(ExitStack()), start.cwd or Path.cwd()
+        launcher, config = prepare(name, request)
+        if admit:
+            local = Path(str(launcher.request.spec.model)).expanduser()
+            admit(launcher.model_folder or (local if local.exists() else None))
+        live = _new_server(scope, spec, f"http://{LOOPBACK}:{request.port}", timeout)
+        live.config, live.result = config, replace(live.result, launcher=name)
+        _start(live, launcher)
+        yield live
 
-    def run_process() -> Startup:
+
+def _start(live: LiveServer, launcher: "Launcher") -> None:
+    """Start the server until it answers, and leave it able to start again."""
+    from servegate._servers.launch.miniature import doubted_start
+
+    request, spec = launcher.request, live.spec
+    contained = live.result.launcher == "container"
+    running = request.stack.enter_context(ExitStack())
+
+    def launch() -> None:
         running.close()
-        live.process = running.enter_context(
-            supervise(start.argv, start.environ, log, cwd=cwd, cleanup=start.cleanup, setup=setup)
-        )
-        return Startup(live.process, spec.start_timeout, emit, contained=launcher == "container")
-
-    def load(startup: Startup) -> None:
-        if start.load:
-            startup.load_model(Client(live.target), start.load, start.environ, setup_log)
+        live.process = running.enter_context(launcher.start(live.config))
+        startup = Startup(live.process, spec.start_timeout, request.emit, contained=contained)
+        if load := launcher.load_command(live.config):
+            startup.load_model(Client(live.target), load.argv, load.environ, request.setup_log)
+        _meet(live, startup)
 
     def relaunch() -> None:
-        load(startup := run_process())
-        _meet(live, startup)
+        launch()
         if live.unready:
             raise ServerError(f"its first completion failed: {live.unready.error}")
 
-    startup, live.relaunch = run_process(), relaunch
+    live.target = replace(live.target, model=launcher.model_name or live.target.model)
+    live.python, live.model_folder = launcher.python, launcher.model_folder
+    live.relaunch = relaunch
+    # The server's own log begins with its process.
+    logs = [request.log, *filter(Path.exists, [request.setup_log])]
     live.result = replace(
         live.result,
-        launcher=launcher,
-        revision=start.revision
-        or commit
-        or (lent_revision(spec) if spec.builds_parrot else spec.revision),
-        version=start.version,
-        image_digest=start.image_digest,
-        args=[redact(argument) for argument in start.args],
-        env=shown(start.env, spec.secrets),
-        dependencies=start.dependencies,
-        logs=[f"{logs.name}/{path.name}" for path in (log, setup_log) if path.exists()],
+        revision=launcher.revision or request.revision,
+        version=launcher.version,
+        image_digest=launcher.image_digest,
+        args=[redact(argument) for argument in live.config.args],
+        env=shown(live.config.env, spec.secrets),
+        dependencies=launcher.dependencies,
+        logs=[f"{path.parent.name}/{path.name}" for path in logs],
     )
-    with doubted_start(live, doubt):
-        load(startup)
-        _meet(live, startup)
+    request.emit(Step(request.scope, "starting", "starting"))
+    began = time.monotonic()
+    with doubted_start(live, launcher.doubt):
+        launch()
     live.result = replace(live.result, start_s=round(time.monotonic() - began, 2))
-    if launcher == "container" and not (spec.parrot or commit):
-        from servegate._models.files import cached_commit
-
+    if contained and request.spec.model == spec.model:
         # The engine fetched the model itself, into the hub cache that we mounted.
         live.result = replace(live.result, revision=cached_commit(spec.model or "", spec.revision))
     # Peak memory can be read only from a living process, so read it once before any crash.
     live.describe()
-    return live
 
 
 def _new_server(scope: Scope, spec: Server, url: str, timeout: float) -> LiveServer:
@@ -186,7 +175,7 @@ def _meet(live: LiveServer, startup: Startup | None) -> None:
         live.target = replace(live.target, engine=_engine_of(client, page))
     if page.status is not None:
         wait_until_warm(client, live.target.engine, startup)
-    if spec.model is None and listed and not spec.builds_parrot:
+    if spec.model is None and listed and model_of(spec).built_as != "parrot":
         live.target = replace(live.target, model=listed[0])
         if listed[1:]:
             live.notes.append(

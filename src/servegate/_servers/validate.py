@@ -3,44 +3,48 @@
 import glob
 import os
 import re
-import shutil
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TypeVar
 
 from servegate._engines.launch import Launch, Option
-from servegate._engines.table import DEFAULT_ENGINE, engine_named
+from servegate._engines.table import engine_named
 from servegate._models.files import is_path
+from servegate._models.model import model_of
 from servegate._plan.servers import Server, Source
 from servegate._records.errors import UsageError
 from servegate._servers.command import command_words
+from servegate._servers.config import ServerConfig
+from servegate._servers.configure import chosen_port, plan_config
 from servegate._servers.launch.gguf import may_need_converting
 from servegate._servers.launch.modelfile import validate_modelfile
 from servegate._servers.live import target_for
 from servegate._servers.release_launch import refuse_too_old
-from servegate._servers.releases import launch_of, named_launcher, takes_release
-from servegate._servers.settings import api_key, chosen_port, given_flags, remember_secrets
+from servegate._servers.releases import engine_of, launch_of, named_launcher, takes_release
+from servegate._servers.secrets import api_key, remember_secrets
+from servegate._servers.workspace import Workspace
 from servegate._traffic.client.client import Client
 from servegate._traffic.client.target import backend_url, base_url
 
 T = TypeVar("T")
 
-_SETTINGS: tuple[Option, ...] = ("chat_template", "context_length", "thread_binding")
-_FOR_AN_ENGINE = ("source", "miniature", "container_name", *_SETTINGS)
+_OPTIONS: tuple[Option, ...] = ("chat_template", "context_length", "thread_binding")
+_FOR_AN_ENGINE = ("source", "miniature", "container_name", *_OPTIONS)
 _FOR_A_PROCESS = ("build", "command", "args", "env", "gpus", "start_timeout", "variants", "log")
 _FOR_A_URL = ("ca_file", "client_cert", "client_key")
 _SECRET_FLAGS = ("--api-key", "--admin-api-key", "--hf-token", "-hft")
 
 
-def validate_server(spec: Server) -> None:
+def validate_server(spec: Server, workspace: Workspace | None = None) -> None:
     """Raise UsageError for a key that would be ignored, a missing file or an unset API key."""
     remember_secrets(spec)
+    workspace, is_parrot = workspace or Workspace(), model_of(spec).is_exact
     if spec.engine is not None:
         _keyed("engine", engine_named, spec.engine)
-    if spec.parrot:
+    if is_parrot:
         _check_parrot(spec)
     # A parrot's template tells the checks how it writes calls, whoever serves it.
-    unused = [key for key in _FOR_AN_ENGINE if not (spec.parrot and key == "chat_template")]
+    unused = [key for key in _FOR_AN_ENGINE if not (is_parrot and key == "chat_template")]
     if spec.url is not None:
         _refuse(spec, (*unused, *_FOR_A_PROCESS), "a server at a url is running already")
     else:
@@ -49,10 +53,10 @@ def validate_server(spec: Server) -> None:
         if spec.command is None:
             _refuse(spec, ["replicas"], "servegate starts one")
             _refuse(spec, ["backends"], "they are for a gateway, at a url or from a command")
-            _check_engine(spec, _keyed("engine", launch_of, spec))
+            _check_engine(spec, _keyed("engine", launch_of, spec), workspace)
         else:
             _refuse(spec, unused, "the command alone decides how the server starts")
-            _check_command(spec)
+            _check_command(spec, workspace)
     if spec.releases[1:] and not takes_release(spec):
         raise UsageError(
             "releases would all test the same server: give one at most"
@@ -69,9 +73,11 @@ def _check_parrot(spec: Server) -> None:
     _refuse(spec, ["miniature"], "a parrot has weights of its own")
     if spec.modalities != ["text"]:
         raise UsageError("modalities: a parrot takes text alone")
-    if spec.builds_parrot and not spec.model:
+    if model_of(spec).built_as != "parrot":
+        return
+    if not spec.model:
         _refuse(spec, ["revision"], "this parrot has no `model`")
-    elif spec.builds_parrot and (".gguf" in str(spec.model) or ":" in str(spec.model)):
+    elif ".gguf" in spec.model or ":" in spec.model:
         raise UsageError(
             "model: a parrot takes its tokenizer from a repository or a folder with "
             "tokenizer.json, and not from a GGUF file"
@@ -109,7 +115,7 @@ def _check_environment(spec: Server) -> None:
         raise UsageError("gpus: give `all` alone, or a list of devices")
 
 
-def _check_command(spec: Server) -> None:
+def _check_command(spec: Server, workspace: Workspace) -> None:
     program = _keyed("command", command_words, spec, 0, "{release}")[0]
     templates = " ".join([spec.command or "", *spec.args, *spec.env.values()])
     if "{port}" not in templates:
@@ -118,26 +124,23 @@ def _check_command(spec: Server) -> None:
         if re.search(rf"(?<!\$)\{{{name}\}}", templates) and not value:
             raise UsageError(f"command has {{{name}}}, but no {name} is given")
     made_later = spec.build or "{release}" in program
-    if not made_later and not shutil.which(program, path=spec.env.get("PATH")):
-        why = "is not executable" if Path(program).is_file() else "was not found"
+    if not made_later and not workspace.which(program, spec.env.get("PATH")):
+        why = "is not executable" if (workspace.cwd / program).is_file() else "was not found"
         raise UsageError(f"command: the program {program} {why}")
 
 
-def _check_engine(spec: Server, launch: Launch) -> None:
-    engine, source, launcher = (
-        spec.engine or DEFAULT_ENGINE,
-        spec.source or Source(),
-        named_launcher(spec),
-    )
-    if not (spec.model or spec.parrot):
+def _check_engine(spec: Server, launch: Launch, workspace: Workspace) -> None:
+    engine, source = engine_of(spec).name, spec.source or Source()
+    launcher, built_as = named_launcher(spec), model_of(spec).built_as
+    if not (spec.model or built_as == "parrot"):
         raise UsageError(
             f"model is needed to start {engine}: name one in the plan, or with --model"
         )
     if spec.model and is_path(spec.model):
         _need_file("model", Path(spec.model).expanduser())
         _refuse(spec, ["revision"], "the model is on disk")
-    lacking = [key for key in _SETTINGS if key not in launch.options]
-    if spec.parrot or launch.modelfile:
+    lacking = [key for key in _OPTIONS if key not in launch.options]
+    if built_as == "parrot" or launch.modelfile:
         # The template goes into the parrot's files, or into the Modelfile.
         lacking = [key for key in lacking if key != "chat_template"]
     elif launch.package:
@@ -173,20 +176,22 @@ def _check_engine(spec: Server, launch: Launch) -> None:
         _refuse(spec, ["container_name"], "this server does not run in a container")
     elif not launch.image:
         raise UsageError(f"source: {engine} has no image; start yours with `command`")
-    _check_source(spec, source, launch)
-    if spec.model and (spec.miniature or not is_path(spec.model)):
+    _check_source(spec, source, launch, workspace)
+    if spec.model and (built_as == "miniature" or not is_path(spec.model)):
         from servegate._models.miniature.build import validate_miniature
 
         validate_miniature(spec)
-    chosen_port(spec, launch)
+    chosen_port(plan_config(spec))
     every = [*spec.args, *(word for variant in spec.variants.values() for word in variant.args)]
-    if flag := next((name for name in given_flags(every, {}) if name in _SECRET_FLAGS), None):
+    if flag := next(
+        (name for name in ServerConfig.parse(every).names if name in _SECRET_FLAGS), None
+    ):
         raise UsageError(
             f"args: {flag} would show its secret in the process list; use `api_key_env` or `env`"
         )
 
 
-def _check_source(spec: Server, source: Source, launch: Launch) -> None:
+def _check_source(spec: Server, source: Source, launch: Launch, workspace: Workspace) -> None:
     releases = [release.release for release in spec.releases] or [launch.default_release or ""]
     if source.package and not re.fullmatch(r"[A-Za-z0-9][\w.-]*", source.package):
         raise UsageError("source: package takes a name alone; its versions go in `releases`")
@@ -210,7 +215,7 @@ def _check_source(spec: Server, source: Source, launch: Launch) -> None:
             # Its files are checked once they are built.
             continue
         for program in filter(None, (source.python, source.binary)):
-            if not shutil.which(path := str(program).replace("{release}", release)):
+            if not workspace.which(path := str(program).replace("{release}", release)):
                 raise UsageError(f"source: {path} is missing, or not executable")
         if source.wheel and "://" not in source.wheel and release != "latest":
             _need_match(source.wheel.replace("{release}", release))

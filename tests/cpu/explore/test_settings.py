@@ -1,7 +1,5 @@
 """A variant's engine settings: their flags, and the proof that they took effect."""
 
-from pathlib import Path
-
 import pytest
 
 from servegate._checks import scrape
@@ -15,12 +13,11 @@ from servegate._records.finding import Scope
 from servegate._run.resolve.matrix import matrix, slots_of
 from servegate._run.resolve.options import Options
 from servegate._run.resolve.plans import resolve_plan
-from servegate._servers.choices import setup_of
+from servegate._servers.blame import setup_of
 from servegate._servers.engine_settings import is_free, with_settings
-from servegate._servers.launch.launchers import container_words
-from servegate._servers.launch.parrot import serving
+from servegate._servers.launch.container import container_config
+from servegate._servers.launch.parrot import parrot_config
 from servegate._servers.serve import serve
-from servegate._servers.settings import given_flags
 from support.cli import servegate
 from support.inspecting import probe_all
 from support.mock_server import MockServer
@@ -29,8 +26,8 @@ from support.plans import write_plan
 
 def launched(spec):
     """The flags and the environment of this parrot, and whose choice they are."""
-    words, args, env = container_words(serving(spec, Path("/parrot")), "127.0.0.1", 1)
-    return given_flags(args, {}), env, setup_of(spec, "container", words, env)
+    config = container_config(spec, parrot_config(spec))
+    return config.values, config.env, setup_of(spec, config, config.args)
 
 
 def varied(args=(), **variant):

@@ -9,19 +9,16 @@ import pytest
 
 from servegate._models import sources
 from servegate._models.files import read_config
-from servegate._plan.servers import Server
 from servegate._records.errors import UsageError
-from servegate._records.events import silent
-from servegate._records.finding import Scope
 from servegate._servers.launch.parrot import with_parrot
-from servegate._servers.settings import given_flags
+from support.launching import launch_request
 
 
 @pytest.fixture
 def built(tmp_path, monkeypatch):
     monkeypatch.setenv("SERVEGATE_CACHE", str(tmp_path))
     with ExitStack() as stack:
-        yield lambda **keys: with_parrot(Scope("p"), Server(parrot=True, **keys), stack, silent)
+        yield lambda **keys: with_parrot(launch_request(tmp_path, stack, parrot=True, **keys))
 
 
 @pytest.mark.parametrize(
@@ -38,7 +35,7 @@ def built(tmp_path, monkeypatch):
     ],
 )
 def test_it_has_the_positions_that_the_plan_asks_for(built, keys, positions):
-    path = Path(built(**keys).model)
+    path = Path(built(**keys).spec.model)
     if path.is_dir():
         assert read_config(path)["max_position_embeddings"] == positions
     else:
@@ -46,9 +43,8 @@ def test_it_has_the_positions_that_the_plan_asks_for(built, keys, positions):
 
 
 def test_each_of_many_slots_gets_a_whole_context(built):
-    assert given_flags(built(engine="llama.cpp", args=["-np", "64"]).args, {})["--ctx-size"] == str(
-        64 * 4096
-    )
+    config = built(engine="llama.cpp", args=["-np", "64"]).config
+    assert config.value("--ctx-size") == str(64 * 4096)
 
 
 @pytest.mark.parametrize(
@@ -89,7 +85,7 @@ def test_a_fix_to_any_code_that_builds_a_model_changes_its_key(
 
 
 def test_other_code_builds_another_parrot(built, monkeypatch):
-    first = built(engine="vllm").model
-    assert built(engine="vllm").model == first
+    first = built(engine="vllm").spec.model
+    assert built(engine="vllm").spec.model == first
     monkeypatch.setattr("servegate._models.parrot.build.source_digest", lambda builder: b"fixed")
-    assert built(engine="vllm").model != first
+    assert built(engine="vllm").spec.model != first

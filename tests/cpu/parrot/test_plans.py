@@ -169,5 +169,5 @@ def test_kubernetes_runs_a_parrot_in_its_pod_and_deploys_none(workdir):
     ],
 )
 def test_vllm_compiles_nothing_for_a_plain_parrot_on_a_cpu(keys, value):
-    served = parrot_launch.serving(Server(engine="vllm", parrot=True, **keys), Path("parrot"))
+    served = parrot_launch.parrot_config(Server(engine="vllm", parrot=True, **keys))
     assert served.env.get("TORCH_COMPILE_DISABLE") == value

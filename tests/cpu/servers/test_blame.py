@@ -9,10 +9,12 @@ import pytest
 from servegate._plan.servers import Server, Source
 from servegate._records.errors import RunnerError, ServerError
 from servegate._records.finding import Scope
-from servegate._servers.choices import setup_of
-from servegate._servers.launch.launchers import container_words
+from servegate._servers.blame import setup_of
+from servegate._servers.configure import plan_config
+from servegate._servers.launch.container import container_config, image_args
 from servegate._servers.preflight import preflight
 from servegate._system.processes import faults
+from servegate._system.processes.blame import USERS_OWN
 from support.cli import servegate
 from support.launching import container_engine, executable, publish, serving
 from support.plans import write_plan
@@ -46,8 +48,10 @@ OWN_WHEEL = {"source": Source(wheel="mine.whl")}
 
 def explain(log, status=1, launcher="container", **keys):
     spec = Server(**{"engine": "vllm", "model": "org/m"} | keys)
-    words, _, env = container_words(spec, "0.0.0.0", 1)
-    setup = setup_of(spec, launcher, words, env)
+    config = container_config(spec, plan_config(spec))
+    words = image_args(spec, config, "0.0.0.0", 1)
+    ours = setup_of(spec, config, words, in_container=launcher == "container")
+    setup = USERS_OWN if launcher == "command" else ours
     return faults.explain(log.splitlines(), status, faults.oom_kills(), setup)
 
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from servegate._servers import settings
+from servegate._servers import configure
 from servegate._servers.launch import precision
 from support.cli import findings, read_run, servegate
 from support.launching import executable
@@ -32,7 +32,7 @@ def python(workdir):
 @pytest.fixture
 def run(workdir, python, monkeypatch):
     """Runs a plan on a CPU that has bfloat16."""
-    for module in (precision, settings):
+    for module in (precision, configure):
         monkeypatch.setattr(module, "cpu_features", lambda: {"avx2", "avx512_bf16"})
 
     def run(*options, config=None, **keys):

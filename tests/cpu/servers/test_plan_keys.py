@@ -7,7 +7,7 @@ from servegate._engines.table import ENGINES
 from servegate._plan.servers import Release, Server, Source
 from servegate._records.errors import UsageError
 from servegate._records.finding import Scope
-from servegate._servers import preflight, settings
+from servegate._servers import configure, preflight
 from servegate._servers.containers import image_name, run_command
 from servegate._servers.ports import free_port
 from servegate._servers.releases import default_release
@@ -86,15 +86,16 @@ def test_a_good_server_has_its_default_release(keys, release):
 
 def vllm_settings(config=None, **keys):
     spec = Server(**VLLM | keys)
-    args, env = settings.engine_settings(ENGINES["vllm"].launch, spec, config or {}, {})
-    return " ".join(args), env
+    asked, launch = configure.plan_config(spec), ENGINES["vllm"].launch
+    whole = configure.with_engine_defaults(asked, spec, launch, config or {}, {})
+    return " ".join(whole.args), whole.env
 
 
 @pytest.mark.parametrize(
     ("cores", "parrot", "threads"), [(4, False, 4), (4, True, 3), (1, True, 1)]
 )
 def test_the_parrot_leaves_a_core_free(monkeypatch, cores, parrot, threads):
-    monkeypatch.setattr(settings, "usable_cores", lambda: cores)
+    monkeypatch.setattr(configure, "usable_cores", lambda: cores)
     assert vllm_settings(parrot=parrot)[1]["OMP_NUM_THREADS"] == str(threads)
 
 
@@ -120,7 +121,7 @@ def test_defaults_follow_the_model_and_the_machine(monkeypatch):
     assert "--max-model-len 448" in vllm_settings({"max_target_positions": 448})[0]
     assert vllm_settings(env={"VLLM_CPU_KVCACHE_SPACE": "4"})[1]["VLLM_CPU_KVCACHE_SPACE"] == "4"
     for features, needed in (({"avx2"}, True), ({"avx512_bf16"}, False)):
-        monkeypatch.setattr(settings, "cpu_features", lambda features=features: features)
+        monkeypatch.setattr(configure, "cpu_features", lambda features=features: features)
         assert ("--dtype float32" in vllm_settings()[0]) == needed
 
 

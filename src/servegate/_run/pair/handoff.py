@@ -8,20 +8,12 @@ from msgspec.structs import replace
 
 from servegate._checks.handoff import Handoff, Transfer, decoded, remote_blocks, shortfall
 from servegate._checks.scrape import scrape
+from servegate._engines.table import pairing_of
 from servegate._records.request import Request
 from servegate._traffic.client.client import Client
 
 # vLLM can count a transfer a moment after the answer has ended.
 SETTLE_SECONDS = 5.0
-_BY_SOURCE = "vllm:prompt_tokens_by_source_total"
-# `external_prefix_cache_hits_total` is of no use here: it also grows when the transfer fails.
-_COUNTERS: dict[str, tuple[str, dict[str, str]]] = {
-    "bytes": ("vllm:nixl_bytes_transferred_sum", {}),
-    "failed": ("vllm:nixl_num_failed_transfers_total", {}),
-    "transfers": ("vllm:nixl_bytes_transferred_count", {}),
-    "remote_tokens": (_BY_SOURCE, {"source": "external_kv_transfer"}),
-    "cached_tokens": (_BY_SOURCE, {"source": "local_cache_hit"}),
-}
 Counters = dict[str, float | None]
 
 
@@ -70,7 +62,8 @@ def read_counters(decoder: Client) -> Counters | str:
     reading = scrape(decoder)
     if (metrics := reading.metrics) is None:
         return reading.problem
-    return {key: metrics.total(name, **labels) for key, (name, labels) in _COUNTERS.items()}
+    counters = pairing_of(decoder.target.engine.name).counters
+    return {key: metrics.total(name, **labels) for key, (name, labels) in counters.items()}
 
 
 def transfer_since(
@@ -78,11 +71,12 @@ def transfer_since(
 ) -> Transfer | str:
     """How the counters grew, once they account for every answer or have had time to."""
     answers, deadline = decoded(handoffs), time.monotonic() + SETTLE_SECONDS
+    counters = pairing_of(decoder.target.engine.name).counters
     while True:
         after = read_counters(decoder)
         if isinstance(before, str) or isinstance(after, str):
             return before if isinstance(before, str) else str(after)
-        if absent := [_COUNTERS[key][0] for key in ("bytes", "failed") if after[key] is None]:
+        if absent := [counters[key][0] for key in ("bytes", "failed") if after[key] is None]:
             return f"/metrics has no {' or '.join(absent)}"
         growth = Transfer(
             **{key: now - (before[key] or 0) for key, now in after.items() if now is not None}

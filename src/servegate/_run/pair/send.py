@@ -9,6 +9,7 @@ from servegate._checks.aiming import Aimer, CannotAim
 from servegate._checks.basic.kv_answer import kv_answer
 from servegate._checks.handoff import Handoff, PairEvidence
 from servegate._checks.outcomes import Unjudged, Wrong
+from servegate._models.model import model_of
 from servegate._models.parrot.build import format_of
 from servegate._plan.cases import Case
 from servegate._plan.servers import Pair
@@ -43,6 +44,7 @@ def run_prefill_decode(
 ) -> tuple[CaseResult, list[Finding]]:
     """The decode requests are the timed ones. One whose prefill failed counts as unsent."""
     pair, watch = live.spec.pair or Pair(), watch or live.watch
+    model = model_of(live.spec)
     decoder = Client(live.target, record=record, watch=watch)
     prefill, front = None, decoder
     if pair.router:
@@ -54,7 +56,7 @@ def run_prefill_decode(
         case,
         salt=salt,
         count_tokens=token_counter(decoder, live.spec.tokenizer),
-        allow_empty=bool(live.spec.miniature),
+        allow_empty=model.built_as == "miniature",
         emit=emit,
     )
     named: dict[str, Any] = {
@@ -67,14 +69,14 @@ def run_prefill_decode(
     # A wave at a time, because the prefill server holds its blocks only for a while.
     waves = [range(len(handoffs))[at : at + width] for at in range(0, len(handoffs), width)]
 
-    scripts = [_script(salt, index) for index in range(case.requests) if live.spec.parrot]
+    scripts = [_script(salt, index) for index in range(case.requests) if model.is_exact]
     try:
         requests = _scripted(decoder, live, workload, scripts) or [
             _distinct(workload, index) for index in range(case.requests)
         ]
     except CannotAim as problem:
         message = f"the parrot cannot be aimed on one server alone: {problem.message}"
-        ours = live.spec.builds_parrot and not (live.spec.model or live.spec.chat_template)
+        ours = model.built_as == "parrot" and not (live.spec.model or live.spec.chat_template)
         outcome = Wrong("script", message, problem.reply) if ours else Unjudged(message)
         unsent = CaseResult(**named, planned=case.requests, unsent=case.requests)
         return unsent, [kv_answer.finding(scope, outcome)]

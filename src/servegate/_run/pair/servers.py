@@ -1,36 +1,34 @@
 """A vLLM prefill/decode pair: two ordinary servers, held and reported as one."""
 
 import dataclasses
-import json
 import re
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import Literal
 
 from msgspec.structs import replace
 
-from servegate._engines.table import engine_named
-from servegate._plan.servers import Pair, Role, Server, Variant
+from servegate._engines.table import ENGINES, engine_named, pairing_of
+from servegate._plan.servers import Pair, Role, Server, Variant, resolved
 from servegate._records.errors import RunnerError, ServerError, UsageError
 from servegate._records.events import Emit, silent
 from servegate._records.finding import Scope
 from servegate._records.run import ServerResult
+from servegate._servers.config import ServerConfig
+from servegate._servers.configure import plan_config
+from servegate._servers.earlier import FIRST_START, EarlierStarts
 from servegate._servers.live import LiveServer
-from servegate._servers.ports import LOOPBACK, claim_port, port_in_use
-from servegate._servers.precedent import NONE, Precedent
+from servegate._servers.ports import claim_port, port_in_use
 from servegate._servers.preflight import Observation, preflight
+from servegate._servers.secrets import remember_secrets
 from servegate._servers.serve import serve
-from servegate._servers.settings import given_flags, remember_secrets
 from servegate._servers.validate import validate_server
-from servegate._system.machine import usable_cores
+from servegate._servers.workspace import Workspace
 from servegate._traffic.client.target import base_url
 
-_KV_ROLES = {"prefill": "kv_producer", "decode": "kv_consumer"}
-_KV_CONFIG = "--kv-transfer-config"
-_SIDE_PORT = "VLLM_NIXL_SIDE_CHANNEL_PORT"
-# vLLM's 30 s can run out while a cold decoder on a CPU is still compiling its kernels.
-_LEASE_SECONDS = 300
+_ROLES: tuple[Literal["prefill", "decode"], ...] = ("prefill", "decode")
 
 
 @dataclasses.dataclass(kw_only=True)
@@ -86,7 +84,8 @@ def serve_pair(
     logs: Path,
     timeout: float,
     emit: Emit = silent,
-    precedent: Precedent = NONE,
+    earlier: EarlierStarts = FIRST_START,
+    workspace: Workspace | None = None,
 ) -> Iterator[LiveServer]:
     """The halves start in turn: together on a small machine, each is several times slower."""
     remember_secrets(spec)
@@ -97,8 +96,7 @@ def serve_pair(
             try:
                 half = _half(spec, name, role)
                 if spec.managed:
-                    side = str(claim_port(role.side_channel_port))
-                    half = replace(half, env=half.env | {_SIDE_PORT: side})
+                    half = replace(half, side_channel_port=claim_port(role.side_channel_port))
                 halves[name] = stack.enter_context(
                     serve(
                         named,
@@ -107,7 +105,8 @@ def serve_pair(
                         timeout=timeout,
                         emit=emit,
                         port=role.port,
-                        precedent=precedent,
+                        earlier=earlier,
+                        workspace=workspace,
                     )
                 )
             except (ServerError, RunnerError) as error:
@@ -129,35 +128,21 @@ def serve_pair(
 
 
 def _half(spec: Server, name: str, role: Role) -> Server:
-    """One half as a plain server. The role's settings win, then the server's, then ours."""
+    """One half as a plain server. The role's flags and variables win over the server's."""
     if not spec.managed:
         return replace(spec, pair=None, url=role.url)
-    args = [*spec.args, *role.args]
-    if _KV_CONFIG not in given_flags(args, {}):
-        config = {
-            "kv_connector": "NixlConnector",
-            "kv_role": _KV_ROLES[name],
-            **({} if role.gpus else {"kv_buffer_device": "cpu"}),
-            "kv_connector_extra_config": {"kv_lease_duration": _LEASE_SECONDS},
-        }
-        args = [_KV_CONFIG, json.dumps(config), *args]
-    env = {"VLLM_NIXL_SIDE_CHANNEL_HOST": LOOPBACK}
-    if not role.gpus:
-        env |= {"UCX_TLS": "tcp,self", "UCX_NET_DEVICES": "lo"}
-        if not spec.thread_binding:
-            # An idle NIXL worker spins, so each half keeps to its share of the cores.
-            env["OMP_NUM_THREADS"] = str(max(1, usable_cores() // 2))
     return replace(
-        spec,
+        resolved(spec),
         pair=None,
-        args=args,
-        env=env | spec.env | role.env,
+        role=name,
+        args=[*spec.args, *role.args],
+        env=spec.env | role.env,
         gpus=role.gpus,
         container_name=spec.container_name and f"{spec.container_name}-{name}",
     )
 
 
-def validate_pair(spec: Server) -> None:
+def validate_pair(spec: Server, workspace: Workspace | None = None) -> None:
     """Raise UsageError for settings that cannot work or would be ignored."""
     remember_secrets(spec)
     if spec.engine is not None:
@@ -165,7 +150,7 @@ def validate_pair(spec: Server) -> None:
     if problem := next(_problems(spec, spec.pair or Pair()), None):
         raise UsageError(problem)
     for name, role in _roles(spec).items():
-        validate_server(_half(spec, name, role))
+        validate_server(_half(spec, name, role), workspace)
 
 
 def preflight_pair(scope: Scope, spec: Server) -> list[Observation]:
@@ -183,9 +168,9 @@ def preflight_pair(scope: Scope, spec: Server) -> list[Observation]:
     if spec.command is None and sys.platform != "linux":
         found.append(Observation(False, "NIXL runs on Linux only"))
     shared = sorted(set(roles["prefill"].gpus) & set(roles["decode"].gpus))
-    sized = {"--gpu-memory-utilization", "--kv-cache-memory-bytes"}
-    if shared and not all(sized & set(given_flags(half.args, {})) for half in halves.values()):
-        text = f"both halves would fill GPU {shared[0]}: give each a --gpu-memory-utilization"
+    sized = pairing_of(spec.engine).gpu_memory_flags
+    if shared and not all(plan_config(half).has(*sized) for half in halves.values()):
+        text = f"both halves would fill GPU {shared[0]}: give each a {sized[0]}"
         found.append(Observation(False, text))
     # The halves mostly need the same things, and free memory differs from one look to the next.
     return list({(seen.ok, re.sub(r"^[\d.]+", "", seen.text)): seen for seen in found}.values())
@@ -204,7 +189,7 @@ def _roles(spec: Server) -> dict[str, Role]:
 def _ports(pair: Pair) -> dict[str, int]:
     return {
         f"pair.{name}.{key}": port
-        for name in _KV_ROLES
+        for name in _ROLES
         for key in ("port", "side_channel_port")
         if (port := getattr(getattr(pair, name), key))
     }
@@ -216,8 +201,9 @@ def _problems(spec: Server, pair: Pair) -> Iterator[str]:
     if spec.gpus:
         yield "gpus would be shared by both halves: give them under pair.prefill and pair.decode"
     started = spec.managed and spec.command is None
-    if spec.engine != "vllm" and (started or (spec.engine and not pair.router)):
-        yield "pair needs `engine: vllm`"
+    able = [name for name, engine in ENGINES.items() if engine.pairing]
+    if spec.engine not in able and (started or (spec.engine and not pair.router)):
+        yield f"pair needs {' or '.join(f'`engine: {name}`' for name in able)}"
     if "" in (pair.router, pair.prefill.url, pair.decode.url):
         yield "pair has an empty URL"
     yield from _started_problems(spec, pair) if spec.managed else _running_problems(pair)
@@ -232,15 +218,16 @@ def _started_problems(spec: Server, pair: Pair) -> Iterator[str]:
             yield f"{key}: {port} is also {first[port]}"
     layers: list[Server | Role | Variant] = [spec, pair.prefill, pair.decode]
     layers += spec.variants.values()
+    side_port = pairing_of(spec.engine).port_variable
     for one in layers:
-        if _SIDE_PORT in one.env:
-            yield f"env: {_SIDE_PORT} would be ignored: give each half a side_channel_port"
-        if "--port" in given_flags(one.args, {}) and spec.command is None:
+        if side_port in one.env:
+            yield f"env: {side_port} would be ignored: give each half a side_channel_port"
+        if ServerConfig.parse(one.args).has("--port") and spec.command is None:
             yield "args: in place of --port, give each half of the pair a `port`"
 
 
 def _running_problems(pair: Pair) -> Iterator[str]:
-    for name in _KV_ROLES:
+    for name in _ROLES:
         role = getattr(pair, name)
         if role != Role(url=role.url):
             yield f"pair.{name}: a running pair takes only a url; the other keys would be ignored"

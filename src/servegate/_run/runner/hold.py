@@ -11,9 +11,10 @@ from servegate._records.errors import ServerError
 from servegate._records.events import Emit, Note, silent
 from servegate._run.resolve.matrix import Slot
 from servegate._run.resolve.servers import validate
+from servegate._servers.earlier import FIRST_START, EarlierStarts
 from servegate._servers.live import LiveServer
-from servegate._servers.precedent import NONE, Precedent
 from servegate._servers.serve import Admit, serve
+from servegate._servers.workspace import Workspace
 
 
 @contextmanager
@@ -24,14 +25,16 @@ def hold(
     emit: Emit = silent,
     *,
     allow_unready: bool = False,
-    precedent: Precedent = NONE,
+    earlier: EarlierStarts = FIRST_START,
+    precedent: EarlierStarts | None = None,
+    workspace: Workspace | None = None,
     admit: Admit | None = None,
 ) -> Iterator[LiveServer]:
     """Raises ServerError or RunnerError if no completion comes back, unless `allow_unready`."""
     if slot.spec.build:
         from servegate._servers.install.building import run_build
 
-        run_build(slot.scope, slot.spec, logs, emit)
+        run_build(slot.scope, slot.spec, logs, emit, workspace)
         validate(replace(slot.spec, build=None))
     start: Callable[..., AbstractContextManager[LiveServer]] = partial(serve, admit=admit)
     if slot.spec.pair:
@@ -39,7 +42,13 @@ def hold(
 
         start = serve_pair
     with start(
-        slot.scope, slot.spec, logs=logs, timeout=timeout, emit=emit, precedent=precedent
+        slot.scope,
+        slot.spec,
+        logs=logs,
+        timeout=timeout,
+        emit=emit,
+        earlier=precedent or earlier,
+        workspace=workspace,
     ) as live:
         if live.unready and not allow_unready:
             raise ServerError(f"{slot.scope.label} does not answer: {live.unready.error}")

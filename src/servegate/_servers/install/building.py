@@ -1,6 +1,5 @@
 """A plan's `build`: the shell command that makes a server's program or wheel."""
 
-import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,17 +9,21 @@ from servegate._records.errors import BuildError, RunnerError
 from servegate._records.events import Emit, Step
 from servegate._records.finding import Scope
 from servegate._servers.command import fill
+from servegate._servers.workspace import Workspace
 from servegate._system.processes import faults
 from servegate._system.processes.process import run_tool
 from servegate._system.text import printable
 
 
-def run_build(scope: Scope, spec: Server, logs: Path, emit: Emit) -> None:
-    """Run it in the current folder, with the server's `env`."""
+def run_build(
+    scope: Scope, spec: Server, logs: Path, emit: Emit, workspace: Workspace | None = None
+) -> None:
+    """Run it in the workspace, with the server's `env`."""
+    workspace = workspace or Workspace()
     emit(Step(scope, "building", "setup"))
     log = logs / (re.sub(r"[^\w.+-]", "_", scope.label.replace(" ", "-")) + ".build.log")
     command = ["/bin/sh", "-ec", fill(spec.build or "", spec, 0, scope.release)]
-    ok, lines = run_tool(command, {**os.environ, **spec.env}, log, emit)
+    ok, lines = run_tool(command, {**workspace.environ, **spec.env}, log, emit, cwd=workspace.cwd)
     if not ok:
         raise build_failure(f"the build of {scope.label}", lines)
 

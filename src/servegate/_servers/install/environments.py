@@ -17,10 +17,12 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from servegate._engines.launch import Launch, Lock, WithoutKernels
+from servegate._engines.table import pairing_of
 from servegate._plan.servers import Server, Source
 from servegate._records.errors import RunnerError
 from servegate._records.events import Emit, Note, Step
 from servegate._records.finding import Scope
+from servegate._servers.configure import transfers_kv
 from servegate._servers.install.dependencies import date_options, recorded_versions, release_day
 from servegate._servers.install.index import each_index, resolve, uv_command, uv_environment
 from servegate._servers.install.local import content_digest, expanded, local_path
@@ -100,8 +102,8 @@ def recipe_for(spec: Server, launch: Launch, release: str | None) -> Recipe:
     ours = [*package.requirements]
     if release == launch.default_release and not source.wheel:
         ours += package.with_default_release
-    if any("NixlConnector" in argument for argument in spec.args):
-        ours.append("nixl")
+    if transfers_kv(spec):
+        ours.append(pairing_of(spec.engine).requirement)
     # The user's own files are no part of the engine's environment: they are layered on it.
     packages = [one for one in source.packages if not local_path(one)]
     theirs = set(map(_project, packages))

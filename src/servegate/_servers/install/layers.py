@@ -35,7 +35,7 @@ from servegate._system.cache import cached
 from servegate._system.files import cache_dir
 from servegate._system.processes.process import run_tool
 from servegate._system.text import printable, shorten
-from servegate._system.trees import copy_sources
+from servegate._system.trees import REPOSITORY_VARIABLES, copy_sources
 
 # What a project that names no build system gets. From this release on, it needs no `wheel`.
 _SETUPTOOLS = "setuptools>=70.1"
@@ -103,7 +103,9 @@ class _Maker:
                     self._uv("pip", "install", "--python", str(tools), *needs)
                 words = ["build", "--wheel", "--no-build-isolation", "--python", str(tools)]
                 command = uv_command(*words, "--out-dir", str(folder), *options, str(project))
-                ok, lines = run_tool(command, uv_environment() | self.spec.env, self.log, self.emit)
+                # In a git hook, these would make the copy pass for the checkout.
+                env = {k: v for k, v in uv_environment().items() if k not in REPOSITORY_VARIABLES}
+                ok, lines = run_tool(command, env | self.spec.env, self.log, self.emit)
             if not ok:
                 raise build_failure(f"the build of {path.resolve().name}", lines)
 

@@ -1,1 +1,1 @@
-"""Turning a plan's server into a process."""
+"""Turning a plan's server into a process. `launcher.py` says how."""

@@ -5,43 +5,50 @@ import os
 import re
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from servegate._models import files
+from servegate._models.model import model_of
 from servegate._models.parrot.borrowed import tokenizer_folder
 from servegate._models.sources import source_digest
 from servegate._plan.servers import Server
 from servegate._records.events import Emit, Step
 from servegate._records.finding import Scope
+from servegate._servers.config import Defaults
+from servegate._servers.launch.launcher import LaunchRequest
 from servegate._servers.releases import launch_of
-from servegate._servers.settings import with_defaults
 from servegate._system.cache import cached
 from servegate._system.files import cache_dir
 
 
 def may_need_converting(spec: Server) -> bool:
     """Whether the engine needs GGUF, and the model's name does not say that it is."""
-    if spec.command is not None or spec.parrot or not (spec.model and launch_of(spec).gguf):
+    if spec.command is not None or model_of(spec).is_exact:
+        return False
+    if not (spec.model and launch_of(spec).gguf):
         return False
     if files.is_path(spec.model):
         return Path(spec.model).expanduser().is_dir()
     return not re.search("gguf|:", spec.model, re.IGNORECASE)
 
 
-def with_gguf(
-    scope: Scope, spec: Server, log: Path, stack: ExitStack, emit: Emit
-) -> tuple[Server, str | None]:
-    """The server to launch, and its model's commit if that was converted from the hub."""
+def with_gguf(request: LaunchRequest) -> LaunchRequest:
+    """The request for the model's GGUF file, if its engine needs one. It keeps the model's name."""
+    spec = request.spec
     if not may_need_converting(spec) or _left_to_the_engine(spec):
-        return spec, None
-    path, commit = stack.enter_context(converted(scope, spec, log, emit))
-    launch = launch_of(spec)
-    name = launch.options.get("model_name")
-    args = with_defaults({name: spec.model} if name else {}, spec.args, launch)
-    return replace(spec, model=str(path), revision=None, args=args), commit
+        return request
+    held = converted(request.scope, spec, request.setup_log, request.emit)
+    path, commit = request.stack.enter_context(held)
+    flag = launch_of(spec).options.get("model_name")
+    return replace(
+        request,
+        spec=replace(spec, model=str(path), revision=None),
+        config=request.config.with_defaults(Defaults("model", {flag: spec.model} if flag else {})),
+        revision=commit,
+    )
 
 
 @contextmanager

@@ -12,10 +12,11 @@ from msgspec.structs import replace
 
 from servegate._models.miniature.build import settings_of
 from servegate._models.miniature.configs import BUILT_IN
+from servegate._models.model import model_of
 from servegate._plan.servers import Server
 from servegate._records.errors import RunnerError, ServerError
+from servegate._servers.earlier import EarlierStarts
 from servegate._servers.live import LiveServer
-from servegate._servers.precedent import Precedent
 from servegate._system.processes.blame import Setup, rejected_flags
 
 _MISFIT = (
@@ -25,10 +26,11 @@ _MISFIT = (
 
 
 def doubt_about(
-    spec: Server, revision: str | None, folder: Path | None, precedent: Precedent
+    spec: Server, revision: str | None, folder: Path | None, earlier: EarlierStarts
 ) -> str | None:
     """Advice for a failure of this server, if its miniature may be the cause."""
-    if not (spec.miniature and folder) or (spec.model, revision) in precedent.served:
+    is_ours = model_of(spec).built_as == "miniature"
+    if not (is_ours and folder) or (spec.model, revision) in earlier.served:
         return None
     if spec.model in BUILT_IN and not (settings_of(spec) or spec.gpus):
         return None

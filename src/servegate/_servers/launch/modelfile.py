@@ -5,7 +5,8 @@ from pathlib import Path
 
 from servegate._models import calls
 from servegate._models.files import is_path
-from servegate._plan.servers import Parrot, Server
+from servegate._models.model import model_of
+from servegate._plan.servers import Server
 from servegate._records.errors import UsageError
 from servegate._system.files import read_bytes
 from servegate._system.machine import usable_cores
@@ -18,9 +19,10 @@ _FOR_THE_PARROT = {"repeat_penalty": 1, "top_k": 0, "num_thread": 1}
 def modelfile(spec: Server, gguf: str) -> str:
     """Without a template, Ollama picks one of its own by the one in the GGUF file."""
     threads = {} if spec.gpus else {"num_thread": usable_cores()}
-    parameters = _FOR_THE_PARROT if spec.parrot else threads
+    is_parrot = model_of(spec).is_exact
+    parameters = _FOR_THE_PARROT if is_parrot else threads
     lines = [f'FROM "{gguf}"', *(f"PARAMETER {key} {value}" for key, value in parameters.items())]
-    if template := _PARROT_TEMPLATE if spec.parrot else spec.chat_template:
+    if template := _PARROT_TEMPLATE if is_parrot else spec.chat_template:
         lines.append(f'TEMPLATE """{_text(template)}"""')
     return "\n".join(lines) + "\n"
 
@@ -35,8 +37,8 @@ def validate_modelfile(spec: Server) -> None:
     if spec.args or any(variant.args for variant in spec.variants.values()):
         raise UsageError("args: ollama takes no flags; give its OLLAMA_ variables under `env`")
     model = spec.model or ""
-    if spec.parrot:
-        named = spec.parrot.calls if isinstance(spec.parrot, Parrot) else None
+    if model_of(spec).is_exact:
+        named = model_of(spec).family_name
         if model or spec.chat_template or named not in (None, calls.DEFAULT_FORMAT):
             raise UsageError(
                 "parrot: ollama reads no Jinja, so its parrot has only the built-in tokenizer, "

@@ -10,12 +10,14 @@ from typing import Any
 
 from servegate._engines.launch import Option
 from servegate._models.files import read_config, weight_bytes
+from servegate._models.model import model_of
 from servegate._plan.servers import Server
 from servegate._records.events import Emit, Note
+from servegate._servers.config import ServerConfig
+from servegate._servers.configure import BFLOAT16
+from servegate._servers.earlier import EarlierStarts
 from servegate._servers.live import LiveServer
-from servegate._servers.precedent import Precedent
 from servegate._servers.releases import engine_of, launch_of
-from servegate._servers.settings import BFLOAT16, asked_flags, given_flags
 from servegate._system.machine import cpu_features
 
 _MOST_WEIGHT_BYTES = 2 << 30
@@ -25,37 +27,35 @@ _MOST_CACHED_NUMBERS = 60_000
 
 def started_in_float32(live: LiveServer) -> bool:
     """Whether its flags say so. On a GPU, float32 kernels may round their inputs to fewer bits."""
-    flags, precision = given_flags(live.result.args, {}), live.target.engine.precision
-    if live.spec.gpus or live.model_folder is None or flags.keys() & precision.coarsening_flags:
+    precision = live.target.engine.precision
+    if live.spec.gpus or live.model_folder is None or live.config.has(*precision.coarsening_flags):
         return False
     quantised = "quantization_config" in read_config(live.model_folder)
-    return flags.get(precision.dtype_flag or "") in ("float32", "float") and not quantised
+    return live.config.value(precision.dtype_flag) in ("float32", "float") and not quantised
 
 
 def quantises_cache(live: LiveServer) -> bool:
     """Whether its flags say so. It may then agree closely with itself, and with no other server."""
-    flags = given_flags(live.result.args, {})
-    types = (flags.get(name) or "" for name in live.target.engine.precision.cache_type_flags)
-    return any(one.startswith(("q", "iq", "fp8")) for one in types)
+    types = map(live.config.value, live.target.engine.precision.cache_type_flags)
+    return any(one.startswith(("q", "iq", "fp8")) for one in types if one)
 
 
 def chosen_precision(
-    spec: Server, folder: Path, precedent: Precedent, emit: Emit
+    spec: Server, asked: ServerConfig, folder: Path, earlier: EarlierStarts, emit: Emit
 ) -> dict[Option, str | None]:
-    """The setting, if there is a reason to depart from the engine's usual one."""
-    launch, config = launch_of(spec), read_config(folder)
-    flag, given = launch.options.get("dtype"), asked_flags(spec, launch)
-    if spec.gpus or not config or flag is None or flag in given:
+    """The option, if there is a reason to depart from the engine's usual one."""
+    launch, precision, config = launch_of(spec), engine_of(spec).precision, read_config(folder)
+    flag = launch.options.get("dtype")
+    if spec.gpus or not config or flag is None or asked.has(flag):
         return {}
-    precision = engine_of(spec).precision
     if precision.needs_bfloat16 and precision.needs_bfloat16(config, cpu_features()):
         return {"dtype": "bfloat16"}
-    context = given.get(launch.options.get("context_length", "")) or str(spec.context_length or 0)
+    context = asked.value(launch.options.get("context_length")) or str(spec.context_length or 0)
     short = context.isdecimal() and int(context) <= (launch.cpu_context or 0)
-    sized = given.keys() & precision.sizing_flags
-    if not (spec.miniature or (short and not sized and _is_small(folder, config))):
+    fits = short and not asked.has(*precision.sizing_flags) and _is_small(folder, config)
+    if not (fits or model_of(spec).built_as == "miniature"):
         return {}
-    if precedent.engines_precision:
+    if earlier.baseline_dtype == "auto":
         if BFLOAT16 & cpu_features():
             text = "The baseline was made in the engine's own precision, so this run keeps it. One "
             emit(

@@ -217,9 +217,11 @@ def run_tool(
     log: Path,
     emit: Emit,
     progress: Callable[[str], Progress] = lambda line: Progress(detail=shorten(line, 100)),
+    *,
+    cwd: Path | None = None,
 ) -> tuple[bool, list[str]]:
     """Run a tool to its end, showing its latest line. Gives its success and its last lines."""
-    with supervise(argv, env, log) as process:
+    with supervise(argv, env, log, cwd=cwd) as process:
         while not process.ended(0.25):
             emit(progress(process.tail(1)))
     if process.status != 0:

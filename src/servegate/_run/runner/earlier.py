@@ -1,0 +1,24 @@
+"""Finds what the baseline and the run so far say about a server that is about to start."""
+
+from typing import TYPE_CHECKING
+
+from servegate._engines.table import ENGINES
+from servegate._records.finding import Scope, Verdict
+from servegate._servers.config import ServerConfig
+from servegate._servers.earlier import EarlierStarts
+
+if TYPE_CHECKING:
+    from servegate._run.runner.lifecycle import OpenRun
+
+
+def earlier_starts(run: "OpenRun", scope: Scope) -> EarlierStarts:
+    started = {f.scope for f in run.findings if (f.check, f.verdict) == ("start", Verdict.PASS)}
+    served = {(one.model, one.revision) for one in run.servers.values() if one.scope in started}
+    old = run.baseline and run.baseline.accepted(str(scope.server), scope.release)
+    if not old:
+        return EarlierStarts(served=served)
+    flag = ENGINES[old.engine].precision.dtype_flag if old.engine in ENGINES else None
+    return EarlierStarts(
+        baseline_dtype=(ServerConfig.parse(old.args).value(flag) or "auto") if old.args else None,
+        served=served | {(old.model, old.revision)},
+    )
