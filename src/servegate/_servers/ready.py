@@ -70,7 +70,7 @@ def reach(client: Client) -> Reply:
     """The list of models of a server that should be running already."""
     for _ in range(5):
         reply = get_page(client, MODELS)
-        if not (reply.error or "").startswith("cannot connect"):
+        if reply.error_kind not in ("connect", "client"):
             return reply
         trouble = _dial(client.target.url)
         # A server that is about to listen refuses, and may have begun to since.

@@ -66,9 +66,9 @@ def validate_server(spec: Server, workspace: Workspace | None = None) -> None:
 
 
 def _check_parrot(spec: Server) -> None:
-    from servegate._models.parrot.build import format_of
+    from servegate._models.parrot.build import family_of
 
-    _keyed("parrot", format_of, spec)
+    _keyed("parrot", family_of, spec)
     _need_file("chat_template", spec.chat_template)
     _refuse(spec, ["miniature"], "a parrot has weights of its own")
     if spec.modalities != ["text"]:

@@ -6,7 +6,7 @@ from servegate._records.request import Dialect
 
 TGI = Engine(
     name="tgi",
-    dialect=Dialect(ignore_eos=False, video_block=None, audio_block=None),
+    dialect=Dialect(ignore_eos=False, video_block=None),
     tokenize=Tokenize(path="/tokenize", field="inputs"),
     counters={
         "prompt_tokens": "tgi_request_input_length_sum",

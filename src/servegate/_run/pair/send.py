@@ -5,12 +5,12 @@ from typing import Any
 
 from msgspec.structs import asdict, replace
 
-from servegate._checks.aiming import Aimer, CannotAim
 from servegate._checks.basic.kv_answer import kv_answer
 from servegate._checks.handoff import Handoff, PairEvidence
 from servegate._checks.outcomes import Unjudged, Wrong
+from servegate._checks.parrot_driver import ParrotDriver
+from servegate._checks.parrot_prompts import CannotScript
 from servegate._models.model import model_of
-from servegate._models.parrot.build import format_of
 from servegate._plan.cases import Case
 from servegate._plan.servers import Pair
 from servegate._records.events import Emit, Progress, Step, silent
@@ -74,8 +74,8 @@ def run_prefill_decode(
         requests = _scripted(decoder, live, workload, scripts) or [
             _distinct(workload, index) for index in range(case.requests)
         ]
-    except CannotAim as problem:
-        message = f"the parrot cannot be aimed on one server alone: {problem.message}"
+    except CannotScript as problem:
+        message = f"the parrot cannot be given a script on one server alone: {problem.detail}"
         ours = model.built_as == "parrot" and not (live.spec.model or live.spec.chat_template)
         outcome = Wrong("script", message, problem.reply) if ours else Unjudged(message)
         unsent = CaseResult(**named, planned=case.requests, unsent=case.requests)
@@ -134,15 +134,11 @@ def _scripted(
     """Each of the case's prompts, and then a script. The parrot reads that from its KV cache."""
     if not scripts:
         return []
-    aimer = Aimer(
-        alone, lambda some: alone.send_all(some, concurrency=4), format_of(live.spec).markers
-    )
-    aimer.meet()
-    requests = []
-    for index, (script, tokens) in enumerate(zip(scripts, aimer.count(scripts), strict=True)):
-        like = replace(workload.request(index), max_tokens=tokens + 8, ignore_eos=False)
-        requests += aimer.aim([script], like)
-    return requests
+    parrot = ParrotDriver.connect(live.spec, alone)
+    return [
+        parrot.say(script, like=replace(workload.request(index), ignore_eos=False)).request
+        for index, script in enumerate(scripts)
+    ]
 
 
 def _distinct(workload: CaseWorkload, index: int) -> Request:

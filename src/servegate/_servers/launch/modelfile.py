@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from servegate._models import calls
+from servegate._models import family
 from servegate._models.files import is_path
 from servegate._models.model import model_of
 from servegate._plan.servers import Server
@@ -11,7 +11,7 @@ from servegate._records.errors import UsageError
 from servegate._system.files import read_bytes
 from servegate._system.machine import usable_cores
 
-_PARROT_TEMPLATE = Path(calls.__file__).with_name("templates") / "ollama.gotmpl"
+_PARROT_TEMPLATE = Path(family.__file__).with_name("templates") / "ollama.gotmpl"
 # Ollama's own defaults would bend its script and its dice, and it is too small for two threads.
 _FOR_THE_PARROT = {"repeat_penalty": 1, "top_k": 0, "num_thread": 1}
 
@@ -39,7 +39,7 @@ def validate_modelfile(spec: Server) -> None:
     model = spec.model or ""
     if model_of(spec).is_exact:
         named = model_of(spec).family_name
-        if model or spec.chat_template or named not in (None, calls.DEFAULT_FORMAT):
+        if model or spec.chat_template or named not in (None, family.DEFAULT_FAMILY):
             raise UsageError(
                 "parrot: ollama reads no Jinja, so its parrot has only the built-in tokenizer, "
                 "template and format of calls"

@@ -5,8 +5,6 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from servegate._engines.launch import Flags
-from servegate._engines.parsers import parser_flags
-from servegate._models.calls import THINK
 from servegate._models.files import is_path
 from servegate._models.parrot.build import CONTEXT, NAME, cached_parrot, model_folder, style_of
 from servegate._plan.servers import Server
@@ -45,8 +43,8 @@ def with_parrot(request: LaunchRequest) -> LaunchRequest:
 def parrot_config(spec: Server, config: ServerConfig | None = None) -> ServerConfig:
     """`config`, with what the engine needs for a parrot: its name, precision and parsers."""
     config, engine, launch = config or plan_config(spec), engine_of(spec), launch_of(spec)
-    style = style_of(spec, engine.name)
-    flags = dict(parser_flags(engine.name, style.name, thinks=THINK[1] in style.markers))
+    names = style_of(spec, engine.name).parsers(engine.name)
+    flags = dict(engine.parsers.flags(names.tool, names.reasoning))
     if name := launch.options.get("model_name"):
         flags[name] = NAME
     if not spec.gpus and (dtype := launch.options.get("dtype")):
