@@ -15,8 +15,8 @@ from servegate._cli.options import (
 )
 from servegate._cli.sides import each_side, pairs_option, sided_options, take_sided
 from servegate._records.errors import UsageError
+from servegate._run.resolve.ab_plan import ab_plan_of
 from servegate._run.resolve.reproduce import flag_words, run_command
-from servegate._run.resolve.sides import choose_sides
 from servegate._run.runner.ab import run_ab
 
 
@@ -42,9 +42,9 @@ def command(plan: Path | None, pairs: int, strict: bool, **flags: Any) -> None:
     if flags["suites"] or flags["perception"]:
         raise UsageError("ab times cases alone: use 'servegate run' for --suite and --perception")
     sided = take_sided(flags)
-    match = choose_sides(plan, each_side(flags, sided), list(sided["args"] * 2))
+    both = ab_plan_of(plan, each_side(flags, sided), list(sided["args"] * 2))
     given = sided | {"case": flags["cases"], "checks": flags["checks"], "pairs": pairs}
     again = ["servegate", "ab", *run_command(plan, to_options(flags))[2:], *flag_words(given)]
     with progress() as emit:
-        run = run_ab(match, pairs, flags["out"], emit, again)
+        run = run_ab(both, pairs, flags["out"], emit, again)
     conclude(run, flags["out"], strict)

@@ -102,7 +102,7 @@ def _choice(name: str, choices: str, text: str) -> Callable[[F], F]:
 @_flag("--target-tpot", _amount, "MS", "Time per output token, likewise.")
 @_flag("--target-e2e", _amount, "MS", "End-to-end latency, likewise.")
 @_flag("--allowed-error-rate", _share, "SHARE", "Share of requests that may fail. [default: 0]")
-@_choice("--api", "chat completion transcription", "The endpoint. [default: chat]")
+@_flag("--api", str, "NAME", "The endpoint, such as completion or transcription. [default: chat]")
 @click.option("--no-stream", is_flag=True, help="Ask for whole replies.")
 @click.option("--no-ignore-eos", is_flag=True, help="Let answers stop before --output-tokens.")
 @_flag("--extra-body", _object, "JSON", "Further fields for each request.")

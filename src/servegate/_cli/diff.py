@@ -10,10 +10,10 @@ from servegate._cli import options as shared
 from servegate._cli.console import conclude, progress
 from servegate._cli.sides import each_side, pairs_option, sided_options, take_sided
 from servegate._records.errors import UsageError
-from servegate._run.resolve.contest import contest_of
+from servegate._run.resolve.diff_plan import diff_plan_of
 from servegate._run.resolve.reproduce import flag_words, run_command
 from servegate._run.resolve.sides import split_flags
-from servegate._run.runner.diff import Terms, run_diff
+from servegate._run.runner.diff import DiffOptions, run_diff
 
 
 @click.command()
@@ -29,7 +29,9 @@ from servegate._run.runner.diff import Terms, run_diff
 )
 @click.option("--tokenizer", metavar="FILE", help="A tokenizer.json, for exact prompt lengths.")
 @shared.selection_options
-@click.option("--no-timing", is_flag=True, help="Time nothing, and start one server at a time.")
+@click.option(
+    "--no-timing", is_flag=True, help="Time nothing, so that one server at a time will do."
+)
 @pairs_option
 @click.option("--fresh-base", is_flag=True, help="Run the base again, though it is in the cache.")
 @shared.salt_option
@@ -67,16 +69,16 @@ def command(
         sides = each_side(flags | {"servers": sided["server"]}, sided | {"server": ()})
     given = sided | {"base_ref": base_ref, "case": flags["cases"], "suite": flags["suites"]}
     again = ["servegate", "diff", *run_command(plan, shared.to_options(flags))[2:]]
-    terms = Terms(
+    how = DiffOptions(
         pairs=0 if no_timing else pairs, fresh_base=fresh_base, argv=again + flag_words(given)
     )
     with contextlib.ExitStack() as stack:
         if base_ref is None:
-            contest = contest_of(plan, sides, list(sided["args"] * 2))
+            both = diff_plan_of(plan, sides, list(sided["args"] * 2))
         else:
             from servegate._run.resolve.commits import against_commit
 
             args = split_flags("".join(sided["args"]))
-            contest = stack.enter_context(against_commit(plan, sides[0], base_ref, args))
-        run = run_diff(contest, terms, stack.enter_context(progress()))
+            both = stack.enter_context(against_commit(plan, sides[0], base_ref, args))
+        run = run_diff(both, how, stack.enter_context(progress()))
     conclude(run, flags["out"], strict)

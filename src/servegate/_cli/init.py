@@ -177,8 +177,8 @@ def _servers_against(ref: str) -> list[str]:
     from servegate._run.resolve.commits import against_commit
     from servegate._run.resolve.options import Options
 
-    with against_commit(None, Options(), ref, []) as contest:
-        return list(dict.fromkeys(name for name, _, _ in contest.servers))
+    with against_commit(None, Options(), ref, []) as plan:
+        return list(dict.fromkeys(server.name for server in plan.servers))
 
 
 def _matrix(plan: Path, *, by_server: bool) -> list[str] | list[dict[str, str]]:

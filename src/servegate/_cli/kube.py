@@ -17,7 +17,7 @@ from msgspec.structs import replace
 
 from servegate._cli import options as flags
 from servegate._cli.console import conclude, progress, say, show
-from servegate._engines.table import ENGINES
+from servegate._engines.openai import OPENAI
 from servegate._plan.kube import Kube
 from servegate._records.errors import UsageError
 from servegate._records.finding import exit_code
@@ -191,6 +191,6 @@ def _tell_the_time() -> None:
 
 def _wait_for(url: str, deadline: float) -> None:
     """Wait while a deployed server refuses or loads. The run reports one that never gets ready."""
-    client = Client(Target(url=url, model="", engine=ENGINES["openai"]), waits_for=())
+    client = Client(Target(url=url, model="", engine=OPENAI), waits_for=())
     while client.get("/v1/models").status in (None, 503) and time.monotonic() < deadline:
         time.sleep(1)

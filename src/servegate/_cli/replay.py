@@ -12,12 +12,11 @@ from typing import Any
 
 import click
 
-from servegate._apis.apis import APIS
 from servegate._apis.bodies import fields_in
+from servegate._apis.table import endpoint_at, endpoints
 from servegate._cli import options as flags
 from servegate._cli.console import say
-from servegate._engines.profile import Engine
-from servegate._records.api import PATHS
+from servegate._engines.openai import OPENAI
 from servegate._records.errors import RunnerError, UsageError
 from servegate._records.exchange import Exchange, StoredBody
 from servegate._records.request import RawRequest
@@ -71,7 +70,7 @@ def command(folder: Path, request_id: str, curl: bool, source: Path | None, **gi
     target = Target(
         url=url,
         model="",
-        engine=Engine(name="openai"),
+        engine=OPENAI,
         timeout=options.timeout or 300.0,
         api_key=key,
         headers=options.headers,
@@ -107,7 +106,7 @@ def _find(folder: Path, request_id: str) -> Exchange:
     if saved is None:
         raise UsageError(f"there is no request '{request_id}' in {folder / 'requests.jsonl'}")
     route, _, query = saved.path.partition("?")
-    known = route in PATHS.values() and re.fullmatch("[!-~]*", query)
+    known = route in {one.path for one in endpoints().values()} and re.fullmatch("[!-~]*", query)
     if not known or not re.fullmatch(r"[\w/+;=. -]+", saved.content_type):
         raise UsageError(f"the record of {request_id} is not that of a request that we sent")
     return saved
@@ -147,7 +146,7 @@ def _where(folder: Path, saved: Exchange, options: Options, curl: bool) -> str:
 def _curl(
     url: str, saved: Exchange, body: bytes, folder: Path, stored: StoredBody, options: Options
 ) -> str:
-    api = APIS[saved.api]
+    api = endpoint_at(saved.path)
     words = ["curl", "-sS", "-N", "--globoff", url + saved.path]
     headers = {"Content-Type": saved.content_type, **api.headers, **shown(options.headers)}
     for name, value in headers.items():

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from msgspec.structs import replace
 
 from servegate._compare.figures import some
+from servegate._compare.known import as_known
 from servegate._compare.regressions import LOST
 from servegate._compare.schema import BASELINE_CHECKS
 from servegate._compare.stats.fisher import clearly_more_often
@@ -86,8 +87,7 @@ def _excused(run: Run, finding: Finding, entries: list[Entry]) -> Finding:
             elif _more_often(failure, finding):
                 nearly = f"in {failure.replies} replies"
             else:
-                message = f"accepted ({entry.reason}): {finding.message}"
-                return replace(finding, verdict=Verdict.KNOWN, cause="accepted", message=message)
+                return as_known(finding, "accepted", entry.reason)
     note = f". It is accepted only {nearly}"
     return replace(finding, message=finding.message.rstrip(".") + note) if nearly else finding
 

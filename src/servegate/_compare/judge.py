@@ -5,32 +5,26 @@ from urllib.parse import urlsplit
 
 from msgspec.structs import replace
 
-from servegate._compare import steady
-from servegate._compare.baseline import pooled_length
 from servegate._compare.changes import (
     counter_changes,
     same_workload,
     setup_changes,
     workload_changes,
 )
+from servegate._compare.comparisons import compare_case, compare_server
 from servegate._compare.figures import complete, slower_than, some, timings, titled
-from servegate._compare.gaps import tolerance_of
+from servegate._compare.gaps import coarsest
 from servegate._compare.noisy import (
     Evidence,
     Judged,
-    accuracy_comparison,
-    blindness,
     difference,
     gather,
     timing_comparison,
     what_else,
 )
 from servegate._compare.passed import compare_checks
-from servegate._compare.prompt_tokens import compare_prompt_length
 from servegate._compare.replies import compare_replies
-from servegate._compare.schema import ACCEPT, AcceptedCase, AcceptedServer, Baseline
-from servegate._compare.served import compare_served
-from servegate._compare.snapshots import compare_snapshots
+from servegate._compare.schema import ACCEPT, AcceptedCase, AcceptedServer, Against, Baseline
 from servegate._compare.stats.ratios import predicted_ratio
 from servegate._plan.plan import Margins
 from servegate._records.finding import BROKEN, Finding, Scope, Verdict
@@ -97,7 +91,7 @@ def _server(
         accepted = old.cases.get(case.name)
         if accepted and accepted.replies and case.fingerprint == accepted.fingerprint:
             # Also when few requests were answered, since that may be the change.
-            precision = max(old.precision, new.precision, key=tolerance_of)
+            precision = coarsest(old.precision, new.precision)
             yield from compare_replies(accepted.replies, case, precision=precision)[0]
         if obstacle := _obstacle(accepted, case, run):
             yield obstacle
@@ -114,16 +108,18 @@ def _server(
     # Another model has its own capacity and answers, and its cases are stale already.
     if (old.model, old.revision) != (new.model, new.revision) and not comparable:
         return
-    if len(comparable) == len(cases):
-        yield from steady.compare_memory(old, new, margins)
     narrowed = partial or bool(run.policy and run.policy.fewer_checks)
     rest = [
-        *steady.compare_kv(old, new, margins, "; ".join(slower)),
-        *steady.compare_names(old, new),
-        *steady.compare_twins(old, new, partial=narrowed),
-        *steady.compare_behaviours(old, new),
-        *compare_served(old, new),
-        *compare_snapshots(old, new, same_machine=_same_machine(old, new, run)),
+        *compare_server(
+            old,
+            new,
+            margins,
+            Against.BASELINE,
+            same_work=len(comparable) == len(cases),
+            same_machine=_same_machine(old, new, run),
+            narrowed=narrowed,
+            slower="; ".join(slower),
+        ),
         *compare_checks(old, new.scope, run, narrowed=narrowed),
     ]
     # A server that broke has been blamed once; what it then could not report adds nothing.
@@ -187,13 +183,7 @@ def _case(
     margins: Margins,
 ) -> Evidence:
     setup = setup_changes(old_server, new_server)
-    if old.items:
-        yield accuracy_comparison(old, new, margins.accuracy, what_else(setup))
-        if blind := blindness(old):
-            yield new.scope.finding("baseline_accuracy", Verdict.NOT_APPLICABLE, blind)
-    length = pooled_length([new])
-    yield from steady.compare_length(new.scope, old.output_length, length, margins.output_length)
-    yield from compare_prompt_length(old.prompt_length, new)
+    yield from compare_case(old, new, margins, Against.BASELINE, what_else(setup))
 
     context = what_else(counter_changes(old.counters, new.counters) + setup)
     if (old_server.kv_cache_tokens or 0) * (1 - margins.kv_capacity) > (

@@ -11,7 +11,7 @@ from statistics import geometric_mean
 from msgspec import Struct, structs
 
 from servegate._compare.figures import higher_is_worse, moved, some
-from servegate._compare.schema import AcceptedCase
+from servegate._compare.schema import AcceptedCase, Against
 from servegate._compare.second_sample import flipped, is_narrow
 from servegate._compare.stats.flips import drop_bound, fewest_losses, mcnemar_p
 from servegate._compare.stats.holm import holm_level
@@ -129,12 +129,12 @@ def accuracy_comparison(
     return Comparison("baseline_accuracy", found, p, "; ".join(filter(None, parts)), context, size)
 
 
-def blindness(case: AcceptedCase) -> str:
+def blindness(case: AcceptedCase, against: Against = Against.BASELINE) -> str:
     """A warning if a model that ignored every question could pass this gate, else nothing."""
     if case.accuracy is None or case.accuracy > (case.constant_accuracy or 0):
         return ""
     return (
-        f"this gate is blind: the baseline's {case.accuracy:.3g} is no better than the "
+        f"this gate is blind: {against}'s {case.accuracy:.3g} is no better than the "
         f"{case.constant_accuracy or 0:.3g} that one constant answer scores"
     )
 

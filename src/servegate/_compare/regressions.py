@@ -1,10 +1,11 @@
 """The head's checks against the base's: what broke, what was broken already, what was fixed."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from servegate._compare.known import as_known
 from servegate._compare.stats.fisher import clearly_more_often
 from servegate._records.finding import FAULTS, Finding, Verdict
 from servegate._records.run import Run
@@ -23,25 +24,26 @@ class Subject(NamedTuple):
     part: str | None
 
 
-def subject_of(finding: Finding) -> Subject:
-    of_reference = (finding.server or "").endswith(":reference")
-    return Subject(of_reference, finding.case, finding.check, finding.part)
+def subject_of(finding: Finding, references: Set[str]) -> Subject:
+    """`references` are the names of both sides' reference servers."""
+    return Subject(finding.server in references, finding.case, finding.check, finding.part)
 
 
 class Findings:
     """One side's findings, by their subject."""
 
-    def __init__(self, findings: Iterable[Finding]) -> None:
+    def __init__(self, findings: Iterable[Finding], references: Set[str]) -> None:
+        self._references = references
         self._by_subject: dict[Subject, list[Finding]] = {}
         for finding in findings:
-            self._by_subject.setdefault(subject_of(finding), []).append(finding)
+            self._by_subject.setdefault(subject_of(finding, references), []).append(finding)
 
     def about(self, finding: Finding) -> list[Finding]:
         """The findings on the subject of the other side's `finding`.
 
         A check of every reply has its faults in any case, and its pass on the whole server.
         """
-        subject = subject_of(finding)
+        subject = subject_of(finding, self._references)
         if own := self._by_subject.get(subject):
             return own
         return [
@@ -58,9 +60,15 @@ class Findings:
         return any(found.verdict is Verdict.PASS for found in self.about(finding))
 
 
+def _findings_of(base: Run, head: Run) -> tuple[Findings, Findings]:
+    """A side's own server comes first, and then its reference."""
+    references = {server.name for side in (base, head) for server in side.servers[1:]}
+    return Findings(base.findings, references), Findings(head.findings, references)
+
+
 def judge_checks(base: Run, head: Run) -> list[Finding]:
     """The head's findings, each with the verdict that it has beside the base."""
-    old, new = Findings(base.findings), Findings(head.findings)
+    old, new = _findings_of(base, head)
     completed = {case.name: case.succeeded for case in base.cases}
     fewer = {
         c.name: completed[c.name] for c in head.cases if c.succeeded < completed.get(c.name, 0)
@@ -68,7 +76,7 @@ def judge_checks(base: Run, head: Run) -> list[Finding]:
 
     def judged(finding: Finding) -> Finding:
         before = old.about(finding)
-        if finding.code == "start.build" and started(base.findings):
+        if finding.code == "start.build" and has_started(base):
             return _restated(finding, Verdict.FAIL, "the base builds")
         if finding.check == "start":
             return finding
@@ -99,7 +107,7 @@ def _fault(finding: Finding, before: list[Finding], completed_before: int | None
         lead = "the base has this in only {:,} of {:,} replies".format(*max(shares))
         return _restated(finding, Verdict.FAIL, lead)
     if finding.verdict is Verdict.FAIL:
-        return _restated(finding, Verdict.KNOWN, "also on the base") if same else finding
+        return as_known(finding, "on_base") if same else finding
     if not same and _had_verdict(before):
         return _restated(finding, Verdict.FAIL, "not on the base")
     return finding if same else _unless_unjudged(finding, before)
@@ -141,13 +149,12 @@ def _unless_unjudged(finding: Finding, before: list[Finding]) -> Finding:
 
 
 def _restated(finding: Finding, verdict: Verdict, lead: str) -> Finding:
-    cause = "on_base" if verdict is Verdict.KNOWN else None
-    return replace(finding, verdict=verdict, cause=cause, message=f"{lead}: {finding.message}")
+    return replace(finding, verdict=verdict, cause=None, message=f"{lead}: {finding.message}")
 
 
 def improvements(base: Run, head: Run) -> tuple[list[Finding], list[Finding]]:
     """The base's faults that the head lacks, and the head's passes of what the base cannot do."""
-    old, new = Findings(base.findings), Findings(head.findings)
+    old, new = _findings_of(base, head)
 
     def is_fixed(fault: Finding) -> bool:
         left = new.faults(fault)
@@ -165,7 +172,10 @@ def improvements(base: Run, head: Run) -> tuple[list[Finding], list[Finding]]:
     )
 
 
-def started(findings: Iterable[Finding]) -> bool:
-    """Whether the side with these findings had its own server answer."""
-    subject = Subject(False, None, "start", None)
-    return any(subject_of(f) == subject and f.verdict is Verdict.PASS for f in findings)
+def has_started(side: Run) -> bool:
+    """Whether the side's own server answered."""
+    return any(started(side.findings, server.name) for server in side.servers[:1])
+
+
+def started(findings: Iterable[Finding], server: str) -> bool:
+    return any((f.server, f.check, f.verdict) == (server, "start", Verdict.PASS) for f in findings)

@@ -12,6 +12,7 @@ from servegate._compare import partings, repeats
 from servegate._compare.figures import some
 from servegate._compare.gaps import tolerance_of
 from servegate._compare.rates import FALSE_ALARMS, FEWEST, Rates
+from servegate._compare.schema import Against
 from servegate._records.finding import WORST_FIRST, Finding, Verdict
 from servegate._records.replies import (
     CALL,
@@ -54,12 +55,15 @@ def compare_replies(
     new: CaseResult,
     *,
     precision: str | None,
-    check: str = CHECK,
-    against: str = "the baseline",
+    against: Against = Against.BASELINE,
+    unit: Literal["line", "request"] = "line",
 ) -> tuple[list[Finding], list[ChangedReplies]]:
-    """The verdicts, and the changes by kind, worst first. Both must be of the same file."""
+    """The verdicts, and the changes by kind, worst first. Both must be of the same file.
+
+    `unit` is what the requests are numbered by.
+    """
     if new.replies is None or len(new.replies.digests) != len(old.digests):
-        return [new.scope.finding(check, Verdict.ERROR, "the replies are not of one file")], []
+        return [new.scope.finding(CHECK, Verdict.ERROR, "the replies are not of one file")], []
     sorter = _Sorter(old, new.replies, precision)
     sorter.sort(one_at_a_time=(new.peak_concurrency or 1) == 1)
     groups = [
@@ -80,27 +84,28 @@ def compare_replies(
     )
     bad = [group for group in groups if group.verdict not in HARMLESS]
     if bad:
-        return [_finding(group, sorter, check, against) for group in bad], groups
+        return [_finding(group, sorter, against, unit) for group in bad], groups
     verdict = Verdict.PASS if sorter.answered else Verdict.NOT_APPLICABLE
-    return [new.scope.finding(check, verdict, _summary(groups, sorter, against))], groups
+    return [new.scope.finding(CHECK, verdict, _summary(groups, sorter, against, unit))], groups
 
 
-def _lines(group: ChangedReplies) -> str:
+def _lines(group: ChangedReplies, unit: str) -> str:
     lines = [str(line) for line in sorted({one.line for one in group.examples})][:8]
     more = f" and {group.count - len(lines):,} more" if group.count > len(lines) else ""
-    return f"line{'s' * (group.count > 1)} {', '.join(lines)}{more}"
+    return f"{unit}{'s' * (group.count > 1)} {', '.join(lines)}{more}"
 
 
-def _finding(group: ChangedReplies, sorter: "_Sorter", check: str, against: str) -> Finding:
+def _finding(group: ChangedReplies, sorter: "_Sorter", against: Against, unit: str) -> Finding:
     first = group.examples[0]
     if group.kind == "sampled":
         notes = some(list(dict.fromkeys(one.note for one in group.examples)))
         text = f"of {sorter.rates.pairs:,} sampled replies, against {against}, {notes}"
     else:
         text = f"{group.title.lower()}, against {against}, for {group.count:,} of "
-        text += f"{sorter.compared:,} requests: {_lines(group)}. In line {first.line}, {first.note}"
+        text += f"{sorter.compared:,} requests: {_lines(group, unit)}. "
+        text += f"In {unit} {first.line}, {first.note}"
     return group.scope.finding(
-        check,
+        CHECK,
         group.verdict,
         text,
         expected=None if first.before is None else clip(first.before, 2000) or "no text",
@@ -110,7 +115,7 @@ def _finding(group: ChangedReplies, sorter: "_Sorter", check: str, against: str)
     )
 
 
-def _summary(groups: list[ChangedReplies], sorter: "_Sorter", against: str) -> str:
+def _summary(groups: list[ChangedReplies], sorter: "_Sorter", against: Against, unit: str) -> str:
     parts = [f"{sorter.compared:,} replies were compared with {against}"]
     if sorter.same:
         parts.append(f"{sorter.same:,} are the same")
@@ -119,7 +124,8 @@ def _summary(groups: list[ChangedReplies], sorter: "_Sorter", against: str) -> s
         parts.append(f"{sampled:,} sampled ones have the same rates ({rate})")
     elif sampled:
         parts.append(f"{sampled} sampled ones are too few to compare their text: it takes {FEWEST}")
-    return "; ".join([*parts, *(f"{group.title.lower()}: {_lines(group)}" for group in groups)])
+    parts += [f"{group.title.lower()}: {_lines(group, unit)}" for group in groups]
+    return "; ".join(parts)
 
 
 class _Sorter:

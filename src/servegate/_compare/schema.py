@@ -1,5 +1,6 @@
 """The baseline file. Every field is a promise: add to these records, never rename."""
 
+from enum import StrEnum
 from statistics import geometric_mean
 from typing import Annotated, Literal
 
@@ -36,6 +37,14 @@ BASELINE_CHECKS = frozenset(
     }
 )
 ACCEPT = "if that is intended, run 'servegate baseline accept --update' on these results"
+
+
+class Against(StrEnum):
+    """What a run is compared with, as messages call it."""
+
+    BASELINE = "the baseline"
+    BASE = "the base"
+
 
 Amount = Annotated[float, Meta(gt=0)]
 

@@ -8,14 +8,14 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from servegate._compare.schema import AcceptedServer
+from servegate._compare.schema import AcceptedServer, Against
 from servegate._records.finding import Finding, Verdict
 from servegate._records.run import ServerResult
 
 CHECK = "baseline_requests"
 
 
-def compare_served(old: AcceptedServer, new: ServerResult) -> Iterator[Finding]:
+def compare_served(old: AcceptedServer, new: ServerResult, against: Against) -> Iterator[Finding]:
     """One failure for each smallest set of features that is refused now."""
     served, refused = set(old.served), set(old.refused)
     lost = {
@@ -27,10 +27,10 @@ def compare_served(old: AcceptedServer, new: ServerResult) -> Iterator[Finding]:
         if not any(other < words for other in lost.values()):
             api, *features = kind.split()
             what = f"with {', '.join(features)}" if features else "of the plainest kind"
-            text = f"a {api} request {what} is refused, and the baseline served it"
+            text = f"a {api} request {what} is refused, and {against} served it"
             code, request = ".".join(features) or "plain", new.refused[kind]
             found = new.scope.finding(CHECK, Verdict.FAIL, text, code=code, part=api)
             yield replace(found, request_id=request, expected="an answer", received="a refusal")
     if not lost and (again := served & set(new.served)):
-        text = f"{len(again)} kinds of request are served, as in the baseline"
+        text = f"{len(again)} kinds of request are served, as in {against}"
         yield new.scope.finding(CHECK, Verdict.PASS, text)

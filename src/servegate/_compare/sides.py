@@ -1,33 +1,28 @@
-"""A head against a base: two finished runs of one server each, on the same prompts.
+"""A head against a base: the two finished sides of one server, on the same prompts.
 
 The base is no baseline: it may have failures of its own. So whatever both sides measured is
 compared as a baseline's figures are, and the rest is said to be uncompared.
 """
 
-import re
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 from urllib.parse import urlsplit
 
 from msgspec.structs import replace
 
-from servegate._compare import steady
-from servegate._compare.baseline import accepted_case, accepted_server, pooled_length
+from servegate._compare.baseline import accepted_case, accepted_server
 from servegate._compare.changes import setup_changes
+from servegate._compare.comparisons import compare_case, compare_server
 from servegate._compare.figures import complete, some
-from servegate._compare.gaps import tolerance_of
+from servegate._compare.gaps import coarsest
 from servegate._compare.noisy import (
     Evidence,
-    accuracy_comparison,
-    blindness,
     gather,
     what_else,
 )
-from servegate._compare.prompt_tokens import compare_prompt_length, prompt_length
-from servegate._compare.regressions import started
+from servegate._compare.regressions import has_started
 from servegate._compare.replies import CHECK as REPLIES
 from servegate._compare.replies import compare_replies
-from servegate._compare.served import compare_served
-from servegate._compare.snapshots import compare_snapshots
+from servegate._compare.schema import Against
 from servegate._plan.plan import Margins
 from servegate._records.finding import BROKEN, FAULTS, Finding, Scope, Verdict, never_judged
 from servegate._records.replies import ChangedReplies
@@ -35,23 +30,23 @@ from servegate._records.run import CaseResult, Difference, Run, ServerResult
 from servegate._records.withheld import is_recorded
 from servegate._system.text import shorten
 
-AREA = "likeness to the base"
+AREA = "same replies as the base"
 
 
-class Likeness(NamedTuple):
+class Compared(NamedTuple):
     findings: list[Finding]
     differences: list[Difference]
     changes: list[ChangedReplies]
 
 
-def compare_sides(base: Run, head: Run, margins: Margins) -> Likeness:
+def compare_sides(base: Run, head: Run, margins: Margins) -> Compared:
     """Replies, fingerprints, accuracy, capacity and names. Timing needs rounds of its own."""
-    if not (started(base.findings) and started(head.findings)):
-        return Likeness([], [], [])
+    if not (has_started(base) and has_started(head)):
+        return Compared([], [], [])
     findings, differences = gather(_evidence(base, head, margins))
     changes = []
     earlier = {case.name: case for case in base.cases}
-    precision = max(base.servers[0].precision, head.servers[0].precision, key=tolerance_of)
+    precision = coarsest(base.servers[0].precision, head.servers[0].precision)
     for case in head.cases:
         if case.replies and (old := earlier.get(case.name)):
             found, changed = _replies(old, case, precision)
@@ -65,7 +60,7 @@ def compare_sides(base: Run, head: Run, margins: Margins) -> Likeness:
         else f
         for f in findings
     ]
-    return Likeness(list(map(worded, kept)), differences, changes)
+    return Compared(list(map(_in_its_area, kept)), differences, changes)
 
 
 def _replies(
@@ -76,19 +71,13 @@ def _replies(
     if old.prompt_lengths != new.prompt_lengths:
         text = "the prompts differ, since one side alone counts tokens: give both a --tokenizer"
         return [new.scope.finding(REPLIES, Verdict.NOT_APPLICABLE, text)], []
-    findings, changes = compare_replies(old.replies, new, precision=precision, against="the base")
-    if not is_recorded(new):
-        findings = [
-            replace(f, message=re.sub(r"\bline(?=s? \d)", "request", f.message)) for f in findings
-        ]
-    return findings, changes
+    unit: Literal["line", "request"] = "line" if is_recorded(new) else "request"
+    return compare_replies(old.replies, new, precision=precision, against=Against.BASE, unit=unit)
 
 
-def worded(finding: Finding) -> Finding:
-    """A baseline's finding, as a diff says it."""
-    message = finding.message.replace("the baseline", "the base")
+def _in_its_area(finding: Finding) -> Finding:
     area = "accuracy against the base" if finding.check == "baseline_accuracy" else AREA
-    return replace(finding, message=message, area=area)
+    return replace(finding, area=area)
 
 
 def judge_base(base: Run, head: Run, scope: Scope) -> Finding:
@@ -102,7 +91,7 @@ def judge_base(base: Run, head: Run, scope: Scope) -> Finding:
         (f for f in base.findings if f.verdict in FAULTS),
         key=lambda f: (f.check not in ("start", "alive"), f.verdict is Verdict.KNOWN),
     )
-    if not started(base.findings):
+    if not has_started(base):
         text = "the base did not start, so nothing was compared"
     elif not _proved(head):
         text = "the base fails too, and no case or check of the head passed"
@@ -147,16 +136,11 @@ def _evidence(base: Run, head: Run, margins: Margins) -> Evidence:
     context = what_else(setup_changes(old, new))
     for case in head.cases:
         yield from _case(earlier.get(case.name), case, margins, context)
-    yield from steady.compare_kv(old, new, margins, "")
-    if all(case.name in earlier and complete(earlier[case.name]) for case in head.cases):
-        yield from steady.compare_memory(old, new, margins)
-    yield from steady.compare_names(old, new)
-    yield from steady.compare_twins(old, new, partial=False)
-    yield from steady.compare_behaviours(old, new)
-    yield from compare_served(old, new)
-    if old.snapshots:
-        hosts = {urlsplit(run.servers[0].url or "").hostname for run in (base, head)}
-        yield from compare_snapshots(old, new, same_machine=len(hosts) == 1)
+    same_work = all(case.name in earlier and complete(earlier[case.name]) for case in head.cases)
+    hosts = {urlsplit(run.servers[0].url or "").hostname for run in (base, head)}
+    yield from compare_server(
+        old, new, margins, Against.BASE, same_work=same_work, same_machine=len(hosts) == 1
+    )
 
 
 def _case(old: CaseResult | None, new: CaseResult, margins: Margins, context: str) -> Evidence:
@@ -167,20 +151,11 @@ def _case(old: CaseResult | None, new: CaseResult, margins: Margins, context: st
         text = f"not compared, since the {'base' if complete(new) else 'head'} did not complete it"
         yield new.scope.finding("baseline", Verdict.NOT_APPLICABLE, text)
         return
-    if old.items:
-        yield from _accuracy(old, new, margins, context)
-    if not (old.failed or new.failed):
-        lengths = pooled_length([old]), pooled_length([new])
-        yield from steady.compare_length(new.scope, *lengths, margins.output_length)
-    yield from compare_prompt_length(prompt_length([old]), new)
-
-
-def _accuracy(old: CaseResult, new: CaseResult, margins: Margins, context: str) -> Evidence:
-    accepted = accepted_case([(old, None)])
-    if odd := sorted(accepted.items.keys() ^ {item.id for item in new.items}):
+    accepted = accepted_case([(replace(old, replies=None), None)])
+    if old.failed or new.failed:
+        accepted = replace(accepted, output_length=None)
+    if old.items and (odd := sorted(accepted.items.keys() ^ {item.id for item in new.items})):
         text = f"not compared, since these items are on one side only: {some(odd)}"
         yield new.scope.finding("baseline_accuracy", Verdict.ERROR, text)
-        return
-    yield accuracy_comparison(accepted, new, margins.accuracy, context)
-    if blind := blindness(accepted):
-        yield new.scope.finding("baseline_accuracy", Verdict.NOT_APPLICABLE, blind)
+        accepted = replace(accepted, items={})
+    yield from compare_case(accepted, new, margins, Against.BASE, context)

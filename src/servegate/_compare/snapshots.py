@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
-from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -25,13 +24,11 @@ from servegate._compare.greedy import (
     too_many_texts_differ,
 )
 from servegate._compare.noisy import what_else
+from servegate._compare.schema import AcceptedServer, Against
 from servegate._records.finding import Cause, Finding, Verdict
 from servegate._records.run import ServerResult
 from servegate._records.snapshot import ALONE, FROM_THE_CACHE, IN_A_BATCH, Snapshot
 from servegate._servers.settings import given_flags
-
-if TYPE_CHECKING:
-    from servegate._compare.schema import AcceptedServer
 
 CHECK = "baseline_numerics"
 # A few accepted runs show only a part of the noise.
@@ -75,7 +72,7 @@ def coarsest_precision(results: Sequence[ServerResult]) -> str | None:
 
 
 def compare_snapshots(
-    old: "AcceptedServer", new: ServerResult, *, same_machine: bool
+    old: AcceptedServer, new: ServerResult, against: Against, *, same_machine: bool
 ) -> Iterator[Finding]:
     """A snapshot that is on one side only is noted: `baseline_checks` minds checks that stop."""
     names = [n for n, one in new.snapshots.items() if _same_request(old.snapshots.get(n), one)]
@@ -83,7 +80,7 @@ def compare_snapshots(
         text = "the baseline holds no answers to the fixed prompts; accept this run to gate them"
         yield new.scope.finding(CHECK, Verdict.NOT_APPLICABLE, text)
     elif others := sorted((old.snapshots.keys() | new.snapshots.keys()) - set(names)):
-        text = f"not asked in the same way in the baseline and in this run: {some(others)}"
+        text = f"not asked in the same way in {against} and in this run: {some(others)}"
         cause: Cause | None = "left_out" if names or not new.snapshots else None
         yield new.scope.finding(CHECK, Verdict.NOT_APPLICABLE, text, cause=cause)
     if not names:
@@ -109,13 +106,13 @@ def compare_snapshots(
     if found:
         yield replace(found, message=found.message + what_else(setup_changes(old, new)))
     else:
-        yield new.scope.finding(CHECK, Verdict.PASS, _agreement(pairs, precision))
+        yield new.scope.finding(CHECK, Verdict.PASS, _agreement(pairs, precision, against))
     if lost := [pair.name for pair in pairs if pair.old.logprobs and not pair.new.logprobs]:
-        text = f"had logprobs in the baseline, and now has only text and counts: {some(lost)}"
+        text = f"had logprobs in {against}, and now has only text and counts: {some(lost)}"
         yield new.scope.finding(CHECK, Verdict.FAIL, text, code="no_logprobs")
 
 
-def loosened_snapshots(old: "AcceptedServer", new: "AcceptedServer") -> Iterator[str]:
+def loosened_snapshots(old: AcceptedServer, new: AcceptedServer) -> Iterator[str]:
     """What `new` lets through that `old` would have stopped."""
     kinds: dict[str, list[str]] = {}
     for name, was in old.snapshots.items():
@@ -237,8 +234,8 @@ def _first_token_agrees(pair: _Pair) -> bool:
     return bool(first and pair.gap and first.size <= min(pair.tolerance, pair.gap.size / 20))
 
 
-def _agreement(pairs: list[_Pair], precision: str | None) -> str:
-    text = f"{len(pairs)} fixed prompts are answered as in the baseline"
+def _agreement(pairs: list[_Pair], precision: str | None, against: Against) -> str:
+    text = f"{len(pairs)} fixed prompts are answered as in {against}"
     gaps = [pair.gap.size for pair in pairs if pair.gap]
     if not gaps:
         return f"{text}, by text and token counts alone: there are no logprobs"

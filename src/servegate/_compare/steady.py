@@ -6,7 +6,7 @@ from servegate._apis.drift import metric_drift
 from servegate._compare.changes import setup_changes
 from servegate._compare.figures import moved, some
 from servegate._compare.noisy import difference, what_else
-from servegate._compare.schema import AcceptedServer, Length
+from servegate._compare.schema import AcceptedServer, Against, Length
 from servegate._compare.stats.ratios import welch_p
 from servegate._plan.plan import Margins
 from servegate._records.finding import Finding, Scope, Verdict
@@ -62,12 +62,12 @@ def compare_length(scope: Scope, old: Length | None, new: Length | None, margin:
         yield difference(scope, "output_length", verdict, old.mean, new.mean)
 
 
-def compare_names(old: AcceptedServer, new: ServerResult) -> Outcome:
+def compare_names(old: AcceptedServer, new: ServerResult, against: Against) -> Outcome:
     if not old.metrics:
         return
     if new.metrics is None:
         verdict = Verdict.ERROR
-        text = f"the baseline has {len(old.metrics)} metric families, and this run read no metrics"
+        text = f"{against} has {len(old.metrics)} metric families, and this run read no metrics"
     elif drift := metric_drift(old.metrics, new.metrics):
         verdict, text = Verdict.FAIL, some(drift, 10)
     else:
@@ -75,7 +75,9 @@ def compare_names(old: AcceptedServer, new: ServerResult) -> Outcome:
     yield new.scope.finding("baseline_metrics", verdict, text)
 
 
-def compare_twins(old: AcceptedServer, new: ServerResult, *, partial: bool) -> Outcome:
+def compare_twins(
+    old: AcceptedServer, new: ServerResult, against: Against, *, partial: bool
+) -> Outcome:
     equal = sorted(name for name, same in old.twins.items() if same)
     if not equal:
         return
@@ -83,7 +85,7 @@ def compare_twins(old: AcceptedServer, new: ServerResult, *, partial: bool) -> O
         verdict, text = Verdict.FAIL, f"no longer answered like its plain twin: {some(changed)}"
     elif untried := [name for name in equal if name not in new.twins]:
         verdict = Verdict.NOT_APPLICABLE if partial else Verdict.ERROR
-        text = f"equal to its plain twin in the baseline, and not compared now: {some(untried)}"
+        text = f"equal to its plain twin in {against}, and not compared now: {some(untried)}"
     else:
         verdict, text = Verdict.PASS, f"{len(equal)} odd media are still answered like their twins"
     yield new.scope.finding("baseline_twins", verdict, text)

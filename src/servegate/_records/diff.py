@@ -8,7 +8,12 @@ from servegate._records.finding import Finding, Scope
 TIMED = " (timed)"
 
 
-class Side(Struct, frozen=True, kw_only=True):
+def reference_name(side: str) -> str:
+    """What the server is called that a side names in `reference`."""
+    return f"{side}:reference"
+
+
+class SideResult(Struct, frozen=True, kw_only=True):
     """One of the two servers. `title` says what tells it from the other."""
 
     server: str
@@ -21,12 +26,16 @@ class Side(Struct, frozen=True, kw_only=True):
     def scope(self) -> Scope:
         return Scope(self.server, self.release)
 
+    @property
+    def reference(self) -> str:
+        return reference_name(self.server)
+
 
 class Diff(Struct, frozen=True, kw_only=True):
     """One server's base and head. The head's findings are the run's own."""
 
-    base: Side
-    head: Side
+    base: SideResult
+    head: SideResult
     base_findings: list[Finding] = []
     # The base's failures that the head lacks, and the head's passes where the base had `n/a`.
     fixed: list[Finding] = []
@@ -34,3 +43,7 @@ class Diff(Struct, frozen=True, kw_only=True):
     # What else differs, each as `name: base -> head`.
     settings: list[str] = []
     dependencies: list[str] = []
+
+    @property
+    def references(self) -> set[str]:
+        return {self.base.reference, self.head.reference}

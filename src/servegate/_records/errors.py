@@ -11,9 +11,13 @@ class ServegateError(Exception):
 
 
 class UsageError(ServegateError):
-    """A bad option, plan or input file."""
+    """A bad option, plan or input file. `key` is the key of a server or a case that is at fault."""
 
     exit_code = 2
+
+    def __init__(self, message: str, *, key: str | None = None) -> None:
+        super().__init__(message)
+        self.key = key
 
 
 class RunnerError(ServegateError):

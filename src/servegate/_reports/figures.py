@@ -3,8 +3,9 @@
 import shlex
 from collections import Counter
 from collections.abc import Iterable
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
+from servegate._apis.table import text_endpoints
 from servegate._compare.accepted import can_accept
 from servegate._compare.figures import titled
 from servegate._compare.regressions import started
@@ -17,13 +18,6 @@ from servegate._system.text import shorten as shorten
 
 Judged = TypeVar("Judged", Finding, Difference, ChangedReplies)
 CASE_COLUMNS = ("Succeeded", "TTFT p50", "TPOT p50", "Output tokens/s", "Accuracy")
-# The parts of checks that stand for an API.
-API_NAMES = {
-    "chat": "chat",
-    "completion": "completions",
-    "responses": "Responses",
-    "messages": "Messages",
-}
 # The causes of known failures that are counted, and not told one by one.
 EXCUSED = ("defect", "accepted", "on_base")
 _QUIET = (Verdict.PASS, Verdict.NOT_APPLICABLE)
@@ -43,21 +37,39 @@ _OF_A_DIFF = {
 _FEWEST = {"p50": 1, "p90": 10, "p99": 100}
 
 
+def api_titles() -> dict[str, str]:
+    """The parts of checks that stand for an API, each with what reports call it."""
+    return {endpoint.name: endpoint.title for endpoint in text_endpoints()}
+
+
 def headline(run: Run) -> str:
     """What the verdict means for this run."""
     meaning = _MEANINGS.get(run.verdict, "")
     if run.verdict is Verdict.PASS and any(f.verdict is Verdict.KNOWN for f in run.findings):
-        meaning = "Nothing failed but what is known to."
+        meaning = f"Passed. {_known_seen(run)}."
     if run.diffs:
         meaning = _OF_A_DIFF.get(run.verdict, meaning)
-        if run.verdict is Verdict.FAIL and not any(started(d.base_findings) for d in run.diffs):
+        a_base_started = any(started(d.base_findings, d.base.server) for d in run.diffs)
+        if run.verdict is Verdict.FAIL and not a_base_started:
             meaning = "The head failed, and the base did not start."
     return f"{meaning} Interrupted by {run.interrupted}." if run.interrupted else meaning
 
 
+def _known_seen(run: Run) -> str:
+    bugs = len(known_bugs(run))
+    others = sum(f.verdict is Verdict.KNOWN and f.cause != "defect" for f in run.findings)
+    counts = {"known engine bug": bugs, "expected failure": others}
+    seen = " and ".join(counted(count, noun) for noun, count in counts.items() if count)
+    return f"{seen} {'was' if bugs + others == 1 else 'were'} seen"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def tally(run: Run) -> str:
-    """`2 fail, 31 pass`."""
-    counts = Counter(finding.verdict for finding in run.findings)
+    """`2 fail, 31 pass`. Known engine bugs have a count of their own."""
+    counts = Counter(finding.verdict for finding in run.findings if finding.cause != "defect")
     parts = [f"{counts[verdict]:,} {verdict}" for verdict in WORST_FIRST if counts[verdict]]
     return ", ".join(parts) or "none ran"
 
@@ -80,10 +92,24 @@ def how_to_accept(run: Run, results: str) -> str | None:
     return shlex.join(["servegate", "accept", results, "--reason", "WHY THEY MAY STAY"])
 
 
-def defects(run: Run) -> list[Finding]:
-    """One finding for each known defect of each check on each server."""
-    found = [finding for finding in run.findings if finding.cause == "defect"]
-    return list({(f.server, f.release, f.check, f.defect): f for f in found[::-1]}.values())[::-1]
+class KnownBug(NamedTuple):
+    """An entry of an engine's table of defects, as one server showed it."""
+
+    server: str
+    summary: str
+    checks: list[str]
+    request_id: str | None
+
+
+def known_bugs(run: Run) -> list[KnownBug]:
+    """Each counts once on a server, however many checks met it."""
+    bugs: dict[tuple[str, str], KnownBug] = {}
+    for found in run.findings:
+        if found.cause == "defect":
+            key = found.scope.within(None).label, found.defect or ""
+            checks = bugs.setdefault(key, KnownBug(*key, [], found.request_id)).checks
+            checks += [] if found.check in checks else [found.check]
+    return list(bugs.values())
 
 
 def worst_first(records: Iterable[Judged]) -> list[Judged]:

@@ -6,7 +6,7 @@ from servegate._compare.figures import some
 from servegate._records.accepted import ACCEPTED_FILE
 from servegate._records.finding import Finding, Scope, Verdict
 from servegate._records.run import Run
-from servegate._reports.figures import API_NAMES, EXCUSED, defects
+from servegate._reports.figures import EXCUSED, KnownBug, api_titles, counted, known_bugs
 from servegate._system.text import shorten
 
 _AREAS = {
@@ -15,7 +15,7 @@ _AREAS = {
     "completion": "serving",
     "judged": "serving",
     "known_failure": "serving",
-    "base": "likeness to the base",
+    "base": "same replies as the base",
     "ab_timing": "speed against A",
     "baseline_accuracy": "accuracy against the baseline",
     "baseline_timing": "speed against the baseline",
@@ -55,14 +55,14 @@ def proof(run: Run) -> list[tuple[str, str]]:
     lines += [("Failed", ", ".join(failed))] if failed else []
     lines.append(("Proved", ", ".join(proved) or "nothing"))
     lines += [("Not proved", gap) for gap in gaps]
-    by_server: dict[str, list[str]] = {}
-    for finding in defects(run):
-        by_server.setdefault(finding.scope.within(None).label, []).append(finding.check)
-    for server, checks in list(by_server.items())[:_MOST_GAPS]:
-        count = f"{len(checks)} defects" if checks[1:] else "1 defect"
-        lines.append(("Known", f"{server} has {count} of its engine, in {_some(checks)}"))
+    by_server: dict[str, list[KnownBug]] = {}
+    for bug in known_bugs(run):
+        by_server.setdefault(bug.server, []).append(bug)
+    for server, bugs in list(by_server.items())[:_MOST_GAPS]:
+        count, checks = counted(len(bugs), "known engine bug"), [c for b in bugs for c in b.checks]
+        lines.append(("Known", f"{server} has {count}, in {_some(checks)}"))
     if accepted := [finding.check for finding in run.findings if finding.cause == "accepted"]:
-        count = f"{len(accepted):,} failure{'s' * (len(accepted) > 1)}"
+        count = counted(len(accepted), "failure")
         lines.append(("Accepted", f"{count} of {ACCEPTED_FILE}, in {_some(accepted)}"))
     if run.policy and run.policy.left_out:
         lines.append(("Left out", "; ".join(run.policy.left_out)))
@@ -72,8 +72,9 @@ def proof(run: Run) -> list[tuple[str, str]]:
 def _absent_apis(run: Run) -> dict[str, list[Finding]]:
     """The findings of each API on the servers where no check could judge anything of it."""
     by_api: dict[tuple[str, Scope], list[Finding]] = {}
+    apis = api_titles()
     for finding in run.findings:
-        if finding.part in API_NAMES and finding.cause != "not_run":
+        if finding.part in apis and finding.cause != "not_run":
             by_api.setdefault((str(finding.part), finding.scope), []).append(finding)
     absent: dict[str, list[Finding]] = {}
     for (api, _), findings in by_api.items():
@@ -85,7 +86,7 @@ def _absent_apis(run: Run) -> dict[str, list[Finding]]:
 def _gap_of_api(api: str, findings: list[Finding]) -> tuple[str, str]:
     servers = _some([finding.scope.label for finding in findings])
     reason = Counter(f.message.removeprefix(f"{api}: ") for f in findings).most_common(1)[0][0]
-    name = f"the {API_NAMES[api]} API of {servers}"
+    name = f"the {api_titles()[api]} API of {servers}"
     return name, f"{name}: {shorten(reason, 110)}"
 
 

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 
 from servegate._compare.partings import alike
 from servegate._compare.regressions import Findings, Subject, subject_of
-from servegate._records.diff import Diff
+from servegate._compare.schema import BASELINE_CHECKS
+from servegate._records.diff import Diff, reference_name
 from servegate._records.finding import WORST_FIRST, Finding, Verdict
 from servegate._records.replies import ChangedReplies
 from servegate._records.run import CaseResult, Run
@@ -17,6 +18,8 @@ from servegate._system.text import printable
 
 # What the base made of the checks that need attention, from the surest regression down.
 _ON_THE_BASE = ("pass", "", "fail", "n/a", "not judged")
+# The checks that compare the two sides themselves.
+_COMPARISONS = {*BASELINE_CHECKS, "base", "ab_timing"}
 _CONTEXT, _LONGEST = 200, 1500
 # A piece of text, and whether the other side lacks it.
 Marked = list[tuple[str, bool]]
@@ -30,6 +33,8 @@ class Change:
     # The base's verdict, or nothing for a finding that compares the two sides itself.
     on_base: str
     base: Finding | None
+    # Which server it is about, where the run has several.
+    server: str
 
     @property
     def first(self) -> Finding:
@@ -40,7 +45,7 @@ class Change:
         """`stop_strings (chat, messages)`, with the server if the run has several."""
         first = self.first
         where = dict.fromkeys(filter(None, (f.part or f.case for f in self.findings)))
-        name = " / ".join(filter(None, ((first.server or "").partition(":")[2], first.check)))
+        name = " / ".join(filter(None, (self.server, first.check)))
         return f"{name} ({', '.join(where)})" if where else name
 
     @property
@@ -62,7 +67,7 @@ def unchanged(run: Run) -> list[Change]:
 
 
 def fixed(run: Run) -> list[Change]:
-    return _grouped((found, "fail", found) for diff in run.diffs for found in diff.fixed)
+    return _grouped(run, ((found, "fail", found) for diff in run.diffs for found in diff.fixed))
 
 
 def gained(run: Run) -> list[Change]:
@@ -70,11 +75,14 @@ def gained(run: Run) -> list[Change]:
 
 
 def _changes(run: Run, findings: list[Finding]) -> list[Change]:
-    bases = {diff.head.server: Findings(diff.base_findings) for diff in run.diffs}
+    bases: dict[str | None, Findings] = {}
+    for diff in run.diffs:
+        of_base = Findings(diff.base_findings, diff.references)
+        bases |= {diff.head.server: of_base, diff.head.reference: of_base}
 
     def beside(finding: Finding) -> tuple[Finding, str, Finding | None]:
-        base = bases.get((finding.server or "").removesuffix(":reference"))
-        if base is None or finding.check.startswith(("base", "ab_")):
+        base = bases.get(finding.server)
+        if base is None or finding.check in _COMPARISONS:
             return finding, "", None
         about = figures.worst_first(base.about(finding))
         own = next((one for one in about if one.code == finding.code), about[0] if about else None)
@@ -83,14 +91,28 @@ def _changes(run: Run, findings: list[Finding]) -> list[Change]:
         verdict = Verdict.FAIL if own.verdict is Verdict.KNOWN else own.verdict
         return finding, verdict if verdict in _ON_THE_BASE else "not judged", own
 
-    return _grouped(map(beside, findings))
+    return _grouped(run, map(beside, findings))
 
 
-def _grouped(entries: Iterable[tuple[Finding, str, Finding | None]]) -> list[Change]:
+def _server_titles(run: Run) -> dict[str | None, str]:
+    """What tells each server of a diff from the others: its name in the plan, or `reference`."""
+    names = run.policy.plan_names if run.policy else {}
+    titles: dict[str | None, str] = {}
+    for diff in run.diffs:
+        name = names.get(diff.head.server, diff.head.server) if run.diffs[1:] else ""
+        for side in (diff.base, diff.head):
+            titles[side.server] = name
+            titles[side.reference] = reference_name(name) if name else "reference"
+    return titles
+
+
+def _grouped(run: Run, entries: Iterable[tuple[Finding, str, Finding | None]]) -> list[Change]:
     groups: dict[tuple[object, ...], Change] = {}
+    titles = _server_titles(run)
     for finding, on_base, base in entries:
         key = (finding.server, finding.check, finding.verdict, on_base, on_base or finding.scope)
-        groups.setdefault(key, Change([], on_base, base)).findings.append(finding)
+        change = Change([], on_base, base, titles.get(finding.server, ""))
+        groups.setdefault(key, change).findings.append(finding)
     return list(groups.values())
 
 
@@ -114,10 +136,10 @@ def tally(run: Run) -> str:
 
 def case_pairs(run: Run) -> list[tuple[str, CaseResult | None, CaseResult]]:
     """Each case of each head with its title, and the base's."""
-    cases = {case.scope: case for case in run.cases}
+    cases, titles = {case.scope: case for case in run.cases}, _server_titles(run)
     return [
         (
-            " / ".join(filter(None, (diff.head.server.partition(":")[2], case.name))),
+            " / ".join(filter(None, (titles[diff.head.server], case.name))),
             cases.get(diff.base.scope.within(case.name)),
             case,
         )
@@ -136,11 +158,9 @@ def case_cell(case: CaseResult | None) -> str:
 
 def check_pairs(run: Run, diff: Diff) -> list[tuple[Subject, Finding | None, Finding | None]]:
     """Each subject, with its worst finding on the base and on the head."""
-    own = (
-        f for f in run.findings if (f.server or "").removesuffix(":reference") == diff.head.server
-    )
+    own = (f for f in run.findings if f.server in (diff.head.server, diff.head.reference))
     old, new = (
-        {subject_of(finding): finding for finding in figures.worst_first(side)[::-1]}
+        {subject_of(f, diff.references): f for f in figures.worst_first(side)[::-1]}
         for side in (diff.base_findings, own)
     )
     subjects = [*[*new][::-1], *(subject for subject in old if subject not in new)]

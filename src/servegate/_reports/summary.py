@@ -36,7 +36,7 @@ def render_summary(run: Run) -> bytes:
         _both_cases(run) if run.diffs else _cases(run),
         _differences(run),
         _setup(run),
-        _defects(run),
+        _known_bugs(run),
         _not_applicable(run),
         _series(run),
         shifts and "**Change points**\n\n" + _within(_LIST, shifts),
@@ -130,13 +130,12 @@ def _reason(finding: Finding, where: str, detailed: bool) -> str:
     return "\n".join([entry, *(f"  {line}".rstrip() for line in [*lines, "", "</details>", ""])])
 
 
-def _defects(run: Run) -> str:
+def _known_bugs(run: Run) -> str:
     lines = [
-        f"- {escaped(f.scope.within(None).label)}, {escaped(f.check)}: "
-        + escaped(f.defect or "", 200)
-        for f in figures.defects(run)
+        f"- {escaped(bug.server)}, {escaped(', '.join(bug.checks))}: {escaped(bug.summary, 200)}"
+        for bug in figures.known_bugs(run)
     ]
-    return _folded("Known defects of the engines", _within(_LIST, lines)) if lines else ""
+    return _folded("Known engine bugs", _within(_LIST, lines)) if lines else ""
 
 
 def _not_applicable(run: Run) -> str:

@@ -10,6 +10,7 @@ from servegate._records.finding import Finding, Scope, Verdict
 from servegate._records.run import CaseResult, Measured, Percentiles, Run
 from servegate._reports import figures, sides
 from servegate._reports.proof import proof
+from servegate._system.processes.faults import root_error
 from servegate._system.text import NOT_MEASURED, for_terminal, number, shorten
 
 Paint = Callable[[str, Verdict], str]
@@ -169,10 +170,11 @@ def _differences(run: Run, paint: Paint) -> list[str]:
     )
 
 
-def _telling(log: str, message: str) -> list[str]:
-    """The lines that lead up to the error which the message quotes, or else the last ones."""
-    lines, quoted = log.splitlines(), message.partition(": ")[2][:60]
-    ends = (number for number, line in enumerate(lines, start=1) if quoted and quoted in line)
+def _up_to_root_error(log: str) -> list[str]:
+    """The lines that lead up to a log's root error, or else the last ones."""
+    lines = log.splitlines()
+    root = root_error(lines)[:60]
+    ends = (number for number, line in enumerate(lines, start=1) if root and root in line)
     return lines[: next(ends, len(lines))][-_LOG_LINES:]
 
 
@@ -180,7 +182,7 @@ def _reasons(run: Run, paint: Paint) -> Iterator[list[str]]:
     """Findings that differ only in their case are told once, as are a check's on several APIs."""
     groups: dict[tuple[object, ...], list[Finding]] = {}
     for finding in figures.reasons(run):
-        of_an_api = finding.part in figures.API_NAMES or finding.area in _API_AREAS
+        of_an_api = finding.part in figures.api_titles() or finding.area in _API_AREAS
         what = None if of_an_api else finding.message
         key = (finding.server, finding.release, finding.check, finding.verdict, what)
         groups.setdefault(key, []).append(finding)
@@ -206,7 +208,7 @@ def _reason(
     lines = [figures.clip(finding.message, 1500)]
     for label, text in figures.evidence_of(finding):
         if label == "Server log":
-            tail = [shorten(line, 240) for line in _telling(text, finding.message)]
+            tail = [shorten(line, 240) for line in _up_to_root_error(text)]
             lines += ["server log:", *(f"  | {line}" for line in tail)]
         elif label != "Reproduce":
             lines.append(f"{label.lower()}: {shorten(text, 300)}")

@@ -12,6 +12,10 @@ class CommandError(RunnerError):
     """A command did not start, did not end in time, or failed. `log` is its standard error."""
 
 
+class CommandTimeoutError(CommandError):
+    """It did not end in time, so it may or may not have done its work."""
+
+
 def output(
     argv: Sequence[str | Path],
     *,
@@ -35,7 +39,7 @@ def output(
     except OSError as error:
         raise CommandError(str(error)) from None
     except subprocess.TimeoutExpired:
-        raise CommandError(f"no answer in {timeout:g} s") from None
+        raise CommandTimeoutError(f"no answer in {timeout:g} s") from None
     if done.returncode:
         reason = shorten(done.stderr, 400) or f"exit status {done.returncode}"
         raise CommandError(reason, printable(done.stderr).strip())

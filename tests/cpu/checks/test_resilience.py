@@ -7,7 +7,7 @@ import pytest
 from PIL import Image, ImageOps
 
 from servegate._checks.basic.text import garbled
-from servegate._run.runner.policy import require
+from servegate._compare.known import require
 from servegate._servers.live import LiveServer
 from servegate._traffic.media.odd import odd_images, odd_sounds
 from support.fault_proxy import FaultProxy

@@ -7,8 +7,8 @@ import pytest
 
 from servegate._records.errors import Terminated
 from servegate._records.events import Step
+from servegate._run.resolve.ab_plan import ab_plan_of
 from servegate._run.resolve.options import Options
-from servegate._run.resolve.sides import choose_sides
 from servegate._run.runner.ab import run_ab
 from support import mock_server
 from support.cli import findings, read_run, servegate
@@ -100,7 +100,7 @@ def test_an_interruption_keeps_the_rounds_so_far_and_gives_no_verdict(tmp_path):
             raise Terminated
 
     with MockServer() as server:
-        match = choose_sides(None, [Options(url=server.url, cases=("chat",))] * 2, [])
+        match = ab_plan_of(None, [Options(url=server.url, cases=("chat",))] * 2, [])
         run = run_ab(match, 6, tmp_path, emit)
     assert match.cases[0].rate is None
     assert (run.verdict, read_run(tmp_path)["interrupted"]) == ("error", "SIGTERM")
@@ -142,7 +142,7 @@ def test_a_side_that_does_not_start_is_named(tmp_path):
 def test_sides_from_a_plan(tmp_path, server, sides, expected):
     plan = tmp_path / "plan.yaml"
     plan.write_text(f"servers:\n  s: {{command: 'echo {{release}} {{port}}', {server}}}")
-    match = choose_sides(plan, [Options(**side) for side in sides], [])
+    match = ab_plan_of(plan, [Options(**side) for side in sides], [])
     assert [(slot.scope.release, slot.spec.args) for slot in match.slots] == expected
 
 

@@ -10,9 +10,9 @@ from servegate._records.errors import Terminated
 from servegate._records.events import Step
 from servegate._records.finding import Scope, Verdict
 from servegate._reports.figures import headline
-from servegate._run.resolve.contest import contest_of
+from servegate._run.resolve.diff_plan import diff_plan_of
 from servegate._run.resolve.options import Options
-from servegate._run.runner.diff import Terms, run_diff
+from servegate._run.runner.diff import DiffOptions, run_diff
 from support.cli import findings, read_run, servegate
 from support.mock_server import MockServer
 from support.plans import mock_command, write_plan
@@ -202,7 +202,7 @@ def test_an_interruption_is_no_verdict_and_keeps_the_base(tmp_path):
 
     with MockServer() as server:
         side = Options(url=server.url, cases=("chat",), no_probes=True, out=tmp_path)
-        run = run_diff(contest_of(None, [side, side], []), Terms(pairs=2), emit)
+        run = run_diff(diff_plan_of(None, [side, side], []), DiffOptions(pairs=2), emit)
     assert (run.verdict, run.interrupted) == ("error", "SIGTERM")
     assert [case.succeeded for case in run.cases] == [4, 0]
 
@@ -223,7 +223,7 @@ def test_an_interruption_is_no_verdict_and_keeps_the_base(tmp_path):
 )
 def test_sides_from_a_plan(tmp_path, servers, sides, expected):
     specs = {k: {"command": "echo {release} {port}", "releases": v} for k, v in servers.items()}
-    contest = contest_of(write_plan(tmp_path, specs), [Options(**side) for side in sides], [])
+    contest = diff_plan_of(write_plan(tmp_path, specs), [Options(**side) for side in sides], [])
     labels = [(base.slot.scope.label, head.slot.scope.label) for _, base, head in contest.servers]
     assert labels == expected
 
@@ -231,7 +231,7 @@ def test_sides_from_a_plan(tmp_path, servers, sides, expected):
 @pytest.mark.parametrize(("checks", "runs"), [([], True), (["basic"], False)])
 def test_every_check_runs_unless_the_plan_chooses(tmp_path, checks, runs):
     plan = write_plan(tmp_path, {"s": {"url": "http://127.0.0.1:1"}}, probes=True, checks=checks)
-    ((_, base, head),) = contest_of(plan, [Options()] * 2, []).servers
+    ((_, base, head),) = diff_plan_of(plan, [Options()] * 2, []).servers
     assert base.slot.checks == head.slot.checks
     assert any(check.group == "api" for check in head.slot.checks) is runs
 

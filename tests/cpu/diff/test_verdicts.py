@@ -3,10 +3,10 @@
 import pytest
 from msgspec.structs import replace
 
+from servegate._compare.known import with_rules
 from servegate._compare.regressions import improvements, judge_checks
 from servegate._records.finding import Scope, Verdict
 from servegate._records.run import Rules, Run
-from servegate._run.runner.policy import with_rules
 
 
 def side(name, outcomes, case=None):

@@ -7,10 +7,10 @@ import pytest
 
 from servegate._plan.servers import Server
 from servegate._records.errors import UsageError
+from servegate._run.resolve.ab_plan import ab_plan_of
 from servegate._run.resolve.matrix import matrix, servers_to_hold
 from servegate._run.resolve.options import Options
 from servegate._run.resolve.plans import resolve_plan
-from servegate._run.resolve.sides import choose_sides
 from servegate._run.runner.trails import _the_server
 from servegate._servers.launch import parrot as parrot_launch
 from support.cli import findings, read_run, servegate
@@ -77,7 +77,7 @@ def test_up_ab_and_bisect_take_the_other_server(initialised):
     (held,) = servers_to_hold(plan, Options(servers=("parrot",)))
     assert held.spec.parrot
     for checks in ((), ("all",)):
-        match = choose_sides(None, [Options(checks=checks)], [])
+        match = ab_plan_of(None, [Options(checks=checks)], [])
         assert [slot.scope.release for slot in match.slots] == ["0.31.0", "0.32.0"]
     assert _the_server(plan.servers, Options()) == "vlm"
 

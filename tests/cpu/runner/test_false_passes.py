@@ -144,7 +144,7 @@ def test_a_known_defect_fails_where_the_baseline_did_not_have_it(workdir):
         assert against_baseline() == 0
         shown = servegate("run").stdout
     assert [found["cause"] for found in findings(OUT, "known")] == ["defect"]
-    assert "asr has 1 defect of its engine, in odd_media" in shown
+    assert "asr has 1 known engine bug, in odd_media" in shown
     for name in ("summary.md", "report.html"):
         assert "without torchcodec" in (workdir / OUT / name).read_text()
 

@@ -17,6 +17,7 @@ from servegate._run.kube import troubles
 from servegate._run.kube.follow import Follower
 from servegate._run.kube.kubectl import Kubectl, Object
 from servegate._run.kube.manifests import RUN_LABEL, SERVER_LABEL
+from servegate._system.commands import CommandTimeoutError
 from servegate._system.processes.faults import explain
 from servegate._system.text import printable
 
@@ -61,7 +62,7 @@ class ClusterRun:
         try:
             made = self._kubectl.create(document)
         except RunnerError as error:
-            if "got no answer" not in str(error):
+            if not isinstance(error, CommandTimeoutError):
                 self._created.pop()
             raise
         if document["kind"] == "Job":

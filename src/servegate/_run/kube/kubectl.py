@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from servegate._records.errors import RunnerError
-from servegate._system.commands import CommandError, output
+from servegate._system.commands import CommandError, CommandTimeoutError, output
 from servegate._system.text import shorten
 
 Object = dict[str, Any]
@@ -35,6 +35,8 @@ class Kubectl:
         given = "" if document is None else json.dumps(document)
         try:
             return output(self.argv(*words), input=given, timeout=_TIMEOUT_S)
+        except CommandTimeoutError as error:
+            raise CommandTimeoutError(f"kubectl {words[0]} failed: {error}") from None
         except CommandError as error:
             # Lines such as `E1225 10:00:00 memcache.go:265] ...` repeat the last one.
             said = " ".join(line for line in error.log.splitlines() if ".go:" not in line)

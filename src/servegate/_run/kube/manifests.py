@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
+from servegate._models.model import model_of
 from servegate._plan.kube import Deployment, Kube
 from servegate._plan.servers import Server
 from servegate._records.errors import UsageError
@@ -159,7 +160,7 @@ def _server_container(
     for key in ("pair", "variants", "miniature", "chat_template", "reference", "container_name"):
         if getattr(spec, key):
             raise UsageError(f"kube.deploy.{server}: a Deployment cannot use the server's `{key}`")
-    if spec.builds_parrot:
+    if model_of(spec).built_as == "parrot":
         raise UsageError(
             f"kube.deploy.{server}: a Deployment cannot build a parrot. Put the files of "
             "`servegate parrot DIR` in its image, and start it with a `command`"

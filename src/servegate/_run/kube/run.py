@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
-from servegate._checks.basic.log import log
+from servegate._checks.rules.log import log
 from servegate._plan.accepted import dump_entries
 from servegate._plan.cases import Case, Suite
 from servegate._plan.kube import Kube
@@ -29,7 +29,7 @@ from servegate._run.resolve.matrix import Slot, matrix
 from servegate._run.resolve.options import Options
 from servegate._run.resolve.overrides import found_at
 from servegate._run.resolve.plans import Resolved
-from servegate._run.runner.lifecycle import OpenRun, conduct
+from servegate._run.runner.lifecycle import OpenRun, run_and_record
 from servegate._run.runner.owed import PROBES_OFF
 from servegate._system.files import write_atomic
 from servegate._system.secrets import shown
@@ -197,7 +197,7 @@ def run_on_cluster(options: Options, rendered: Rendered, kubectl: Kubectl, emit:
                     name = manifests.server_name(str(slot.scope.server))
                     _describe_deployed(run, slot, logs.get(name, ""), judge=bool(deliveries))
 
-    return conduct("kube run", rendered.resolved, options, rendered.slots, work, emit)
+    return run_and_record("kube run", rendered.resolved, options, rendered.slots, work, emit)
 
 
 def _adopt(run: OpenRun, rendered: Rendered, deliveries: list[Delivery]) -> None:

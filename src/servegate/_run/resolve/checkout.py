@@ -7,7 +7,7 @@ from os.path import isfile, lexists, realpath
 from pathlib import Path
 
 from servegate._records.errors import UsageError
-from servegate._run.resolve.contest import Tree
+from servegate._run.resolve.sides import Tree
 
 # Variables that say where tools keep things. CI may put those in the checkout.
 KEEPS_THINGS = re.compile(r"HOME|TMPDIR|\w*CACHE\w*|(HF|XDG)_\w+|(CARGO|RUSTUP)_HOME|GOPATH")

@@ -11,12 +11,13 @@ from servegate._plan.default import default_plan
 from servegate._plan.plan import Plan
 from servegate._plan.servers import Server
 from servegate._records.errors import UsageError
-from servegate._run.resolve.contest import Tree, every_check
+from servegate._run.resolve.diff_plan import every_check
 from servegate._run.resolve.inputs import with_texts
 from servegate._run.resolve.matrix import Slot, matrix, slots_of
 from servegate._run.resolve.options import Options
 from servegate._run.resolve.overrides import override_servers
 from servegate._run.resolve.plans import Resolved, resolve_plan
+from servegate._run.resolve.sides import Tree
 from servegate._run.resolve.written import Written, read_written, without_retired
 from servegate._traffic.workloads.builtin import BUILTIN_CASES
 

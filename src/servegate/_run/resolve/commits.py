@@ -16,12 +16,13 @@ from msgspec import structs
 from servegate._plan.default import default_plan
 from servegate._records.errors import UsageError
 from servegate._run.resolve.commit_plans import Planned, asking, plan_of_checkout, plan_of_commit
-from servegate._run.resolve.contest import Contest, Entrant, Tree, named
 from servegate._run.resolve.couples import Wanted, as_planned, wanted
+from servegate._run.resolve.diff_plan import DiffPlan, ServerSides
 from servegate._run.resolve.matrix import Slot
 from servegate._run.resolve.moves import Move
 from servegate._run.resolve.options import Options
 from servegate._run.resolve.plans import Resolved
+from servegate._run.resolve.sides import Role, Side, Tree, slots_in_role
 from servegate._system.trees import (
     commit_of,
     copy_sources,
@@ -36,7 +37,7 @@ from servegate._system.trees import (
 @contextlib.contextmanager
 def against_commit(
     path: Path | None, options: Options, ref: str, args: list[str], head: str | None = None
-) -> Iterator[Contest]:
+) -> Iterator[DiffPlan]:
     """The commit `head`, or else the working tree, against `ref`. The copies last for the block.
 
     Between two commits, the checkout's plan alone says what is asked.
@@ -60,10 +61,10 @@ def against_commit(
         servers = []
         for one in chosen:
             starts = [(old, earlier), (new, later)]
-            base, entrant = _sides(one, starts, args, notes, several=len(chosen) > 1)
-            servers.append((str(one.slots[0].scope.server), base, entrant))
+            both = _sides(one, starts, args, notes, several=len(chosen) > 1)
+            servers.append(ServerSides(str(one.slots[0].scope.server), *both))
             loosened += one.loosened
-        yield Contest(
+        yield DiffPlan(
             replace(resolved, notes=notes),
             options,
             servers,
@@ -165,7 +166,7 @@ def _left_out(chosen: list[Wanted], head: Planned, base: Planned | None) -> Iter
         raise head.idle or UsageError("nothing to run: no server is left to judge")
     if running:
         yield f"left out, since no commit changes a running server: {running}"
-    for role, plan in (("head", head), ("base", base)):
+    for role, plan in ((Role.HEAD, head), (Role.BASE, base)):
         if plan and plan.idle:
             said = str(plan.idle).replace(f"{plan.tree.root}/", "") if plan.tree else plan.idle
             yield f"the {role}'s plan asks for nothing under these options: {said}"
@@ -181,16 +182,16 @@ def _sides(
     notes: list[str],
     *,
     several: bool,
-) -> tuple[Entrant, Entrant]:
+) -> tuple[Side, Side]:
     """The base and the head, each started in its copy, as its own plan says."""
-    sides: list[tuple[Slot, Entrant]] = []
-    for role, (tree, plan) in zip(("base", "head"), starts, strict=True):
-        first, *rest = (as_planned(slot, plan.servers if plan else {}) for slot in one.slots)
-        first = replace(first, spec=structs.replace(first.spec, args=first.spec.args + args))
-        slots = named([first, *rest], role, several=several)
+    sides: list[tuple[Slot, Side]] = []
+    for role, (tree, plan) in zip(Role, starts, strict=True):
+        planned = [as_planned(slot, plan.servers if plan else {}) for slot in one.slots]
+        slots = slots_in_role(planned, role, args, several=several)
         title = describe(tree.checkout, tree.commit) if tree.commit else "the working tree"
-        hints = [_how_to_retire(first)] if one.dropped and role == "head" else []
-        sides.append((first, Move(tree).entrant(slots, title, hints)))
+        hints = [_how_to_retire(planned[0])] if one.dropped and role is Role.HEAD else []
+        side = Move(tree).side(Side(role, slots, title, hints=hints))
+        sides.append((replace(slots[0], scope=planned[0].scope), side))
     (before, base), (after, head) = sides
     notes += Move(starts[1][0]).warnings(after, before)
     return base, head

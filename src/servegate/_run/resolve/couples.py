@@ -12,7 +12,7 @@ from servegate._plan.servers import Server
 from servegate._records.errors import UsageError
 from servegate._records.finding import Scope
 from servegate._run.resolve.commit_plans import Planned
-from servegate._run.resolve.contest import with_reference
+from servegate._run.resolve.diff_plan import with_reference
 from servegate._run.resolve.matrix import Slot, slots_of
 from servegate._run.resolve.overrides import PLACE
 from servegate._run.resolve.stricter import asked_by_either, loosenings

@@ -11,7 +11,7 @@ from servegate._compare.figures import some
 from servegate._plan.accepted import read_accepted
 from servegate._records.accepted import Entry
 from servegate._records.errors import UsageError
-from servegate._run.resolve.contest import Tree
+from servegate._run.resolve.sides import Tree
 
 
 class Excuses(NamedTuple):

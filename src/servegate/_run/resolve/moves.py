@@ -18,9 +18,9 @@ from msgspec import structs
 from servegate._plan.servers import Role, Server
 from servegate._records.errors import UsageError
 from servegate._run.resolve.checkout import KEEPS_THINGS, Checkout
-from servegate._run.resolve.contest import Entrant
 from servegate._run.resolve.inputs import with_texts
 from servegate._run.resolve.matrix import Slot
+from servegate._run.resolve.sides import Side
 
 Named = TypeVar("Named", str, Path)
 
@@ -32,8 +32,9 @@ _AFTER_VARIABLE = re.compile(rf"""(\$\w+|\$\{{\w+\}}|(?<!{_WORD})~)("?)(/{_WORD}
 class Move(Checkout):
     """From the checkout to `tree`."""
 
-    def entrant(self, slots: list[Slot], title: str, hints: list[str]) -> Entrant:
-        spec = slots[0].spec
+    def side(self, side: Side) -> Side:
+        """The side as it is started from the copy."""
+        spec = side.slot.spec
         ignored = [
             f"git ignores {path}, so a clean copy lacks it: make it with `build` in the plan"
             + (
@@ -44,8 +45,8 @@ class Move(Checkout):
             for path in map(Path, words_of(spec))
             if self.is_ignored(path) and (spec.build or not path.is_absolute())
         ]
-        moved = [replace(slot, spec=self._server(slot.spec)) for slot in slots]
-        return Entrant(moved, title, self.tree, hints + ignored)
+        moved = [replace(slot, spec=self._server(slot.spec)) for slot in side.slots]
+        return replace(side, slots=moved, tree=self.tree, hints=side.hints + ignored)
 
     def warnings(self, head: Slot, base: Slot) -> Iterator[str]:
         """Why a pass may say less than it seems to."""

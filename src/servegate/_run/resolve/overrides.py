@@ -5,6 +5,9 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from servegate._engines.launch import Launch
+from servegate._engines.table import DEFAULT_ENGINE, ENGINES
+from servegate._models.model import model_of
 from servegate._plan.plan import Plan
 from servegate._plan.releases import normalise
 from servegate._plan.servers import LogRules, Pair, Release, Role, Server, Source
@@ -13,10 +16,6 @@ from servegate._run.resolve.options import Options
 from servegate._run.resolve.parrots import beside_others
 from servegate._traffic.workloads.builtin import BUILTIN_CASES
 
-DEFAULT_ENGINE = "transformers"
-DEFAULT_MODEL = "HuggingFaceTB/SmolVLM2-256M-Video-Instruct"
-# SmolVLM2 needs num2words, which vLLM's own image lacks. An environment of ours has it.
-VLLM_IMAGE_MODEL = "HuggingFaceTB/SmolVLM-256M-Instruct"
 _DEFAULT_CASES = (
     "text",
     "chat",
@@ -41,14 +40,12 @@ def builtin_plan(options: Options) -> Plan:
     size = options.size or "cpu"
     if options.names_a_server or options.model or options.parrot:
         engine = None if options.names_a_server else DEFAULT_ENGINE
-        small = options.engine in ("vllm", DEFAULT_ENGINE) and not _elsewhere(options)
-        in_image = options.engine == "vllm" and not (options.package or options.torch_cpu)
-        model = VLLM_IMAGE_MODEL if in_image else DEFAULT_MODEL
-        server = Server(engine=engine, model=model if small and not options.parrot else None)
+        server = Server(engine=engine, model=_model_of_image(options) or _default_model(options))
         return Plan(servers={"server": server}, size=size)
+    vlm = _default_model(Options(engine=DEFAULT_ENGINE))
     return Plan(
         servers={
-            "vlm": Server(engine=DEFAULT_ENGINE, model=DEFAULT_MODEL, modalities=["text", "image"]),
+            "vlm": Server(engine=DEFAULT_ENGINE, model=vlm, modalities=["text", "image"]),
             "speech": Server(
                 engine=DEFAULT_ENGINE, model="openai/whisper-tiny", modalities=["transcription"]
             ),
@@ -62,9 +59,27 @@ def builtin_plan(options: Options) -> Plan:
 def with_one_default_model(sides: Sequence[Options]) -> list[Options]:
     """Give servers that are compared the same model, where their default ones would differ."""
     models = {spec.model for side in sides for spec in builtin_plan(side).servers.values()}
-    if models == {DEFAULT_MODEL, VLLM_IMAGE_MODEL}:
-        return [replace(side, model=side.model or VLLM_IMAGE_MODEL) for side in sides]
+    of_image = next(filter(None, map(_model_of_image, sides)), None)
+    if of_image and len(models) == 2 and None not in models:
+        return [replace(side, model=side.model or of_image) for side in sides]
     return list(sides)
+
+
+def _launch_of_model(options: Options) -> Launch | None:
+    """How the options' engine starts, if servegate starts it and chooses its model."""
+    engine = ENGINES.get(options.engine or "")
+    return engine.launch if engine and not (options.parrot or _elsewhere(options)) else None
+
+
+def _default_model(options: Options) -> str | None:
+    launch = _launch_of_model(options)
+    return launch.default_model if launch else None
+
+
+def _model_of_image(options: Options) -> str | None:
+    """The default model of the engine's image, where that has one of its own and may be used."""
+    launch = None if options.package or options.torch_cpu else _launch_of_model(options)
+    return launch.image.default_model if launch and launch.image else None
 
 
 def override_servers(servers: dict[str, Server], options: Options) -> dict[str, Server]:
@@ -112,7 +127,7 @@ def _override(spec: Server, options: Options) -> Server:
         for key in ("engine", "model", "tokenizer", "start_timeout", *_CONNECTION)
         if (value := getattr(options, key, None))
     }
-    if options.parrot and not spec.parrot:
+    if options.parrot and not model_of(spec).is_exact:
         changes |= {"parrot": True, "miniature": False, "modalities": ["text"]}
     if options.backends:
         changes["backends"] = list(options.backends)
@@ -142,7 +157,7 @@ def found_at(spec: Server, **place: Any) -> Server:
     plain = Server()
     keys = PLACE + _CONNECTION if "command" in place else PLACE
     changes = {key: getattr(plain, key) for key in keys} | place
-    if spec.miniature and spec.perception.level is None:
+    if model_of(spec).built_as == "miniature" and spec.perception.level is None:
         changes["perception"] = replace(spec.perception, level="differ")
     return replace(spec, **changes)
 

@@ -4,6 +4,7 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
+from servegate._models.model import model_of
 from servegate._plan.cases import Case, Suite
 from servegate._plan.plan import Plan
 from servegate._plan.servers import Server
@@ -14,13 +15,13 @@ Work = TypeVar("Work", Case, Suite)
 
 def beside_others(servers: dict[str, Server]) -> list[str]:
     """The parrots of a plan that also has ordinary servers."""
-    parrots = [name for name, spec in servers.items() if spec.parrot]
+    parrots = [name for name, spec in servers.items() if model_of(spec).is_exact]
     return parrots if len(parrots) < len(servers) else []
 
 
 def checked_parrots(plan: Plan, options: Options) -> list[str]:
     """The parrots that this run starts for their checks."""
-    parrots = [name for name, spec in plan.servers.items() if spec.parrot]
+    parrots = [name for name, spec in plan.servers.items() if model_of(spec).is_exact]
     return [name for name in parrots if not _why_left_out(plan, name, options)]
 
 
@@ -44,7 +45,10 @@ def on_chosen_parrots(plan: Plan, works: list[Work], options: Options) -> list[W
 
 def without_replaced_work(plan: Plan, written: Plan, options: Options) -> Plan:
     """Where --parrot replaces a server's model, the plan's work is left out unless it is named."""
-    turned = any(spec.parrot != written.servers[name].parrot for name, spec in plan.servers.items())
+    turned = any(
+        model_of(spec).is_exact != model_of(written.servers[name]).is_exact
+        for name, spec in plan.servers.items()
+    )
     named = options.cases or options.suites
     return replace(plan, cases=[], suites=[]) if turned and not named else plan
 

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from servegate._engines.table import ENGINES
 from servegate._models.files import is_path
+from servegate._models.model import model_of
 from servegate._plan.accepted import accepted_files, read_accepted
 from servegate._plan.cases import Case, Size, Suite
 from servegate._plan.default import default_plan
@@ -321,7 +322,8 @@ def _allowed_builtins(plan: Plan) -> list[Case]:
         for case in builtins
         if case.dataset is None
         and any(
-            can_run(plan, name, case) and not spec.parrot for name, spec in plan.servers.items()
+            can_run(plan, name, case) and not model_of(spec).is_exact
+            for name, spec in plan.servers.items()
         )
     ]
 

@@ -1,110 +1,91 @@
-"""The two servers that `ab` compares, and what both of them run."""
+"""A side: one of the two servers that `diff` or `ab` compares."""
 
 import shlex
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from enum import StrEnum
 from pathlib import Path
 
 from msgspec import structs
 
-from servegate._plan.cases import Case
 from servegate._plan.default import default_plan
+from servegate._records.diff import reference_name
 from servegate._records.errors import UsageError
 from servegate._records.finding import Scope
-from servegate._run.resolve.matrix import Slot, matrix
-from servegate._run.resolve.names import refuse_shared_names
+from servegate._run.resolve.matrix import Slot
 from servegate._run.resolve.options import Options
 from servegate._run.resolve.overrides import with_one_default_model
-from servegate._run.resolve.plans import Resolved, resolve_plan
-from servegate._run.resolve.servers import validate
 from servegate._servers.releases import takes_release
 
 
+class Role(StrEnum):
+    """The head is judged by the base. `ab` calls them A and B."""
+
+    BASE = "base"
+    HEAD = "head"
+
+
 @dataclass(frozen=True)
-class Match:
-    """The two sides, named A and B, and the cases that both can run."""
+class Tree:
+    """A copy of the repository, from which one side is built and started."""
 
-    resolved: Resolved
-    slots: tuple[Slot, Slot]
-    cases: list[Case]
-    # The servers that a side names in `reference`, unless that is the other side.
-    references: list[Slot]
-    # The work that is not run: suites, and the cases that only one side can run.
-    left_out: list[Scope]
-    # What both sides share: the choice of cases and checks.
-    options: Options
+    root: Path
+    # The counterpart of the current folder.
+    cwd: Path
+    # None for the working tree, whose results are never cached.
+    commit: str | None
+    # The root of the user's repository, and from there, the files and folders that git does not
+    # ignore in it.
+    checkout: Path
+    sources: frozenset[Path] = field(repr=False)
+
+    def counterpart(self, path: Path) -> Path:
+        """This copy's version of a file of the checkout. A file from elsewhere is itself."""
+        path = path.parent.resolve() / path.name
+        inside = path.is_relative_to(self.checkout)
+        return self.root / path.relative_to(self.checkout) if inside else path
 
 
-def choose_sides(path: Path | None, sides: list[Options], args: list[str]) -> Match:
-    """One Options whose plan has two entries, or one for each side. `args`: each side's flags."""
+@dataclass(frozen=True)
+class Side:
+    """One side of one server. `slots` has that server, and then the reference that it names."""
+
+    role: Role
+    slots: list[Slot]
+    title: str
+    tree: Tree | None = None
+    # What may explain a start that fails.
+    hints: list[str] = field(default_factory=list)
+
+    @property
+    def slot(self) -> Slot:
+        return self.slots[0]
+
+
+def options_of_sides(path: Path | None, sides: list[Options]) -> tuple[list[Options], bool]:
+    """Each side's options, and whether the built-in plan runs, for want of another."""
     built_in = path is None and default_plan() is None
-    sides = with_one_default_model(sides) if built_in else sides
-    plans = [_timing_only(resolve_plan(path, side), side) for side in sides]
-    found = [s for one, side in zip(plans, sides, strict=True) for s in matrix(one.plan, side)]
-    chosen = [slot for slot in found if not slot.reference_only]
-    # A parrot with no case has nothing to time.
-    chosen = [slot for slot in chosen if slot.work] or chosen
-    if len(chosen) != 2:
-        raise UsageError(
-            f"ab compares two servers, and this names {len(chosen)} "
-            f"({', '.join(slot.scope.label for slot in chosen)}). Give --url, --command, "
-            "--release, --args or --server twice; the same value twice measures the noise"
-        )
-    first, second = chosen
-    refuse_same_server(first, second)
-    cases = [case for case in first.cases if case in second.cases]
-    if not cases:
-        raise UsageError("no case runs on both servers; ab times cases, and runs no suites")
-    names = {
-        slot.scope: Scope(name, slot.scope.release)
-        for name, slot in zip("AB", chosen, strict=True)
-        if slot.parity
-    }
-    left_out = [
-        Scope(name, slot.scope.release, work.title)
-        for name, slot in zip("AB", chosen, strict=True)
-        for work in slot.work
-        if work not in cases
+    return with_one_default_model(sides) if built_in else sides, built_in
+
+
+def as_side(slot: Slot, name: str, flags: list[str]) -> Slot:
+    """The slot under a side's name, and with that side's further flags."""
+    # Two containers cannot share a name.
+    spec = structs.replace(slot.spec, args=slot.spec.args + flags, container_name=None)
+    return replace(slot, scope=Scope(name, slot.scope.release), spec=spec)
+
+
+def slots_in_role(
+    slots: Sequence[Slot], role: Role, flags: list[str], *, several: bool
+) -> list[Slot]:
+    """The server is named `base` or `head`, and `head:NAME` where the run has `several`."""
+    first, *references = slots
+    name = f"{role}:{first.scope.server}" if several else role.value
+    references = [
+        replace(slot, scope=Scope(reference_name(name), slot.scope.release)) for slot in references
     ]
-    if built_in:
-        # The built-in cases are paced for a smoke test, which would hide throughput and idle.
-        cases = [structs.replace(case, rate=None) for case in cases]
-    notes, slots = list(plans[0].notes), []
-    for index, (name, slot) in enumerate(zip("AB", chosen, strict=True)):
-        flags = split_flags(args[index]) if args else []
-        # Two containers cannot share a name.
-        spec = structs.replace(slot.spec, args=slot.spec.args + flags, container_name=None)
-        validate(spec)
-        # A server that is known not to start, or to fail a case, cannot be timed.
-        excusable = {"log", "limits", *(check.name for check in slot.checks)}
-        slots.append(
-            replace(
-                slot,
-                scope=Scope(name, slot.scope.release),
-                spec=spec,
-                cases=cases,
-                suites=[],
-                known_failures={k: v for k, v in slot.known_failures.items() if k in excusable},
-                reference=slot.reference and names.get(slot.reference, slot.reference),
-            )
-        )
-        where = spec.url or spec.command or slot.scope.label
-        notes.append(f"{name} is {where} {shlex.join(flags)}".strip())
-    references = {s.scope: s for s in found if s.reference_only and s.scope not in names}
-    refuse_shared_names(
-        [(f"side {slot.scope.server}", slot) for slot in slots]
-        + [(f"the reference '{slot.scope.server}'", slot) for slot in references.values()]
-    )
-    resolved = replace(plans[0], notes=notes)
-    return Match(resolved, (slots[0], slots[1]), cases, [*references.values()], left_out, sides[0])
-
-
-def _timing_only(resolved: Resolved, options: Options) -> Resolved:
-    """Unless `--checks` asks for more, only what the plan requires is checked."""
-    if options.checks:
-        return resolved
-    plan = resolved.plan
-    servers = {name: structs.replace(spec, checks=[]) for name, spec in plan.servers.items()}
-    return replace(resolved, plan=structs.replace(plan, servers=servers, checks=["start"]))
+    first = replace(first, reference=references[0].scope if references else None)
+    return [as_side(first, name, flags), *references]
 
 
 def refuse_same_server(first: Slot, second: Slot) -> None:

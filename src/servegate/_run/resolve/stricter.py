@@ -13,6 +13,7 @@ from msgspec import structs
 from servegate._checks.recorded import reply_checks_beyond
 from servegate._checks.table import selectable
 from servegate._compare.figures import higher_is_worse
+from servegate._models.model import model_of
 from servegate._plan.cases import Case, Expect, Limits, Suite
 from servegate._plan.servers import LogRules, Perception, Server
 from servegate._run.resolve.checks import OF_THE_BASE
@@ -57,9 +58,10 @@ def loosenings(head: Slot, base: Slot | None) -> Iterator[str]:
     old = base.spec
     if old.reference and new.reference not in (None, old.reference):
         yield f"{name} must now match {new.reference}, and no longer {old.reference}"
-    if old.parrot and not new.parrot:
+    was, now = model_of(old), model_of(new)
+    if was.is_exact and not now.is_exact:
         yield f"{name} no longer serves the parrot, so the checks that need it do not run"
-    if new.miniature and not old.miniature:
+    if now.built_as == "miniature" != was.built_as:
         yield f"{name} now serves a miniature, so the checks that need a real model do not run"
     if dropped := [one for one in base.settings if one not in head.settings]:
         yield f"{name} is no longer started with the settings {', '.join(dropped)}"
@@ -102,8 +104,7 @@ def _server(head: Server, base: Server) -> Server:
 
 def _perception(head: Server, base: Server) -> Perception:
     def rank(spec: Server) -> int:
-        level = spec.perception.level or ("differ" if spec.miniature else "read")
-        return _STRICTEST_FIRST.index(level)
+        return _STRICTEST_FIRST.index(model_of(spec).perception)
 
     images = max(head.perception.images, base.perception.images)
     return Perception(level=min(head, base, key=rank).perception.level, images=images)

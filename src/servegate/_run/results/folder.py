@@ -1,6 +1,7 @@
 """Writes a results folder. Files grow in a hidden folder, and replace earlier ones at the end."""
 
 import contextlib
+import copy
 import itertools
 import os
 import shutil
@@ -65,18 +66,47 @@ def refuse_foreign_files(out: Path) -> None:
             ) from None
 
 
+class _RecordFiles:
+    """requests.jsonl and the bodies. Any thread may write."""
+
+    def __init__(self, folder: Path) -> None:
+        # Set when a record could not be written.
+        self.error: OSError | None = None
+        self._records = (folder / "requests.jsonl").open("wb")
+        self._bodies = (folder / BODIES).open("wb")
+        self._budget, self._offset = dict(BODY_BUDGET), 0
+        self._encoder, self._lock = msgspec.json.Encoder(), threading.Lock()
+
+    def write(self, exchange: Exchange, body: bytes | None) -> None:
+        exchange = fit_to_save(exchange)
+        exchange.body, body = None, body and stored_body(body)
+        try:
+            with self._lock:
+                if body and len(body) <= self._budget[exchange.ok]:
+                    self._budget[exchange.ok] -= len(body)
+                    exchange.body = StoredBody(BODIES, self._offset, len(body))
+                    self._offset += self._bodies.write(body)
+                self._records.write(self._encoder.encode(exchange) + b"\n")
+        except OSError as error:
+            self.error = error
+
+    def close(self) -> None:
+        try:
+            self._records.close()
+        finally:
+            self._bodies.close()
+
+
 class Results:
     """An open results folder. Leaving it without `finish` keeps the earlier results."""
 
-    def __init__(self, out: Path) -> None:
+    def __init__(self, out: Path, interrupted: threading.Event | None = None) -> None:
         self.out = out
-        # Set when a record could not be written. The run stops, and `finish` raises it.
-        self.trouble: RunnerError | None = None
-        self._ids = itertools.count(1)
-        self._budget = dict(BODY_BUDGET)
-        self._offset = 0
+        # A signal reaches only the main thread, which sets this for the others.
+        self.interrupted = interrupted or threading.Event()
+        self._prefix, self._ids = "", itertools.count(1)
+        self._logs_of_parts: list[Path] = []
         self._until_exit = contextlib.ExitStack()
-        self._encoder = msgspec.json.Encoder()
 
     def __enter__(self) -> Self:
         refuse_foreign_files(self.out)
@@ -88,8 +118,7 @@ class Results:
             self._until_exit.enter_context(removed_if_killed(self._staging))
             self.logs = self._staging / "logs"
             self.logs.mkdir()
-            self._records = (self._staging / "requests.jsonl").open("wb")
-            self._bodies = (self._staging / BODIES).open("wb")
+            self._files = _RecordFiles(self._staging)
         except FileExistsError as error:
             raise UsageError(f"cannot write results: {error.filename} is not a folder") from None
         except OSError as error:
@@ -97,11 +126,30 @@ class Results:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        for file in (self._records, self._bodies):
-            with contextlib.suppress(OSError):
-                file.close()
+        with contextlib.suppress(OSError):
+            self._files.close()
         shutil.rmtree(self._staging, ignore_errors=True)
         self._until_exit.close()
+
+    @property
+    def trouble(self) -> RunnerError | None:
+        """Why records cannot be written. All work polls it, so a thread is interrupted here."""
+        if self.interrupted.is_set():
+            raise KeyboardInterrupt
+        return self._cannot_write(self._files.error) if self._files.error else None
+
+    def part(self, prefix: str = "") -> "Results":
+        """The same results, with a folder of logs apart. With a `prefix`, its ids count from 1."""
+        part = copy.copy(self)
+        if prefix:
+            part._prefix, part._ids = prefix, itertools.count(1)
+        part.logs = self._staging / str(len(self._logs_of_parts)) / "logs"
+        try:
+            part.logs.mkdir(parents=True)
+        except OSError as error:
+            raise self._cannot_write(error) from None
+        self._logs_of_parts.append(part.logs)
+        return part
 
     def _remove_leftovers(self) -> None:
         """A run that was killed leaves its hidden folder behind. A live one writes all the time."""
@@ -113,10 +161,10 @@ class Results:
 
     def recorder(self, scope: Scope) -> Record:
         def record(exchange: Exchange, body: bytes) -> None:
-            exchange.id = f"r{next(self._ids)}"
+            exchange.id = f"{self._prefix}r{next(self._ids)}"
             exchange.server, exchange.release = scope.server, scope.release
             exchange.case = scope.case
-            self._write(exchange, body)
+            self._files.write(exchange, body)
 
         return record
 
@@ -130,37 +178,26 @@ class Results:
         for exchange in filter(only, read_exchanges(folder)):
             body = read_body(folder, exchange)
             exchange.id = prefix + exchange.id
-            self._write(exchange, body)
+            self._files.write(exchange, body)
         try:
             if only is None and (folder / "logs").is_dir():
                 shutil.copytree(folder / "logs", self.logs, dirs_exist_ok=True)
         except OSError as error:
             raise self._cannot_write(error) from None
 
-    def _write(self, exchange: Exchange, body: bytes | None) -> None:
-        exchange = fit_to_save(exchange)
-        exchange.body, body = None, body and stored_body(body)
-        try:
-            if body and len(body) <= self._budget[exchange.ok]:
-                self._budget[exchange.ok] -= len(body)
-                exchange.body = StoredBody(BODIES, self._offset, len(body))
-                self._offset += self._bodies.write(body)
-            self._records.write(self._encoder.encode(exchange) + b"\n")
-        except OSError as error:
-            self.trouble = self._cannot_write(error)
-
-    def finish(self, run: Run) -> Run:
+    def finish(self, run: Run, *, reports: bool = True) -> Run:
         """Write every file, then move them all into place. Returns the run as it was saved."""
         from servegate._reports.files import PUBLIC_RUN, render_reports
 
-        if self.trouble:
-            raise self.trouble
+        if self._files.error:
+            raise self._cannot_write(self._files.error)
         run = run_fit_to_save(run)
         with _uninterrupted():
             try:
-                self._records.close()
-                self._bodies.close()
-                files = render_reports(run, self._staging)
+                self._files.close()
+                for log in [log for folder in self._logs_of_parts for log in folder.iterdir()]:
+                    log.replace(self.logs / log.name)
+                files = render_reports(run, self._staging) if reports else {}
                 files["run.json"] = msgspec.json.format(msgspec.json.encode(run)) + b"\n"
                 for name, data in files.items():
                     (self._staging / name).write_bytes(data)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from servegate._apis.asked import Asked, read_request
-from servegate._checks.basic.legible import garbled
+from servegate._checks.basic.text import garbled
 from servegate._checks.recorded import end_of, parsed
 from servegate._compare.partings import Parting, alike, hashed, least_lead, openings, parting
 from servegate._compare.repeats import ASKED_AGAIN, answers, mark

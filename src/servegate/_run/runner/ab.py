@@ -15,9 +15,9 @@ from servegate._records.events import Emit, Step
 from servegate._records.exchange import Exchange, Record
 from servegate._records.finding import BROKEN, WORST_FIRST, Finding, Scope, Verdict
 from servegate._records.run import CaseResult, Run
-from servegate._run.resolve.sides import Match
+from servegate._run.resolve.ab_plan import AbPlan
 from servegate._run.results.merge import remeasured
-from servegate._run.runner.lifecycle import OpenRun, conduct
+from servegate._run.runner.lifecycle import OpenRun, run_and_record
 from servegate._run.runner.owed import Owed
 from servegate._run.runner.slot import Provide, SlotRun, run_slot, started
 
@@ -26,54 +26,49 @@ PAIRS = 6
 SETTLE_S = 0.3
 
 
-def run_ab(
-    match: Match,
-    pairs: int,
-    out: Path,
-    emit: Emit,
-    argv: list[str] | None = None,
-    provide: Provide | None = None,
-) -> Run:
+def run_ab(plan: AbPlan, pairs: int, out: Path, emit: Emit, argv: list[str] | None = None) -> Run:
     """Judge B against A. The number of pairs is fixed before any is seen. `argv` repeats it."""
-    finished: list[Rounds] = []
-
-    def work(run: OpenRun) -> None:
-        for scope, case in run.cases.items():
-            run.cases[scope] = replace(
-                case, planned=case.planned * pairs, unsent=case.unsent * pairs
-            )
-        try:
-            _time_both(run, match, pairs, finished, provide)
-            for reference in match.references:
-                run_slot(run, reference)
-        finally:
-            if finished:
-                a, b = (run.servers[slot.scope] for slot in match.slots)
-                margins = replace(match.resolved.plan.margins, **match.slots[1].spec.margins.given)
-                findings, differences = compare_rounds(a, b, finished, margins)
-                run.findings += findings
-                series = [one for both in finished for side in both for one in round_series(side)]
-                run.fields |= {"differences": differences, "series": series}
-
     why = "ab times only the cases that both sides can run, and no suite"
-    owed = [Owed(scope, "completion", excuse=("left_out", why)) for scope in match.left_out]
-    resolved = dataclasses.replace(match.resolved, argv=argv or [])
-    options = replace(match.options, out=out, servers=(), releases=())
-    return conduct("ab", resolved, options, [*match.slots, *match.references], work, emit, owed)
+    owed = [Owed(scope, "completion", excuse=("left_out", why)) for scope in plan.left_out]
+    resolved = dataclasses.replace(plan.resolved, argv=argv or [])
+    options = replace(plan.options, out=out, servers=(), releases=())
+    slots = [*plan.slots, *plan.references]
+    return run_and_record(
+        "ab", resolved, options, slots, lambda run: time_rounds(run, plan, pairs), emit, owed
+    )
+
+
+def time_rounds(run: OpenRun, plan: AbPlan, pairs: int, provide: Provide | None = None) -> None:
+    """Send each case in pairs of rounds, and judge the second side's speed by the first's."""
+    finished: list[Rounds] = []
+    for scope, case in run.cases.items():
+        run.cases[scope] = replace(case, planned=case.planned * pairs, unsent=case.unsent * pairs)
+    try:
+        _time_both(run, plan, pairs, finished, provide)
+        for reference in plan.references:
+            run_slot(run, reference)
+    finally:
+        if finished:
+            a, b = (run.servers[slot.scope] for slot in plan.slots)
+            margins = replace(plan.resolved.plan.margins, **plan.slots[1].spec.margins.given)
+            findings, differences = compare_rounds(a, b, finished, margins)
+            run.findings += findings
+            series = [one for both in finished for side in both for one in round_series(side)]
+            run.fields |= {"differences": differences, "series": series}
 
 
 def _time_both(
-    run: OpenRun, match: Match, pairs: int, finished: list[Rounds], provide: Provide | None
+    run: OpenRun, plan: AbPlan, pairs: int, finished: list[Rounds], provide: Provide | None
 ) -> None:
     with contextlib.ExitStack() as stack:
         servers = []
-        for slot in match.slots:
+        for slot in plan.slots:
             server = stack.enter_context(started(run, slot, provide))
             if server is None or _broken(server.findings):
                 return
             servers.append(server)
-        for case in match.cases:
-            a, b = sides = [_Side(server, case) for server in servers]
+        for case in plan.cases:
+            a, b = sides = [_CaseOnSide(server, case) for server in servers]
             try:
                 whole = _take_turns(run, sides, pairs)
             finally:
@@ -91,7 +86,7 @@ def _time_both(
             server.closing_check(ask=False)
 
 
-def _take_turns(run: OpenRun, sides: "list[_Side]", pairs: int) -> bool:
+def _take_turns(run: OpenRun, sides: "list[_CaseOnSide]", pairs: int) -> bool:
     """An untimed pair, then AB, BA, AB and so on. The first round that breaks ends it all."""
     # One server under both names would answer a pair's second round from its cache.
     shared_cache = len({side.server.live.target.url for side in sides}) == 1
@@ -110,7 +105,7 @@ def _broken(findings: list[Finding]) -> bool:
 
 
 @dataclass
-class _Side:
+class _CaseOnSide:
     """One case on one side, over all its rounds."""
 
     server: SlotRun

@@ -17,11 +17,11 @@ from servegate._records.events import Emit
 from servegate._records.exchange import Exchange
 from servegate._records.finding import BROKEN, Verdict
 from servegate._records.run import Run
-from servegate._run.resolve.contest import Entrant, Tree
 from servegate._run.resolve.inputs import content_of, traffic
 from servegate._run.resolve.installs import pythons_of, search_path
 from servegate._run.resolve.moves import Move, words_of
 from servegate._run.resolve.shared_code import program_of
+from servegate._run.resolve.sides import Side, Tree
 from servegate._servers.install.local import content_digest
 from servegate._system.cache import alone, cached, discard, is_finished
 from servegate._system.files import cache_dir
@@ -41,7 +41,7 @@ _BUSY = (408, 429, 502, 503, 504)
 _TIMED = ("limits", "sweep")
 
 
-def folder_for(base: Entrant, plan: Plan, salt: int) -> Path:
+def folder_for(base: Side, plan: Plan, salt: int) -> Path:
     """Where the cache has this base's results, or will have them."""
     assert base.tree
     slots = [

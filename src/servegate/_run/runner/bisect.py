@@ -7,7 +7,6 @@ from pathlib import Path
 
 from msgspec import structs
 
-from servegate._records.errors import Terminated
 from servegate._records.events import Emit
 from servegate._records.finding import Finding, Scope, Verdict
 from servegate._records.run import Run
@@ -15,7 +14,7 @@ from servegate._records.withheld import withheld
 from servegate._run.resolve.baseline import read_baseline
 from servegate._run.resolve.options import Options
 from servegate._run.resolve.plans import Resolved
-from servegate._run.runner.lifecycle import OpenRun, conduct
+from servegate._run.runner.lifecycle import OpenRun, raise_if_interrupted, run_and_record
 from servegate._run.runner.owed import Owed
 from servegate._run.runner.trails import Trail, checks_for, commits, releases
 from servegate._system.text import shorten
@@ -95,8 +94,7 @@ def run_bisect(path: Path | None, options: Options, question: Question, emit: Em
 
     def is_good(step: str) -> bool | None:
         run = runs[step] = trail.run(step, options.out / f"{trail.noun}s" / step, emit)
-        if run.interrupted:
-            raise Terminated if run.interrupted == "SIGTERM" else KeyboardInterrupt
+        raise_if_interrupted(run)
         return question.is_good(run)
 
     def why(step: str) -> str:
@@ -111,7 +109,9 @@ def run_bisect(path: Path | None, options: Options, question: Question, emit: Em
     # Each step's own run is judged against the baseline, and has the notes and the commands.
     read_baseline(options)
     whole, alone = Resolved(trail.plan), Options(out=options.out, salt=salt)
-    return conduct("bisect", whole, alone, [], work, emit, [Owed(Scope(trail.server), "bisect")])
+    return run_and_record(
+        "bisect", whole, alone, [], work, emit, [Owed(Scope(trail.server), "bisect")]
+    )
 
 
 def _search(trail: Trail, is_good: IsGood, why: Callable[[str], str]) -> Finding:

@@ -10,12 +10,12 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from servegate._records.events import Emit
-from servegate._run.resolve.contest import Tree
 from servegate._run.resolve.installs import installs
 from servegate._run.resolve.matrix import Slot
 from servegate._run.resolve.moves import Move
 from servegate._run.resolve.servers import validate
 from servegate._run.resolve.shared_code import SharedCode, refuse_ignored_program
+from servegate._run.resolve.sides import Tree
 from servegate._servers.install.building import run_build
 from servegate._servers.live import LiveServer
 from servegate._system.trees import REPOSITORY_VARIABLES

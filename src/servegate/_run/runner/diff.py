@@ -1,115 +1,121 @@
-"""A head against a base: the same cases and checks on each in turn, and then timing.
+"""A head against a base: the same cases and checks on each side, and then timing.
 
-Each side is a whole run in a folder of its own, with the plan's rules applied, so that a base can
-be kept in the cache. The timing is a run of `ab` on the servers that are still up. The run of the
-diff takes over their records, and holds the head's findings as they stand beside the base's.
+A diff is one run. Each side is a part of it, whose findings are settled by the plan's rules alone,
+so that a base can be kept in the cache. The run's own findings are the head's, as they stand beside
+the base's. The timing is a third part: the rounds of `ab`, on the servers that are still up.
 """
 
-import contextlib
 import dataclasses
 import random
 import shlex
-import tempfile
 from dataclasses import dataclass, field
-from pathlib import Path
+from functools import partial
 
 from msgspec.structs import replace
 
-from servegate._compare.regressions import improvements, judge_checks, started
+from servegate._compare.known import with_rules
+from servegate._compare.regressions import has_started, improvements, judge_checks
 from servegate._compare.sides import compare_sides, judge_base, other_changes
-from servegate._records.diff import Diff, Side
-from servegate._records.errors import Terminated
-from servegate._records.events import Emit, Note
+from servegate._records.diff import Diff, SideResult
+from servegate._records.events import Emit
 from servegate._records.finding import Finding, Verdict
 from servegate._records.run import Policy, Run
-from servegate._run.resolve.contest import Contest, Entrant
+from servegate._run.resolve.diff_plan import DiffPlan, ServerSides
 from servegate._run.resolve.excuses import beside_base
-from servegate._run.resolve.matrix import Slot
-from servegate._run.resolve.options import Options
 from servegate._run.resolve.reproduce import flag_words
-from servegate._run.results.merge import prefixed
-from servegate._run.runner import bases
-from servegate._run.runner.entrants import Runner
-from servegate._run.runner.lifecycle import OpenRun, conduct
+from servegate._run.resolve.sides import Side
+from servegate._run.runner.jobs import can_overlap, run_jobs
+from servegate._run.runner.lifecycle import OpenRun, raise_if_interrupted, run_and_record
 from servegate._run.runner.owed import Owed
-from servegate._run.runner.policy import with_rules
+from servegate._run.runner.side import SideRun
 from servegate._run.runner.timing import SPEED, cases_to_time, speed_findings, time_in_turn
 
 
 @dataclass(frozen=True, kw_only=True)
-class Terms:
+class DiffOptions:
     """How a diff runs. `argv` repeats it, less its choice of checks and timing."""
 
-    # Pairs of timed rounds. With none, only one server is up at a time.
+    # Pairs of timed rounds. With none, a server stops once it has been judged.
     pairs: int = 0
     fresh_base: bool = False
     argv: list[str] = field(default_factory=list)
 
 
-def run_diff(contest: Contest, terms: Terms, emit: Emit) -> Run:
+def run_diff(plan: DiffPlan, how: DiffOptions, emit: Emit) -> Run:
     """Judge each head, and write `options.out`. An interruption is recorded, not raised."""
-    options = contest.options
+    options = replace(plan.options, servers=(), releases=())
     if options.salt is None:
         # A cached base must have had the prompts that the head gets.
-        tree = contest.servers[0][1].tree
+        tree = plan.servers[0].base.tree
         options = replace(
             options, salt=random.Random(tree.commit if tree else None).getrandbits(31)
         )
 
     def work(run: OpenRun) -> None:
         run.fields |= {name: [] for name in ("diffs", "differences", "changed_replies", "series")}
-        for name, base, head in contest.servers:
-            with contextlib.ExitStack() as stack:
-                _OneServer(run, contest, terms, stack, name).judge(base, head)
+        for number, server in enumerate(plan.servers, start=1):
+            _ServerDiff(run, plan, how, server, str(number) if plan.servers[1:] else "").judge()
 
-    owed = [Owed(head.slot.scope, "base") for _, _, head in contest.servers]
-    resolved = dataclasses.replace(contest.resolved, argv=[])
-    return conduct(
-        "diff", resolved, replace(options, servers=(), releases=()), [], work, emit, owed
-    )
+    owed = [Owed(server.head.slot.scope, "base") for server in plan.servers]
+    resolved = dataclasses.replace(plan.resolved, argv=[])
+    return run_and_record("diff", resolved, options, [], work, emit, owed)
 
 
-class _OneServer:
-    """The diff of one server of the plan. Its servers and folders last as long as `stack`."""
+class _ServerDiff:
+    """The diff of one server of the plan. `number` keeps its request ids apart from the others'."""
 
     def __init__(
-        self, run: OpenRun, contest: Contest, terms: Terms, stack: contextlib.ExitStack, name: str
+        self, run: OpenRun, plan: DiffPlan, how: DiffOptions, server: ServerSides, number: str
     ) -> None:
-        self._run, self._contest, self._terms, self._stack = run, contest, terms, stack
-        self._name = name
-        # Request ids stay apart by it.
-        self._number = str(len(run.fields["diffs"]) + 1) if contest.servers[1:] else ""
-        scratch = tempfile.TemporaryDirectory(dir=run.results.logs.parent)
-        self._scratch = Path(stack.enter_context(scratch))
+        self._run, self._plan, self._how, self._number = run, plan, how, number
+        self._name, self._slot = server.name, server.head.slot
+        keep = bool(how.pairs and self._slot.cases)
 
-    def judge(self, base: Entrant, head: Entrant) -> None:
-        run, resolved = self._run, self._contest.resolved
-        keep = bool(self._terms.pairs and head.slot.cases)
-        first, second = (
-            self._stack.enter_context(Runner(run, side, keep=keep)) for side in (base, head)
-        )
-        old, cached = self._base(first)
-        _stop_if_interrupted(old)
-        options = self._options(self._scratch / "head")
-        new = self._take(second.run(resolved, options, old), options.out, "head")
+        def side_run(side: Side, base: SideRun | None = None) -> SideRun:
+            prefix = f"{side.role}{number}-"
+            return SideRun(run, plan.resolved.plan, side, prefix, keep=keep, base=base)
 
-        margins = replace(resolved.plan.margins, **head.slot.spec.margins.given)
-        likeness = compare_sides(old, new, margins)
+        self._base = side_run(server.base)
+        self._head = side_run(server.head, self._base)
+
+    def judge(self) -> None:
+        with self._base as base, self._head as head:
+            overlap = _can_overlap(base.side) and _can_overlap(head.side)
+            works = [partial(side.judge, fresh=self._how.fresh_base) for side in (base, head)]
+            try:
+                run_jobs(self._run, works, self._run.options.jobs if overlap else 1)
+            finally:
+                old, new = base.result, head.result
+                for part in filter(None, (old, new)):
+                    self._add_figures(part)
+                if old and new and not old.interrupted:
+                    self._compare(old, new)
+            if old and new and self._how.pairs:
+                self._time(old, new)
+
+    def _add_figures(self, part: Run) -> None:
+        self._run.cases |= {case.scope: case for case in part.cases}
+        self._run.servers = {server.scope: server for server in part.servers} | self._run.servers
+
+    def _compare(self, old: Run, new: Run) -> None:
+        run, head = self._run, self._slot
         assert new.policy
         findings = [f for f in judge_checks(old, new) if f.server or not new.interrupted]
         if not new.interrupted:
-            findings = with_rules(new.policy.rules, findings, likeness.findings)
-            findings.append(judge_base(old, new, head.slot.scope))
-            run.fields["differences"] += likeness.differences
-            run.fields["changed_replies"] += likeness.changes
-        run.findings += [self._with_command(finding, head.slot) for finding in findings]
+            margins = replace(self._plan.resolved.plan.margins, **head.spec.margins.given)
+            compared = compare_sides(old, new, margins)
+            findings = with_rules(new.policy.rules, findings, compared.findings)
+            findings.append(judge_base(old, new, head.scope))
+            run.fields["differences"] += compared.differences
+            run.fields["changed_replies"] += compared.changes
+        run.findings += map(self._with_command, findings)
         fixed, gained = improvements(old, new)
-        both_ran = started(old.findings) and started(new.findings)
+        both_ran = has_started(old) and has_started(new)
         changes = other_changes(old.servers[0], new.servers[0]) if both_ran else ([], [])
         run.fields["diffs"].append(
             Diff(
-                base=_side(base, cached),
-                head=_side(head, False),
+                base=_side_result(self._base),
+                head=_side_result(self._head),
                 base_findings=old.findings,
                 fixed=fixed,
                 gained=gained,
@@ -117,99 +123,74 @@ class _OneServer:
                 dependencies=changes[1],
             )
         )
-        left_out = [*new.policy.left_out, *([] if self._terms.pairs else ["timing"])]
-        self._keep_policy(replace(new.policy, rules=[], left_out=left_out), base, head)
-        _stop_if_interrupted(new)
-        if self._terms.pairs:
-            self._time(first, second, old, new)
+        self._keep_policy(new.policy)
 
-    def _keep_policy(self, policy: Policy, base: Entrant, head: Entrant) -> None:
+    def _keep_policy(self, policy: Policy) -> None:
         """The plan's rules have been applied. The accepted failures will be, to the whole run."""
-        resolved, fields = self._contest.resolved, self._run.fields
-        excuses = beside_base(resolved.accepted, resolved.accepted_files, base.tree)
+        resolved, fields = self._plan.resolved, self._run.fields
+        excuses = beside_base(resolved.accepted, resolved.accepted_files, self._base.side.tree)
         names = fields["policy"].plan_names if "policy" in fields else {}
         fields["policy"] = replace(
             policy,
+            rules=[],
+            left_out=[*policy.left_out, *([] if self._how.pairs else ["timing"])],
             accepted=excuses.accepted,
             spent=excuses.spent,
             accepted_file=next(map(str, resolved.accepted_files), None),
-            plan_names=names | {str(head.slot.scope.server): self._name},
-            new_excuses=[*self._contest.loosened, *excuses.new],
+            plan_names=names | {str(self._slot.scope.server): self._name},
+            new_excuses=[*self._plan.loosened, *excuses.new],
         )
 
-    def _options(self, out: Path) -> Options:
-        return replace(self._run.options, out=out)
-
-    def _base(self, runner: Runner) -> tuple[Run, bool]:
-        """The base's run, and whether it comes from the cache."""
-        run, base, resolved = self._run, runner.entrant, self._contest.resolved
-
-        def make(out: Path) -> Run:
-            return runner.run(resolved, self._options(out))
-
-        if base.tree is None:
-            return self._take(make(self._scratch / "base"), self._scratch / "base", "base"), False
-        folder = bases.folder_for(base, resolved.plan, run.salt)
-        with bases.kept(folder, make, run.emit, fresh=self._terms.fresh_base) as (old, cached):
-            if cached:
-                run.emit(Note(f"the results of {base.slot.scope.label} come from the cache"))
-            return self._take(old, folder, "base", logs=cached), cached
-
-    def _take(self, part: Run, folder: Path, role: str, *, logs: bool = False) -> Run:
-        """Take over a part's records. Gives the part with the ids that they have now."""
-        prefix = f"{role}{self._number}-"
-        self._run.results.adopt(folder, prefix, None if logs else lambda exchange: True)
-        part = prefixed(part, prefix)
-        self._run.cases |= {case.scope: case for case in part.cases}
-        self._run.servers = {server.scope: server for server in part.servers} | self._run.servers
-        return part
-
-    def _time(self, first: Runner, second: Runner, old: Run, new: Run) -> None:
-        run, head = self._run, second.entrant.slot
-        cases, untimed = cases_to_time(head, old, new, unpaced=self._contest.built_in)
+    def _time(self, old: Run, new: Run) -> None:
+        run, head, sides = self._run, self._slot, (self._base, self._head)
+        cases, untimed = cases_to_time(head, old, new, unpaced=self._plan.built_in)
         run.findings += untimed
         if not cases:
             return
-        options = self._options(self._scratch / "timing")
-        plan, pairs = self._contest.resolved.plan, self._terms.pairs
-        timed = time_in_turn((first, second), cases, plan, options, pairs, run.emit)
-        timed = self._take(timed, options.out, "timed")
-        for runner in (first, second):
-            scope = runner.entrant.slot.scope
-            logs = dict.fromkeys([*run.servers[scope].logs, *runner.log_names(scope)])
+        results = run.results.part(f"timed{self._number}-")
+        timed = time_in_turn(run, results, self._plan.resolved.plan, sides, cases, self._how.pairs)
+        self._add_figures(timed)
+        for one in sides:
+            scope = one.side.slot.scope
+            logs = dict.fromkeys([*run.servers[scope].logs, *one.log_names(scope)])
             run.servers[scope] = replace(run.servers[scope], logs=list(logs))
-        _stop_if_interrupted(timed)
+        raise_if_interrupted(timed)
         assert new.policy
         findings = with_rules(new.policy.rules, speed_findings(timed, head.scope), [])
-        run.findings += [self._with_command(finding, head) for finding in findings]
+        run.findings += map(self._with_command, findings)
         run.fields["series"] += timed.series
         run.fields["differences"] += [
             one for one in timed.differences if one.case and one.metric != "output_length"
         ]
 
-    def _with_command(self, finding: Finding, head: Slot) -> Finding:
+    def _with_command(self, finding: Finding) -> Finding:
         """The finding with the command that repeats the diff, narrowed to what it needs."""
-        if finding.verdict in (Verdict.PASS, Verdict.NOT_APPLICABLE) or not self._terms.argv:
+        if finding.verdict in (Verdict.PASS, Verdict.NOT_APPLICABLE) or not self._how.argv:
             return finding
-        options = self._contest.options
+        options, head = self._plan.options, self._slot
         alone = any(one.name == finding.check and not one.every_reply for one in head.checks)
         timed = finding.area == SPEED
         narrowed = {
-            "server": self._name if self._contest.servers[1:] and not options.servers else None,
+            "server": self._name if self._plan.servers[1:] and not options.servers else None,
             "checks": finding.check if alone else options.checks,
-            "pairs": self._terms.pairs if timed else None,
+            "pairs": self._how.pairs if timed else None,
             "no_timing": not timed,
             # On a running server, the same salt would send prompts that it has cached.
             "salt": self._run.salt if head.spec.managed else None,
         }
-        return replace(finding, reproduce=shlex.join([*self._terms.argv, *flag_words(narrowed)]))
+        return replace(finding, reproduce=shlex.join([*self._how.argv, *flag_words(narrowed)]))
 
 
-def _side(entrant: Entrant, cached: bool) -> Side:
-    scope = entrant.slot.scope
-    return Side(server=str(scope.server), release=scope.release, title=entrant.title, cached=cached)
+def _can_overlap(side: Side) -> bool:
+    """A reference, and work that is known to fail, would run outside the side's turn."""
+    slot = side.slot
+    late = side.slots[1:] or any(work.title in slot.known_failures for work in slot.work)
+    # Only limits and a sweep would show an idle server that spins beside the other's cases.
+    timed = any(slot.spec.limits_of(work) for work in slot.work) or any(c.sweep for c in slot.cases)
+    return can_overlap(slot.spec) and not (late or timed or side.tree)
 
 
-def _stop_if_interrupted(part: Run) -> None:
-    if part.interrupted:
-        raise Terminated if part.interrupted == "SIGTERM" else KeyboardInterrupt
+def _side_result(side_run: SideRun) -> SideResult:
+    side = side_run.side
+    server, release = str(side.slot.scope.server), side.slot.scope.release
+    return SideResult(server=server, release=release, title=side.title, cached=side_run.cached)

@@ -10,6 +10,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from servegate._engines.table import ENGINES
+from servegate._models.model import model_of
 from servegate._plan.default import default_plan
 from servegate._records.errors import RunnerError, ServerError, UsageError, suggest
 from servegate._records.events import Emit, Note
@@ -29,7 +30,7 @@ from servegate._run.resolve.parrots import beside_others
 from servegate._run.resolve.plans import Resolved, resolve_plan
 from servegate._run.resolve.reproduce import flag_words
 from servegate._run.runner.hold import hold
-from servegate._run.runner.lifecycle import OpenRun, conduct, failure
+from servegate._run.runner.lifecycle import OpenRun, failure, run_and_record
 from servegate._run.runner.owed import Owed
 from servegate._run.runner.slot import started
 from servegate._servers.engine_settings import is_free, settings_of, with_settings
@@ -71,7 +72,7 @@ def run_explore(
     left_out = [work.title for work in resolved.plan.work] if path or default_plan() else []
     whole = Resolved(resolved.plan, resolved.notes + notes, [], left_out)
     owed = [Owed(slot.scope, CHECK, area=AREA) for slot in slots]
-    return conduct("explore", whole, options, slots, work, emit, owed)
+    return run_and_record("explore", whole, options, slots, work, emit, owed)
 
 
 def _slots(
@@ -99,7 +100,7 @@ def _slots(
             slots.append(dataclasses.replace(slot, spec=replace(spec, require=[], reference=None)))
     if not slots:
         raise UsageError(f"nothing to explore: {'; '.join(unfit)}")
-    return sorted(slots, key=lambda slot: not slot.spec.parrot), notes + unfit
+    return sorted(slots, key=lambda slot: not model_of(slot.spec).is_exact), notes + unfit
 
 
 def _refuse_unknown_names(without: frozenset[str]) -> None:

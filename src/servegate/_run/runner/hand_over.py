@@ -6,9 +6,8 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
-from msgspec.structs import replace
-
 from servegate._checks.scrape import LAG_S, Scrape, scrape, scrape_until
+from servegate._compare.known import if_declared
 from servegate._records.errors import RunnerError, ServerError, UsageError
 from servegate._records.finding import Finding, Verdict
 from servegate._run.resolve.matrix import Slot
@@ -29,10 +28,7 @@ def refuse_missing(command: Sequence[str]) -> None:
 
 
 def not_started(slot: Slot, error: ServerError | RunnerError) -> Finding:
-    found = failure(slot.scope, "start", error)
-    if (reason := slot.known_failures.get("start")) and found.verdict is Verdict.FAIL:
-        return replace(found, verdict=Verdict.KNOWN, message=f"known to fail ({reason}): {error}")
-    return found
+    return if_declared(failure(slot.scope, "start", error), slot.known_failures)
 
 
 def run_command(slot: Slot, live: LiveServer, command: Sequence[str], *, strict: bool) -> Finding:

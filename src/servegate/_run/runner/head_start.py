@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+from servegate._models.model import model_of
 from servegate._records.events import Event, Note, Progress
 from servegate._run.resolve.matrix import Slot
 from servegate._run.runner.hold import hold
@@ -29,15 +30,23 @@ _SHARE_OF_MEMORY = 2 / 3
 _PAUSE_S = 0.05
 
 
+def spare_gib() -> float:
+    """The memory that servers may take side by side."""
+    return available_gib() * _SHARE_OF_MEMORY
+
+
 def waves(slots: Sequence[Slot]) -> list[list[Slot]]:
     """The slots in the order in which they run, grouped by which start together."""
     sharing = [slot for slot in slots if usable_cores() > 1 and can_share(slot.spec)]
-    parrots = [slot for slot in sharing if slot.spec.builds_parrot and not slot.work]
+    parrots = [
+        slot for slot in sharing if model_of(slot.spec).built_as == "parrot" and not slot.work
+    ]
     found: list[list[Slot]] = []
     for slot in [slot for slot in slots if slot not in parrots]:
         last = found[-1] if found else []
         # A miniature's failure is judged by whether an earlier release served it.
-        can_wait = slot in sharing and sleeps(slot.spec) and not slot.spec.miniature
+        miniature = model_of(slot.spec).built_as == "miniature"
+        can_wait = slot in sharing and sleeps(slot.spec) and not miniature
         if can_wait and 0 < len(last) < _MOST_AT_ONCE and last[-1] in sharing:
             last.append(slot)
         else:
@@ -115,7 +124,7 @@ class Wave:
 
     def __init__(self, run: OpenRun) -> None:
         self._run = run
-        self._free_gib = available_gib() * _SHARE_OF_MEMORY
+        self._free_gib = spare_gib()
         self._starts: list[_Start] = []
 
     def add(self, slot: Slot) -> None:

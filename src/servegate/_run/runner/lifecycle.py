@@ -1,9 +1,12 @@
 """The life of a run, whichever command it belongs to.
 
-`conduct` lists what the run owes and opens its results folder, and then calls the command's own
-work, which starts servers and adds findings. However that ends (done, interrupted, or stopped by
-an error), the rules that need no server are judged, the policy gives each entry on the list a
+`run_and_record` lists what the run owes and opens its results folder, and then calls the command's
+own work, which starts servers and adds findings. However that ends (done, interrupted, or stopped
+by an error), the rules that need no server are judged, the policy gives each entry on the list a
 verdict, and the files are written.
+
+`run_part` does the same for a part of an open run whose findings must be settled apart, such as a
+side of a diff. It writes no files but the records of its requests.
 """
 
 import random
@@ -15,6 +18,7 @@ from typing import TYPE_CHECKING, Any
 from msgspec.structs import asdict
 
 from servegate._checks.table import groups, select
+from servegate._plan.plan import Plan
 from servegate._records.errors import BuildError, RunnerError, ServerError, Terminated
 from servegate._records.events import Emit, Event, Note, Step
 from servegate._records.finding import Finding, Scope, Verdict
@@ -26,6 +30,7 @@ from servegate._run.resolve.options import Options
 from servegate._run.resolve.plans import Resolved
 from servegate._run.resolve.reproduce import with_commands
 from servegate._run.results.folder import Results, new_run, now
+from servegate._run.results.hiding import run_fit_to_save
 from servegate._run.runner.owed import Owed, owed_by
 from servegate._run.runner.policy import settle
 from servegate._run.runner.stopwatch import Stopwatch
@@ -45,10 +50,10 @@ class OpenRun:
     salt: int
     emit: Emit
     stopwatch: Stopwatch = field(default_factory=Stopwatch)
-    baseline: "Baseline | None"
+    baseline: "Baseline | None" = None
     # Every server and case is here from the start, as not started and not sent.
-    servers: dict[Scope, ServerResult]
-    cases: dict[Scope, CaseResult]
+    servers: dict[Scope, ServerResult] = field(default_factory=dict)
+    cases: dict[Scope, CaseResult] = field(default_factory=dict)
     findings: list[Finding] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     suites: "dict[str, LoadedSuite]" = field(default_factory=dict)
@@ -64,7 +69,7 @@ class OpenRun:
     fields: dict[str, Any] = field(default_factory=dict)
 
 
-def conduct(
+def run_and_record(
     command: str,
     resolved: Resolved,
     options: Options,
@@ -74,14 +79,11 @@ def conduct(
     also_owed: Iterable[Owed] = (),
 ) -> Run:
     """Do `work` and write `options.out`. An interruption is recorded in the run, not raised."""
-    owed = [e for slot in slots for e in owed_by(slot, fewer_cases=options.narrows_cases)]
-    owed += also_owed
     baseline = read_baseline(options)
-    started, stopwatch, interrupted = now(), Stopwatch(), None
 
     def tell(event: Event) -> None:
         if isinstance(event, Step):
-            stopwatch.begin(event.phase)
+            run.stopwatch.begin(event.phase)
         if isinstance(event, Note):
             if event.text in run.notes:
                 return
@@ -95,40 +97,78 @@ def conduct(
             results=results,
             salt=random.randrange(1 << 31) if options.salt is None else options.salt,
             emit=tell,
-            stopwatch=stopwatch,
             baseline=baseline,
-            servers={slot.scope: _unstarted(slot) for slot in slots},
-            cases={case.scope: case for slot in slots for case in _unsent(slot)},
         )
-        try:
-            for note in resolved.notes:
-                tell(Note(note))
-            work(run)
-        except KeyboardInterrupt as interrupt:
-            interrupted = "SIGTERM" if isinstance(interrupt, Terminated) else "SIGINT"
-            message = f"interrupted by {interrupted}"
-            run.findings.append(Scope().finding("completion", Verdict.ERROR, message))
-        except (RunnerError, ServerError) as error:
-            sent = any(case.unsent < case.planned for case in run.cases.values())
-            run.findings.append(failure(Scope(), "completion" if sent else "start", error))
-        for slot in slots:
-            run.findings += [*_limits(slot, run), *_comparisons(slot, run)]
-        phases = stopwatch.read()
-        fields: dict[str, Any] = {
-            "started": started,
-            "duration_s": round(sum(phases.values()), 3),
-            "phases_s": phases,
-            "interrupted": interrupted,
-            "shard": "{}/{}".format(*options.shard) if options.shard else None,
-            "partial": options.narrows,
-            "salt": run.salt,
-            "notes": run.notes,
-            "policy": _policy(resolved, options, slots),
-            "servers": list(run.servers.values()),
-            "cases": list(run.cases.values()),
-        }
-        whole = settle(new_run(command, run.findings, **fields | run.fields), owed, baseline)
+        whole = _run_and_settle(command, run, resolved, slots, work, also_owed)
         return results.finish(with_commands(whole, resolved.argv, list(slots)))
+
+
+def run_part(
+    whole: OpenRun,
+    results: Results,
+    plan: Plan,
+    slots: Sequence[Slot],
+    work: Callable[[OpenRun], None],
+) -> Run:
+    """Do `work`, with its requests recorded in `results`. Gives the part as it would be saved."""
+    part = OpenRun(
+        options=whole.options,
+        timeout=whole.timeout,
+        results=results,
+        salt=whole.salt,
+        emit=whole.emit,
+        stopwatch=whole.stopwatch,
+    )
+    return run_fit_to_save(_run_and_settle("diff", part, Resolved(plan), slots, work, ()))
+
+
+def raise_if_interrupted(run: Run) -> None:
+    """Pass on the interruption that a part or a step has recorded."""
+    if run.interrupted:
+        raise Terminated if run.interrupted == "SIGTERM" else KeyboardInterrupt
+
+
+def _run_and_settle(
+    command: str,
+    run: OpenRun,
+    resolved: Resolved,
+    slots: Sequence[Slot],
+    work: Callable[[OpenRun], None],
+    also_owed: Iterable[Owed],
+) -> Run:
+    options, started, interrupted = run.options, now(), None
+    owed = [e for slot in slots for e in owed_by(slot, fewer_cases=options.narrows_cases)]
+    owed += also_owed
+    run.servers |= {slot.scope: _unstarted(slot) for slot in slots}
+    run.cases |= {case.scope: case for slot in slots for case in _unsent(slot)}
+    try:
+        for note in resolved.notes:
+            run.emit(Note(note))
+        work(run)
+    except KeyboardInterrupt as interrupt:
+        interrupted = "SIGTERM" if isinstance(interrupt, Terminated) else "SIGINT"
+        message = f"interrupted by {interrupted}"
+        run.findings.append(Scope().finding("completion", Verdict.ERROR, message))
+    except (RunnerError, ServerError) as error:
+        sent = any(case.unsent < case.planned for case in run.cases.values())
+        run.findings.append(failure(Scope(), "completion" if sent else "start", error))
+    for slot in slots:
+        run.findings += [*_limits(slot, run), *_comparisons(slot, run)]
+    phases = run.stopwatch.read()
+    fields: dict[str, Any] = {
+        "started": started,
+        "duration_s": round(sum(phases.values()), 3),
+        "phases_s": phases,
+        "interrupted": interrupted,
+        "shard": "{}/{}".format(*options.shard) if options.shard else None,
+        "partial": options.narrows,
+        "salt": run.salt,
+        "notes": run.notes,
+        "policy": _policy(resolved, options, slots),
+        "servers": list(run.servers.values()),
+        "cases": list(run.cases.values()),
+    }
+    return settle(new_run(command, run.findings, **fields | run.fields), owed, run.baseline)
 
 
 def failure(scope: Scope, check: str, error: Exception) -> Finding:
@@ -166,7 +206,7 @@ def _limits(slot: Slot, run: OpenRun) -> Iterable[Finding]:
         # A pod that ran the whole case has judged its limits already.
         allowed = slot.spec.limits_of(work)
         if allowed and (scope := slot.scope.within(work.title)) not in judged:
-            from servegate._checks.basic.limits import limits
+            from servegate._checks.rules.limits import limits
 
             yield from limits.findings(scope, run.cases[scope], allowed)
 

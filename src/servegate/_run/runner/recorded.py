@@ -3,9 +3,10 @@
 from collections.abc import Callable
 
 from servegate._apis.bodies import fields_in
+from servegate._apis.table import endpoint_named
 from servegate._checks.recorded import RecordedJudge, is_excused
+from servegate._models.model import model_of
 from servegate._plan.cases import Case
-from servegate._records.api import PATHS
 from servegate._records.errors import UsageError
 from servegate._records.events import Note, Step
 from servegate._records.exchange import Exchange, Record, Watch
@@ -31,16 +32,19 @@ def send_recorded(
     recording = recording_of(case.recorded)
     if len(recording) != case.planned:
         raise UsageError(f"{case.recorded} has changed since the run began")
-    ours = live.spec.model or (live.spec.parrot and live.managed)
+    model = model_of(live.spec)
+    ours = live.spec.model or (model.is_exact and live.managed)
     workload = RecordedWorkload(
         recording, live.target.model if ours and not case.keep_model else None
     )
     if len(recording.apis) > 1 or "chat" not in recording.apis:
-        counts = ", ".join(f"{count:,} to {PATHS[api]}" for api, count in recording.apis.items())
+        counts = ", ".join(
+            f"{n:,} to {endpoint_named(api).path}" for api, n in recording.apis.items()
+        )
         run.emit(Note(f"{case.name} sends {counts}"))
     fingerprint = live.fingerprint(workload.fingerprint(case))
     judge = RecordedJudge(
-        may_be_silent=bool(live.spec.parrot or live.spec.miniature), as_base=is_base(run)
+        may_be_silent=model.is_exact or model.built_as == "miniature", as_base=is_base(run)
     )
     log = ReplyLog(case, _earlier(run, scope, fingerprint), as_base=is_base(run))
 

@@ -7,9 +7,9 @@ import msgspec
 from msgspec.structs import replace
 
 from servegate._apis.apis import prompt_in_body
-from servegate._checks.basic.expect import misses
-from servegate._checks.numbers import Reading
+from servegate._checks.numbers import Readback
 from servegate._checks.replies import ReplyChecks
+from servegate._checks.rules.expect import misses
 from servegate._checks.table import select
 from servegate._plan.cases import Expect
 from servegate._records.errors import UsageError
@@ -65,5 +65,5 @@ def _gives_expected_answer(now: Exchange, saved: Exchange, body: bytes) -> bool 
         question = Question(id=saved.item, text="", options=tuple(options), answers=answers)
         return grade(question, now.text)[1]
     if saved.phase == "probe" and re.fullmatch(r"\d{4}( \d{4})*", expected):
-        return Reading(tuple(expected.split()), now).right
+        return Readback(tuple(expected.split()), now).right
     return None

@@ -1,4 +1,6 @@
-"""The main job: every slot of the matrix in turn."""
+"""The main job: every slot of the matrix, in turn or as jobs."""
+
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -8,7 +10,10 @@ from servegate._run.resolve.matrix import Slot, matrix
 from servegate._run.resolve.options import Options
 from servegate._run.resolve.plans import Resolved
 from servegate._run.runner.head_start import started_together, waves
-from servegate._run.runner.lifecycle import OpenRun, conduct
+from servegate._run.runner.hold import hold
+from servegate._run.runner.jobs import Job, can_overlap, run_jobs
+from servegate._run.runner.lifecycle import OpenRun, run_and_record
+from servegate._run.runner.precedent import precedent_of
 from servegate._run.runner.slot import Provide, run_slot
 
 
@@ -21,7 +26,11 @@ def execute(
     def work(run: OpenRun) -> None:
         try:
             load_suites(run, slots)
-            for wave in [[slot] for slot in slots] if provide else waves(slots):
+            together = [] if provide else _as_jobs(slots, options.jobs)
+            if together:
+                run_jobs(run, [partial(_run_job, slot) for slot in together], options.jobs)
+            rest = [slot for slot in slots if slot not in together]
+            for wave in [[slot] for slot in rest] if provide else waves(rest):
                 if not run.results.trouble:
                     _run_wave(run, wave, provide)
         finally:
@@ -31,7 +40,28 @@ def execute(
                 run.cases |= keep_unrenewed(run.results, run.cases, run.emit)
 
     command = resolved.argv[1] if resolved.argv[1:] else "run"
-    return conduct(command, resolved, options, slots, work, emit)
+    return run_and_record(command, resolved, options, slots, work, emit)
+
+
+def _as_jobs(slots: list[Slot], jobs: int) -> list[Slot]:
+    """The slots that are judged at once. Cases and suites are timed, so theirs never are."""
+    chosen = [slot for slot in slots if jobs > 1 and not slot.work and can_overlap(slot.spec)]
+    return chosen if len(chosen) > 1 else []
+
+
+def _run_job(slot: Slot, job: Job) -> None:
+    run = job.run
+    if not run.results.trouble:
+        held = hold(
+            slot,
+            run.results.logs,
+            run.timeout,
+            run.emit,
+            allow_unready=True,
+            precedent=precedent_of(run, slot.scope),
+            admit=partial(job.admit, slot.spec),
+        )
+        run_slot(run, slot, lambda _: held)
 
 
 def _run_wave(run: OpenRun, slots: list[Slot], provide: Provide | None) -> None:

@@ -7,15 +7,16 @@ from servegate._plan.cases import Case
 from servegate._plan.plan import Plan
 from servegate._plan.servers import LogRules
 from servegate._records.diff import TIMED
-from servegate._records.events import Emit
 from servegate._records.finding import BROKEN, Finding, Scope, Verdict
 from servegate._records.run import Run
+from servegate._run.resolve.ab_plan import AbPlan
 from servegate._run.resolve.matrix import Slot
-from servegate._run.resolve.options import Options
 from servegate._run.resolve.plans import Resolved
-from servegate._run.resolve.sides import Match
-from servegate._run.runner.ab import run_ab
-from servegate._run.runner.entrants import Runner
+from servegate._run.results.folder import Results
+from servegate._run.runner.ab import time_rounds
+from servegate._run.runner.jobs import Job
+from servegate._run.runner.lifecycle import OpenRun, run_part
+from servegate._run.runner.side import SideRun
 
 SPEED = "speed against the base"
 # What a side's own run has judged already.
@@ -53,20 +54,25 @@ def cases_to_time(
 
 
 def time_in_turn(
-    sides: tuple[Runner, Runner],
-    cases: list[Case],
+    run: OpenRun,
+    results: Results,
     plan: Plan,
-    options: Options,
+    sides: tuple[SideRun, SideRun],
+    cases: list[Case],
     pairs: int,
-    emit: Emit,
 ) -> Run:
-    runners = {side.entrant.slot.scope: side for side in sides}
+    """The rounds, as a part of `run`, on the servers that the sides have kept up."""
+    by_scope = {one.side.slot.scope: one for one in sides}
     a, b = (
-        Slot(scope, replace(side.entrant.slot.spec, **_UNJUDGED), cases)
-        for scope, side in runners.items()
+        Slot(scope, replace(one.side.slot.spec, **_UNJUDGED), cases)
+        for scope, one in by_scope.items()
     )
-    match = Match(Resolved(plan), (a, b), cases, [], [], options)
-    return run_ab(match, pairs, options.out, emit, None, lambda s: runners[s.scope].provide(s))
+    rounds = AbPlan(Resolved(plan), (a, b), cases, [], [], run.options)
+
+    def work(part: OpenRun) -> None:
+        time_rounds(part, rounds, pairs, lambda slot: by_scope[slot.scope].provide(Job(part), slot))
+
+    return run_part(run, results, plan, (a, b), work)
 
 
 def speed_findings(timed: Run, head: Scope) -> list[Finding]:

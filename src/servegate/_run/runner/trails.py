@@ -17,11 +17,11 @@ from servegate._records.errors import UsageError, suggest
 from servegate._records.events import Emit
 from servegate._records.run import Run
 from servegate._run.resolve.commits import against_commit
-from servegate._run.resolve.contest import Contest, contest_of
+from servegate._run.resolve.diff_plan import DiffPlan, ServerSides, diff_plan_of
 from servegate._run.resolve.options import Options
 from servegate._run.resolve.parrots import beside_others
 from servegate._run.resolve.plans import read_plan, resolve_plan
-from servegate._run.runner.diff import Terms, run_diff
+from servegate._run.runner.diff import DiffOptions, run_diff
 from servegate._run.runner.run import execute
 from servegate._servers.releases import available_releases, takes_release
 from servegate._system.git import git
@@ -88,7 +88,7 @@ def releases(path: Path | None, options: Options, good: str, bad: str, code: str
         if code and code.startswith("baseline") and not options.baseline:
             # Such a finding is about a difference, so it needs something to differ from.
             sides = [structs.replace(one, releases=(good,)), one]
-            return _beside_good(contest_of(path, sides, []), emit)
+            return _beside_good(diff_plan_of(path, sides, []), emit)
         # A mark of known failure would turn the very failure that is sought into a pass.
         only = structs.replace(spec, releases=[Release(release=release)])
         plan = structs.replace(resolved.plan, servers=resolved.plan.servers | {name: only})
@@ -111,8 +111,8 @@ def commits(path: Path | None, options: Options, good: str, bad: str, code: str 
 
     def run(commit: str, out: Path, emit: Emit) -> Run:
         one = structs.replace(options, out=out, servers=options.servers or (name,))
-        with against_commit(path, one, base, [], head=commit) as contest:
-            return _beside_good(contest, emit)
+        with against_commit(path, one, base, [], head=commit) as both:
+            return _beside_good(both, emit)
 
     def title(commit: str) -> str:
         return f"{commit} ({describe(root, commit).partition(' ')[2]})"
@@ -130,12 +130,14 @@ def commits(path: Path | None, options: Options, good: str, bad: str, code: str 
     )
 
 
-def _beside_good(contest: Contest, emit: Emit) -> Run:
+def _beside_good(both: DiffPlan, emit: Emit) -> Run:
     servers = [
-        (name, base, replace(head, slots=[replace(s, known_failures={}) for s in head.slots]))
-        for name, base, head in contest.servers
+        ServerSides(
+            name, base, replace(head, slots=[replace(s, known_failures={}) for s in head.slots])
+        )
+        for name, base, head in both.servers
     ]
-    return run_diff(replace(contest, servers=servers), Terms(), emit)
+    return run_diff(replace(both, servers=servers), DiffOptions(), emit)
 
 
 def _line_between(root: Path, one: str, other: str) -> list[str]:
