@@ -1,4 +1,4 @@
-# Tool calls and reasoning in each built-in format, read by llama.cpp's real parsers.
+# Tool calls and reasoning in each built-in family, read by llama.cpp's real parsers.
 # Needs `llama-server` on the PATH. For vLLM, change the engine: its parser flags follow the format.
 checks: [tools]
 servers:

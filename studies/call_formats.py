@@ -1,4 +1,4 @@
-"""How one engine's parsers read each built-in call format. It starts one parrot at a time.
+"""How one engine's parsers read the calls of each family. It starts one parrot at a time.
 
 python studies/call_formats.py ENGINE [FORMAT...] [--package NAME] [--url URL]
 """

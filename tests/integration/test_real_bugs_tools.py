@@ -1,4 +1,4 @@
-"""The group `tools` on llama.cpp: each built-in format, other templates, and its real bugs."""
+"""The group `tools` on llama.cpp: each built-in family, other templates, and its real bugs."""
 
 from pathlib import Path
 

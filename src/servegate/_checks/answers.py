@@ -12,11 +12,12 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from servegate._apis.table import endpoint_named
 from servegate._checks.outcomes import Untestable, Wrong
 from servegate._checks.parrot import parrot_of
 from servegate._checks.probe import Probe
 from servegate._records.exchange import Exchange
-from servegate._records.request import Api, Request
+from servegate._records.request import Request
 
 # A server that parts from its answer at random, at any rate, fakes this many rounds of a steady
 # difference less than once in 1,000 tries.
@@ -79,15 +80,16 @@ def said(reply: Exchange) -> tuple[str, str]:
     return reply.reasoning.strip(), reply.text.strip()
 
 
-def free_request(server: Probe, topic: str, api: Api) -> Request:
+def free_request(server: Probe, topic: str, api: str) -> Request:
     """The request behind an answer, on any API."""
     about = _TOPICS[topic]
     if server.model.is_exact:
         return parrot_of(server).say(about.script, api).request
-    prompt = about.opening if api == "completion" else about.question
+    templated = endpoint_named(api).templated
+    prompt = about.question if templated else about.opening
     request = server.request(prompt, api=api, tokens=about.tokens, allow_empty=True)
     # A completion does not reason first, and seldom ends.
-    return replace(request, max_tokens=_CONTINUED) if api == "completion" else request
+    return request if templated else replace(request, max_tokens=_CONTINUED)
 
 
 def scripted(request: Request, reply: Exchange, topic: str) -> Answer:

@@ -6,7 +6,6 @@ from functools import cached_property
 
 from servegate._models.model import Model, model_of
 from servegate._plan.servers import Server
-from servegate._records.request import Api
 
 
 @dataclass(frozen=True)
@@ -15,7 +14,7 @@ class Subject:
 
     spec: Server
     # The API that text goes to: `completion` for a model with no chat template. None: no text.
-    text_api: Api | None
+    text_api: str | None
     # The kinds of media that the cases send.
     media: tuple[str, ...] = ()
     # Whether its `reference` is the model's own code, and no other server.

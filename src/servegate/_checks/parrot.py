@@ -28,7 +28,7 @@ from servegate._models.family import Family
 from servegate._models.parrot import vocabulary as own
 from servegate._models.parrot.script import DICE, DIE, END, LAG, RUNNER_UP
 from servegate._plan.servers import Server
-from servegate._records.request import Api, Request
+from servegate._records.request import Request
 from servegate._servers.settings import given_flags
 
 _TRIAL = "One fox, 27 birds and a quick dog went over the old bridge."
@@ -159,7 +159,7 @@ def say_all(server: Probe, scripts: Sequence[str], **fields: Any) -> list[Reques
     return [one.request for one in parrot_of(server).say_all(scripts, **fields)]
 
 
-def aim_ahead(server: Probe, script: str, apis: Iterable[Api], **fields: Any) -> None:
+def aim_ahead(server: Probe, script: str, apis: Iterable[str], **fields: Any) -> None:
     parrot_of(server).prepare(script, apis, **fields)
 
 

@@ -11,6 +11,7 @@ from typing import Any, Self
 
 from msgspec.structs import replace
 
+from servegate._apis.table import endpoint_named
 from servegate._checks.outcomes import NotSupported
 from servegate._checks.parrot_prompts import ParrotPrompts
 from servegate._models.chat_template import render
@@ -18,7 +19,7 @@ from servegate._models.parrot import vocabulary as own
 from servegate._models.parrot.script import DICE, DIE, END, LAG
 from servegate._models.turns import Style, Turn
 from servegate._plan.servers import Server
-from servegate._records.request import Api, Message, Request
+from servegate._records.request import Message, Request
 from servegate._traffic.client.client import Client
 from servegate._traffic.workloads.recorded_lines import Expected, ExpectedCall
 
@@ -79,7 +80,7 @@ class ParrotDriver:
     def say(
         self,
         turn: Turn | str,
-        api: Api | None = None,
+        api: str | None = None,
         *,
         before: Sequence[Message] = (),
         like: Request | None = None,
@@ -96,7 +97,7 @@ class ParrotDriver:
     def say_all(
         self,
         turns: Sequence[Turn | str],
-        api: Api | None = None,
+        api: str | None = None,
         *,
         before: Sequence[Message] = (),
         like: Request | None = None,
@@ -110,11 +111,12 @@ class ParrotDriver:
             if not fields.keys() & {"max_tokens", "tokens"}:
                 request = replace(request, max_tokens=self.count(script) + SPARE_BUDGET)
             # No parser reads a completion.
-            parsed = turn if isinstance(turn, Turn) and like.api != "completion" else Turn(script)
-            said.append(Scripted(request, script, right_reply(parsed)))
+            is_parsed = endpoint_named(like.api).templated
+            right = right_reply(turn if is_parsed and isinstance(turn, Turn) else Turn(script))
+            said.append(Scripted(request, script, right))
         return said
 
-    def prepare(self, turn: Turn | str, apis: Iterable[Api], **fields: Any) -> None:
+    def prepare(self, turn: Turn | str, apis: Iterable[str], **fields: Any) -> None:
         """Make `say` quick on each of these APIs, by measuring their templates together."""
         requests = [self._new_request(api=api, **fields) for api in apis]
         self._prompts.measure_tails(self.script(turn), requests)

@@ -17,6 +17,7 @@ from string import ascii_lowercase
 import msgspec
 from msgspec.structs import replace
 
+from servegate._apis.table import endpoint_named
 from servegate._checks.outcomes import Unjudged
 from servegate._models.parrot import vocabulary as own
 from servegate._models.parrot.build import family_of, style_of, tokenizer_of
@@ -25,7 +26,7 @@ from servegate._models.parrot.tokenizer import Tokenizer
 from servegate._models.turns import Style
 from servegate._plan.servers import Server
 from servegate._records.exchange import Exchange
-from servegate._records.request import Api, Message, Request
+from servegate._records.request import Message, Request
 from servegate._system.text import shorten
 from servegate._traffic.client.client import Client
 from servegate._traffic.client.tokenize import token_counter
@@ -132,7 +133,7 @@ class ParrotPrompts:
         return tokenizer_of(self._spec) if self._spec.builds_parrot else None
 
     def _with_thinking(self, script: str, like: Request) -> Request:
-        if like.api == "completion" or not _OPENS_REASONING.search(script):
+        if not endpoint_named(like.api).templated or not _OPENS_REASONING.search(script):
             return like
         thinking = self._client.target.engine.parsers.thinking
         return replace(like, extra_body={**thinking, **like.extra_body})
@@ -171,7 +172,7 @@ class ParrotPrompts:
         if new := {shape: one for shape, one in rulers if shape not in self._tails}:
             for (shape, one), reply in zip(new.items(), self._send([*new.values()]), strict=True):
                 # Where that fails, the caller's own request shows how, and the caller judges it.
-                usual = 0 if one.api == "completion" else self.tail
+                usual = self.tail if endpoint_named(one.api).templated else 0
                 self._tails[shape] = usual if (tail := read_ruler(reply)) is None else tail
         return [self._tails[shape] for shape, _ in rulers]
 
@@ -179,7 +180,7 @@ class ParrotPrompts:
 _NOT_REPEATED = f"it does not repeat its prompt from {LAG} tokens back"
 
 
-def ruler(api: Api = "chat") -> Request:
+def ruler(api: str = "chat") -> Request:
     """The request whose reply `read_ruler` takes."""
     turn = Message("user", (END + _letters(),))
     # Four letters are read. The rest is room for a server that cuts a budget short.

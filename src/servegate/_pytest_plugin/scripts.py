@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from servegate._apis.table import text_endpoints
 from servegate._checks.parrot_driver import ParrotDriver
 from servegate._checks.parrot_prompts import CannotScript
 from servegate._models.model import model_of
@@ -14,7 +15,6 @@ from servegate._records.request import Tool
 from servegate._servers.live import LiveServer
 from servegate._traffic.client.client import Client
 
-_APIS = ("chat", "completion", "responses", "messages")
 _ANY_TOOL = Tool("any_tool", "", {"type": "object", "properties": {}})
 
 
@@ -42,17 +42,18 @@ class Prompter:
         text: str,
         calls: Sequence[tuple[str, Mapping[str, Any]]],
         reasoning: str,
-        api: Any,
+        api: str,
         *,
         tools: bool,
     ) -> Script:
         label = self._live.result.scope.label
         if not model_of(self._live.spec).is_exact:
             raise UsageError(f"{label} cannot say a script: give it `parrot: true` in the plan")
-        if api not in _APIS:
-            raise UsageError(f"unknown api '{api}'; {suggest(str(api), _APIS)}")
-        if api == "completion" and (tools or calls):
-            raise UsageError("the completion API has no tools")
+        endpoints = {endpoint.name: endpoint for endpoint in text_endpoints()}
+        if api not in endpoints:
+            raise UsageError(f"unknown api '{api}'; {suggest(str(api), endpoints)}")
+        if (tools or calls) and not endpoints[api].accepts("tools"):
+            raise UsageError(f"the {api} API has no tools")
         turn = Turn(text, [Call(*call) for call in calls], reasoning)
         offered = (_ANY_TOOL,) if tools or calls else ()
         try:

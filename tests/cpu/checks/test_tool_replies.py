@@ -6,9 +6,9 @@ import pytest
 
 from servegate._apis.asked import read_request
 from servegate._checks.outcomes import Wrong
-from servegate._checks.tools.call_streams import stream_faults
-from servegate._checks.tools.tool_arguments import tool_arguments
-from servegate._checks.tools.tool_choice import tool_choice
+from servegate._checks.tools.arguments import tool_arguments
+from servegate._checks.tools.choice import tool_choice
+from servegate._checks.tools.streams import stream_faults
 from servegate._records.exchange import Exchange, ToolCall
 
 FIELDS = {"n": {"type": "integer"}, "unit": {"enum": ["cm"]}}
@@ -109,6 +109,7 @@ def test_the_events_of_a_call_must_agree(api, events, expected):
     reply = Exchange(
         phase="probe",
         ok=True,
+        api=api,
         path=f"/v1/{api}",
         tool_calls=[ToolCall("c", "add", '{"n": 1}')],
         raw_reply="".join(f"data: {json.dumps(event)}\n\n" for event in events),

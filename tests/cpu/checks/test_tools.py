@@ -235,4 +235,4 @@ def test_a_template_with_no_calls_needs_a_named_format(tmp_path):
     assert "renders no calls: set `parrot: {calls: NAME}`" in found.message
     (found,) = on_chat(judge("call_parsing", chat_template=path, parrot=Parrot(calls="hermes")))
     assert found.verdict == "pass"
-    assert "in the built-in format hermes, which the plan names" in found.message
+    assert "in the format of the family hermes, which the plan names" in found.message

@@ -113,7 +113,7 @@ def test_without_logprobs_text_decides():
 
 
 def test_in_float32_one_changed_text_is_no_near_tie(monkeypatch):
-    monkeypatch.setattr("servegate._checks.numerics._precision.started_in_float32", bool)
+    monkeypatch.setattr("servegate._checks.precision.started_in_float32", bool)
     one = judge(ToyModel(logprobs=False, drift=lambda s: -9 * (s.batched and s.position < 20)))
     assert codes(one) == ["batch_numbers.text"]
 

@@ -6,7 +6,7 @@ import json
 import pytest
 from msgspec.structs import replace
 
-from servegate._checks.numerics import own_code as check
+from servegate._checks import own_code as check
 from servegate._models.own_code import Computed
 from servegate._records.exchange import TokenChoice
 from servegate._run.resolve.matrix import matrix

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import pytest
 
-from servegate._checks.numerics._overflow import crowd
+from servegate._checks.numerics.kv_cache import crowd
 from servegate._models.parrot.build import family_of
 from servegate._models.parrot.script import END, LAG
 from servegate._plan.servers import Server

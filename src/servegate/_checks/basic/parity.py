@@ -5,13 +5,11 @@ from collections.abc import Mapping
 from msgspec import Struct
 from msgspec.structs import replace
 
-from servegate._checks.numerics._agreement import Twice
-from servegate._checks.numerics._asking import Answer
-from servegate._checks.numerics._precision import precision_of
 from servegate.extend import (
     MEDIA_TOLERANCE,
     PADDING,
     Exchange,
+    FixedAnswer,
     Probe,
     Unjudged,
     Untestable,
@@ -24,6 +22,7 @@ from servegate.extend import (
     media_request,
     nearly_chose,
     number_media,
+    precision_of,
     quantises_cache,
     said,
     sensitivity,
@@ -56,11 +55,11 @@ def greedy_samples(server: Probe) -> Samples:
     for kind in subject.media:
         requests[kind] = media_request(server, kind, number_media(kind, "4071"), tokens=24)
     replies = {name: server.ask_scored(one, "a greedy sample") for name, one in requests.items()}
-    scored = [Answer(n, requests[n], replies[n]) for n in texts if replies[n].logprobs]
+    scored = [FixedAnswer(n, requests[n], replies[n]) for n in texts if replies[n].logprobs]
     return Samples(replies, _precision(server, scored))
 
 
-def _precision(server: Probe, answers: list[Answer]) -> str | None:
+def _precision(server: Probe, answers: list[FixedAnswer]) -> str | None:
     """Where the flags do not say, it shows in how closely a repeat and a batch agree."""
     if started_in_float32(server.live):
         return "float32"
@@ -73,11 +72,8 @@ def _precision(server: Probe, answers: list[Answer]) -> str | None:
         for answer in answers
     ]
     ways = [server.ask(request) for request in again], server.ask_together(again)
-    kinds = [
-        [Twice(one, replace(one, reply=reply)) for one, reply in zip(answers, way, strict=True)]
-        for way in ways
-    ]
-    return precision_of(server, answers, kinds)
+    replies = [answer.reply for answer in answers]
+    return precision_of(server, replies, [map(gap_between, replies, way) for way in ways])
 
 
 @comparison(group="basic", area="parity", observe=greedy_samples)

@@ -1,8 +1,6 @@
 """Judges the count of cached tokens in a reply that the cache had no right to serve."""
 
-from servegate._checks.outcomes import NotSupported, Outcome, Untestable, Wrong
-from servegate._checks.probe import Probe
-from servegate._records.exchange import Exchange
+from servegate.extend import Exchange, NotSupported, Outcome, Probe, Untestable, Wrong
 
 
 def refuse_false_hit(reply: Exchange, shared: int) -> None:

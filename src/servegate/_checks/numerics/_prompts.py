@@ -1,6 +1,6 @@
 """The fixed prompts. Changing one is safe: a baseline compares only what was asked the same way."""
 
-from servegate._records.request import Message
+from servegate.extend import Message
 
 _PEOPLE = ("the farmer", "a young girl", "the old king", "my brother", "a doctor")
 _DEEDS = ("found", "sold", "carried", "painted", "lost", "bought", "cleaned")

@@ -3,35 +3,77 @@
 import json
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 
-from servegate._checks.outcomes import Wrong, failure_code, quote
-from servegate._checks.schemas import misfit
-from servegate._checks.tools._scenes import note
-from servegate._checks.tools._stage import Played
-from servegate._models.turns import Call
-from servegate._records.exchange import Choice, ToolCall
+from servegate._checks.tools._scenes import Scene, note
+from servegate.extend import (
+    Call,
+    Exchange,
+    Probe,
+    Scenario,
+    Style,
+    ToolCall,
+    Wrong,
+    failure_code,
+    misfit,
+    quote,
+    way,
+)
 
 
-def difference(played: Played) -> Wrong | None:
+@dataclass(frozen=True, kw_only=True)
+class SceneScenario(Scenario):
+    """A scene on one API, unary or streamed. Its reply must be the scene, exactly."""
+
+    scene: Scene
+    style: Style
+    script: str
+
+    def outcome(self, server: Probe, reply: Exchange) -> Wrong | None:
+        if not reply.ok:
+            message = f"the request failed with {quote(reply)}"
+            return Wrong(failure_code(reply), message, reply, expected="HTTP 200")
+        return self.fault(server, reply)
+
+    def fault(self, server: Probe, reply: Exchange) -> Wrong | None:
+        """What is wrong with a successful reply. A check with other rules overrides this."""
+        return difference(reply, self.scene, self.style)
+
+    def label(self, wrong: Wrong) -> None:
+        """The code names the family, since each has a parser of its own."""
+        wrong.code = f"{self.style.name}.{self.name}.{self.way}.{wrong.code}"
+        wrote = f"The model wrote {self.script!r}, {described(self.style)}"
+        wrong.message = f"{self.way}, {wrong.message}. {wrote}"
+
+    @property
+    def way(self) -> str:
+        return way(self.request)
+
+
+def described(style: Style) -> str:
+    if style.borrowed:
+        return f"in the format of the family {style.name}, which the plan names"
+    return f"in the format of its chat template ({style.name})"
+
+
+def difference(reply: Exchange, scene: Scene, style: Style) -> Wrong | None:
     """The first way in which the reply is not the scene. Outer white space is the engine's."""
-    if not played.reply.ok:
-        return failure(played)
-    calls = in_place_of_marker(played) or played.scene.calls
-    for choice in played.reply.all_choices:
+    calls = in_place_of_marker(reply, scene) or scene.calls
+    for choice in reply.all_choices:
         wrong = (
-            calls_differ(played, choice.tool_calls, calls)
-            or text_differs(played, "reasoning", choice.reasoning, played.scene.reasoning)
-            or text_differs(played, "text", choice.text, played.scene.text)
-            or _finish_differs(played, choice)
+            calls_differ(reply, choice.tool_calls, calls)
+            or text_differs(reply, style, "reasoning", choice.reasoning, scene.reasoning)
+            or text_differs(reply, style, "text", choice.text, scene.text)
+            or finish_differs(reply, choice.finish_reason, "tool_calls" if scene.calls else "stop")
         )
         if wrong:
             return wrong
     return None
 
 
-def in_place_of_marker(played: Played) -> tuple[Call, ...]:
+def in_place_of_marker(reply: Exchange, scene: Scene) -> tuple[Call, ...]:
     """The call that was really made, if a grammar had the parrot put another token for a marker."""
-    marker, got = played.scene.marker, played.reply.tool_calls
+    marker, got = scene.marker, reply.tool_calls
     if marker and got and not misfit(got[0].arguments, None):
         text = str(json.loads(got[0].arguments).get("text"))
         # A marker that was removed, escaped or cut short is the parser's doing.
@@ -44,12 +86,7 @@ def in_place_of_marker(played: Played) -> tuple[Call, ...]:
     return ()
 
 
-def failure(played: Played) -> Wrong:
-    message = f"the request failed with {quote(played.reply)}"
-    return played.wrong(failure_code(played.reply), message, expected="HTTP 200")
-
-
-def calls_differ(played: Played, got: Sequence[ToolCall], said: Sequence[Call]) -> Wrong | None:
+def calls_differ(reply: Exchange, got: Sequence[ToolCall], said: Sequence[Call]) -> Wrong | None:
     ids = {call.id for call in got}
     if len(got) != len(said):
         code = "no_call" if not got else "call_lost" if len(got) < len(said) else "extra_call"
@@ -69,11 +106,12 @@ def calls_differ(played: Played, got: Sequence[ToolCall], said: Sequence[Call]) 
     else:
         return None
     expected = " ".join(f"{c.name}({json.dumps(c.arguments, ensure_ascii=False)})" for c in said)
-    return played.wrong(
+    return Wrong(
         code,
         message,
+        reply,
         expected=expected or "no call",
-        received=shown(got) or quote(played.reply),
+        received=shown(got) or quote(reply),
         faulty={"tool_calls": None},
     )
 
@@ -86,11 +124,11 @@ def is_call(got: ToolCall, said: Call) -> bool:
     return len({json.dumps(value, sort_keys=True) for value in values}) == 1
 
 
-def text_differs(played: Played, field: str, got: str, said: str) -> Wrong | None:
+def text_differs(reply: Exchange, style: Style, field: str, got: str, said: str) -> Wrong | None:
     got, said = got.strip(), said.strip()
     if got == said:
         return None
-    markers, lost = played.style.markers, said.removeprefix(got).strip()
+    markers, lost = style.markers, said.removeprefix(got).strip()
     if any(got.count(marker) > said.count(marker) for marker in markers):
         code, message = "has_marker", "holds a marker"
     elif not got:
@@ -99,9 +137,10 @@ def text_differs(played: Played, field: str, got: str, said: str) -> Wrong | Non
         code, message = "end_lost", f"loses its end, {lost!r}, which only begins like a marker"
     else:
         code, message = "changed", "was changed"
-    return played.wrong(
+    return Wrong(
         f"{field}_{code}",
         f"the {field} {message}",
+        reply,
         expected=repr(said),
         received=repr(got),
         faulty={field: None},
@@ -112,16 +151,13 @@ def shown(calls: Sequence[ToolCall]) -> str:
     return " ".join(f"{call.name}({call.arguments})" for call in calls)
 
 
-def _finish_differs(played: Played, choice: Choice) -> Wrong | None:
-    right = "tool_calls" if played.scene.calls else "stop"
-    return None if choice.finish_reason == right else wrong_finish(played, right, choice)
-
-
-def wrong_finish(played: Played, right: str, choice: Choice | None = None) -> Wrong:
-    found = (choice or played.reply).finish_reason
-    return played.wrong(
+def finish_differs(reply: Exchange, found: str | None, right: str) -> Wrong | None:
+    if found == right:
+        return None
+    return Wrong(
         f"finish_{found}",
         f"the finish reason is {found}",
+        reply,
         expected=right,
         received=found,
         faulty={"finish_reason": right},

@@ -2,19 +2,19 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from servegate._checks.probe import Probe
-from servegate._models.turns import Call
-from servegate._records.api import Api
-from servegate._records.exchange import ToolCall
-from servegate._records.request import Message, Tool
+from servegate.extend import Call, Message, Probe, Subject, Tool, ToolCall, Turn, apis_taking
 
-APIS: tuple[Api, ...] = ("chat", "responses", "messages")
-# By this description, the checks of every reply know the replies that a probe judges itself.
+# By this description, the checks of every reply know the replies that a check judges itself.
 OURS = "A tool of servegate's checks."
 _WORDS = ("bird", "boat", "bread", "bridge", "cloud", "farm", "garden", "horse", "moon", "river")
+
+
+def tool_apis(subject: Subject) -> list[str]:
+    """The APIs that define tools. A parrot has a chat template, whatever its cases are sent to."""
+    return apis_taking("tools")(replace(subject, text_api="chat"))
 
 
 def tool(name: str, *, strict: bool = False, **properties: Mapping[str, Any]) -> Tool:
@@ -55,10 +55,14 @@ class Scene:
     script: str | None = None
     # The marker that the one argument of its call holds.
     marker: str | None = None
-    # Parsers are the same behind each API, so most scenes are played on chat alone.
+    # Parsers are the same behind each API, so most scenes go to chat alone.
     every_api: bool = False
     before: tuple[Message, ...] = ()
     fields: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def turn(self) -> Turn | str:
+        return self.script or Turn(self.text, self.calls, self.reasoning)
 
 
 def offered(scene: Scene) -> tuple[Tool, ...]:

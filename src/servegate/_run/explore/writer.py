@@ -8,7 +8,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from servegate._apis.apis import encode
-from servegate._checks.media import medium
+from servegate._checks.media import number_media
 from servegate._checks.parrot_driver import ParrotDriver
 from servegate._checks.probe import Probe
 from servegate._records.request import Media, Message, RawRequest, Request
@@ -198,7 +198,7 @@ class Writer:
     def _media(self, ask: Ask, key: str) -> list[Media]:
         source, most = random.Random(key), min(2, self._server.spec.perception.images)
         return [
-            medium(kind, str(source.randrange(1000, 10000)))
+            number_media(kind, str(source.randrange(1000, 10000)))
             for kind in ask.features & set(MEDIA)
             for _ in range(ask.random("media").randint(1, most) if kind == "image" else 1)
         ]

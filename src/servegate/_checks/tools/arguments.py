@@ -1,12 +1,10 @@
+"""What holds of the calls in any reply."""
+
 import json
 
-from servegate._apis.asked import Asked
-from servegate._checks.define import reply_check
-from servegate._checks.outcomes import Wrong, way
-from servegate._checks.schemas import misfit
+from servegate._checks.tools._exact import shown
 from servegate._checks.tools._scenes import OURS
-from servegate._records.exchange import Choice, Exchange
-from servegate._records.request import Named
+from servegate.extend import Asked, Choice, Exchange, Named, Wrong, misfit, reply_check, way
 
 
 @reply_check(group="tools")
@@ -18,14 +16,12 @@ def tool_arguments(request: Asked, reply: Exchange) -> bool:
     for choice in whole:
         if fault := misfit_call(request, choice):
             code, message = fault
-            shown = " ".join(f"{call.name}({call.arguments})" for call in choice.tool_calls)
-            faulty = {"tool_calls": None}
             raise Wrong(
                 f"{request.api}.{way(request)}.{code}",
                 message,
                 reply,
-                received=shown,
-                faulty=faulty,
+                received=shown(choice.tool_calls),
+                faulty={"tool_calls": None},
             )
     return bool(whole)
 

@@ -4,24 +4,29 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from servegate._checks.define import Said, check
-from servegate._checks.numerics._rings import skip_unless_raw
-from servegate._checks.outcomes import NotSupported, Wrong, unanswered
-from servegate._checks.parrot import parrot_of
-from servegate._checks.probe import Probe
-from servegate._models.parrot import vocabulary as own
-from servegate._models.parrot.script import END, LAG
-from servegate._records.exchange import Exchange
-from servegate._records.request import Request
+from servegate.extend import (
+    END,
+    LAG,
+    Exchange,
+    NotSupported,
+    Probe,
+    Request,
+    Said,
+    Wrong,
+    check,
+    parrot_of,
+    require_raw_completions,
+    unanswered,
+)
 
-Turn = dict[str, Any]
+_Message = dict[str, Any]
 
 
-def _turn(role: str, content: object, **more: object) -> Turn:
+def _turn(role: str, content: object, **more: object) -> _Message:
     return {"role": role, "content": content, **more}
 
 
-def _calls(content: str | None, *arguments: dict[str, Any]) -> list[Turn]:
+def _calls(content: str | None, *arguments: dict[str, Any]) -> list[_Message]:
     """An assistant's calls, and their results."""
     functions = (
         {"name": "look", "arguments": json.dumps(a, ensure_ascii=False)} for a in arguments
@@ -54,7 +59,7 @@ _CHATS = {
 _COMPLETIONS = {
     "plain_text": f"1, 2{_ENDS}3",
     "outer_spaces": f"\n  1, 2{_ENDS}3  \n",
-    "special_tokens": f"{own.START_OF_TURN}user\n{_ENDS}Zoë 日本語{own.END_OF_TURN}",
+    "special_tokens": f"<|im_start|>user\n{_ENDS}Zoë 日本語<|im_end|>",
 }
 
 
@@ -68,7 +73,7 @@ def prompt_shapes(server: Probe) -> Iterator[Said]:
         lengths = _chat_lengths(server)
         requests = [_chat(server, turns) for turns in _CHATS.values()]
     else:
-        skip_unless_raw(server)
+        require_raw_completions(server)
         lengths = {name: [parrot.prompt_tokens(text)] for name, text in _COMPLETIONS.items()}
         requests = [
             server.request(t, api="completion", max_tokens=1) for t in _COMPLETIONS.values()
@@ -126,15 +131,15 @@ def _chat_lengths(server: Probe) -> dict[str, list[int]]:
     }
 
 
-def _chat(server: Probe, turns: list[Turn], tools: list[Turn] | None = None) -> Request:
+def _chat(server: Probe, turns: list[_Message], tools: list[_Message] | None = None) -> Request:
     fields = {"messages": turns} | ({"tools": tools} if tools else {})
     return server.request("Hello", api="chat", max_tokens=1, extra_body=fields)
 
 
-def _rendered(server: Probe, turns: list[Turn], tools: list[Turn], joint: str = "") -> int:
+def _rendered(server: Probe, turns: list[_Message], tools: list[_Message], joint: str = "") -> int:
     """Engines differ in the `joint` that they put between the parts of a text."""
 
-    def for_template(turn: Turn) -> Turn:
+    def for_template(turn: _Message) -> _Message:
         if isinstance(turn["content"], list):
             return turn | {"content": joint.join(part["text"] for part in turn["content"])}
         functions = (call["function"] for call in turn.get("tool_calls", ()))

@@ -6,12 +6,10 @@ lie on a coarse grid, and only float32 reaches one number by two computations to
 
 from collections.abc import Iterable, Sequence
 
-from servegate._checks.logprobs import scores
-from servegate._checks.numerics._agreement import Twice
-from servegate._checks.numerics._asking import Answer
 from servegate._checks.probe import Probe
-from servegate._compare.gaps import tolerance_of
-from servegate._engines.arithmetic import arithmetic_of
+from servegate._compare.gaps import Gap, tolerance_of
+from servegate._compare.greedy import scores
+from servegate._records.exchange import Exchange
 from servegate._servers.launch.precision import started_in_float32
 
 # The logits of likely tokens are multiples of this in bfloat16, and in float16 if they are over 4.
@@ -21,16 +19,16 @@ _QUIET = 0.4
 
 
 def precision_of(
-    server: Probe, answers: Sequence[Answer], kinds: Iterable[Sequence[Twice]]
+    server: Probe, replies: Sequence[Exchange], gaps: Iterable[Iterable[Gap | None]]
 ) -> str | None:
-    """`kinds` holds the pairs of each way to reach an answer twice."""
-    arithmetic = arithmetic_of(server.engine.name)
-    if started_in_float32(server.site.live):
+    """`float32`, `mixed`, `half` or None. `gaps` has those of each way to reach a reply twice."""
+    arithmetic = server.engine.arithmetic
+    if started_in_float32(server.live):
         return "float32"
-    if _on_a_grid(answers) or (arithmetic.lists_weights and not _float32_weights(server)):
+    if _on_a_grid(replies) or (arithmetic.lists_weights and not _float32_weights(server)):
         return "half"
     quiet = _QUIET * tolerance_of(arithmetic.best_precision)
-    sizes = [[gap.size for pair in pairs if (gap := pair.gap)] for pairs in kinds]
+    sizes = [[gap.size for gap in some if gap] for some in gaps]
     widest = [max(some) for some in sizes if some]
     # A fault in one way leaves the others quiet. Equal numbers may be one computation, done twice.
     agreeing = [size for size in widest if size <= quiet]
@@ -44,8 +42,8 @@ def _float32_weights(server: Probe) -> bool:
     return False
 
 
-def _on_a_grid(answers: Sequence[Answer]) -> bool:
+def _on_a_grid(replies: Sequence[Exchange]) -> bool:
     """Two logprobs of one position differ exactly as their logits do."""
-    rows = [list(row.values()) for answer in answers for row in scores(answer.reply)]
+    rows = [list(row.values()) for reply in replies for row in scores(reply)]
     steps = [(row[0] - rival) / _GRID for row in rows for rival in row[1:]]
     return sum(abs(step - round(step)) < 0.01 for step in steps) > len(steps) / 2 > 4

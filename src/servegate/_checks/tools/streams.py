@@ -1,42 +1,48 @@
+"""The events in which a call is streamed, on each API."""
+
 import json
 from collections.abc import Iterator
 from typing import Any
 
-from servegate._apis.asked import read_events
-from servegate._apis.values import read_list, read_object
-from servegate._checks.define import Verdicts, check
-from servegate._checks.outcomes import NotSupported, Wrong
-from servegate._checks.probe import Probe
-from servegate._checks.schemas import misfit
-from servegate._checks.tools._scenes import APIS
-from servegate._checks.tools._stage import Played, on_this_api, verdicts
-from servegate._checks.tools.call_parsing import calls_played
-from servegate._records.exchange import Exchange, ToolCall
+from servegate._checks.tools._sending import on_this_api
+from servegate._checks.tools.calls import calls_played
+from servegate.extend import (
+    Exchange,
+    NotSupported,
+    Probe,
+    ToolCall,
+    Verdicts,
+    Wrong,
+    check,
+    misfit,
+    parrot_of,
+    read_events,
+    read_list,
+    read_object,
+)
 
 # A code, and what it means.
 Fault = tuple[str, str]
 
 
-@check(group="tools", needs={"parrot"}, each=APIS)
+@check(group="tools", needs={"parrot"}, each=("chat", "responses", "messages"), alone=False)
 def call_streams(server: Probe) -> Verdicts:
     """A stream opens each call once, keeps its id, and closes it with what its pieces add up to."""
     streams = [
-        one
-        for one in on_this_api(server, server.gathered(calls_played))
-        if one.request.stream and one.reply.ok and one.reply.tool_calls
-        if not one.reply.raw_clipped
+        reply
+        for one, reply in on_this_api(server, calls_played(server))
+        if one.request.stream and reply.ok and reply.tool_calls and not reply.raw_clipped
     ]
     if not streams:
         raise NotSupported("no stream had a call")
-    faults = (_wrong(one, *fault) for one in streams for fault in stream_faults(one.reply))
-    return verdicts(faults, f"the events of each call agreed, in {len(streams)} streams")
-
-
-def _wrong(played: Played, code: str, message: str) -> Wrong:
-    # On chat the pieces are the parser's own. The other APIs treat every format alike.
-    if played.request.api == "chat":
-        code = f"{played.style.name}.{code}"
-    return Wrong(code, message, played.reply, faulty={"tool_calls": None})
+    # On chat the pieces are the parser's own. The other APIs treat every family alike.
+    family = f"{parrot_of(server).style.name}." if server.api == "chat" else ""
+    faults: dict[str, Wrong] = {}
+    for reply in streams:
+        for code, message in stream_faults(reply):
+            wrong = Wrong(family + code, message, reply, faulty={"tool_calls": None})
+            faults.setdefault(code, wrong)
+    return faults.values() or f"the events of each call agreed, in {len(streams)} streams"
 
 
 def stream_faults(reply: Exchange) -> Iterator[Fault]:

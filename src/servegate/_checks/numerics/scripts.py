@@ -7,15 +7,21 @@ from collections.abc import Callable, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from servegate._checks.define import check
 from servegate._checks.numerics._false_hits import cache_not_shown, not_cold, refuse_false_hit
-from servegate._checks.outcomes import NotSupported, Wrong
-from servegate._checks.parrot import DICE, RUNNER_UP, say_all
-from servegate._checks.probe import Probe
-from servegate._engines.arithmetic import arithmetic_of
-from servegate._models.parrot.script import LAG
-from servegate._records.exchange import Exchange
-from servegate._records.request import Message, Request
+from servegate.extend import (
+    DICE,
+    LAG,
+    RUNNER_UP,
+    Exchange,
+    Message,
+    NotSupported,
+    Probe,
+    Request,
+    Wrong,
+    check,
+    fixture,
+    parrot_of,
+)
 
 # Around the usual sizes of blocks, of chunks of a prefill, and of sliding windows.
 _EDGES = (511, 512, 513, 1024, 1025, 2047, 2049)
@@ -43,9 +49,11 @@ def _fresh() -> str:
 
 def _behind(server: Probe, scripts: Sequence[str], start: str, filler: int) -> list[Request]:
     earlier = Message("user", (f"Hear{start}{RUNNER_UP * filler}",))
-    return say_all(server, scripts, before=(earlier, Message("assistant", ("Yes",))))
+    before = (earlier, Message("assistant", ("Yes",)))
+    return [said.request for said in parrot_of(server).say_all(scripts, before=before)]
 
 
+@fixture
 def _least_length(server: Probe) -> int:
     """The tokens of a prompt with no filler. With no counts, the lengths are only approximate."""
     (request,) = _behind(server, ["1"], _fresh(), 0)
@@ -54,23 +62,24 @@ def _least_length(server: Probe) -> int:
 
 def _tasks(server: Probe, scripts: Sequence[str], length: int, start: str = "") -> list[_Task]:
     """Prompts of `length` tokens that differ in their scripts alone."""
-    least = server.gathered(_least_length)
+    least = _least_length(server)
     requests = _behind(server, scripts, start or _fresh(), max(0, length - least))
     return [_Task(s, r, max(least, length)) for s, r in zip(scripts, requests, strict=True)]
 
 
+@fixture
 def _context(server: Probe) -> int:
     return server.context_length() or 2048
 
 
 def _fits(server: Probe) -> Callable[[int], bool]:
-    context = server.gathered(_context)
+    context = _context(server)
     return lambda length: length + _ROOM <= context
 
 
-def _hear(server: Probe, tasks: Sequence[_Task], situation: str) -> list[Exchange]:
+def _expect_scripts(server: Probe, tasks: Sequence[_Task], situation: str) -> list[Exchange]:
     """Send as many at once as the KV cache holds, and insist on each script."""
-    room, replies = server.site.live.kv_cache_tokens() or server.gathered(_context), []
+    room, replies = server.kv_capacity() or _context(server), []
     groups: list[list[_Task]] = [[]]
     for task in tasks:
         if groups[-1] and sum(one.length + _ROOM for one in (*groups[-1], task)) > room:
@@ -102,7 +111,7 @@ def _edges(server: Probe) -> str:
     # One at a time, so that each prompt's chunks start at its first token.
     for length in lengths:
         situation = f"beyond position {right:,}" if right else "alone"
-        _hear(server, _tasks(server, [_digits(server, 8)], length), situation)
+        _expect_scripts(server, _tasks(server, [_digits(server, 8)], length), situation)
         right = length
     return f"exact behind prompts of {', '.join(f'{n:,}' for n in lengths)} tokens"
 
@@ -113,12 +122,12 @@ def _crowd(server: Probe) -> str:
     if len(sizes) < 2:
         raise NotSupported("the context is too short for prompts of mixed lengths")
     tasks = [task for n, count in sizes for task in _tasks(server, [_digits(server, count)], n)]
-    _hear(server, tasks, "in a batch")
+    _expect_scripts(server, tasks, "in a batch")
     return f"{len(tasks)} concurrent scripts exact, behind up to {max(sizes)[0]:,} tokens"
 
 
 def _cached(server: Probe) -> str:
-    arithmetic = arithmetic_of(server.engine.name)
+    arithmetic = server.engine.arithmetic
     if not arithmetic.has_cache:
         raise NotSupported(f"{server.engine.name} has no prefix cache")
     # The script's eighth digit ends a block, and its ninth starts the next.
@@ -127,25 +136,29 @@ def _cached(server: Probe) -> str:
         raise NotSupported(f"the context is shorter than {length + _ROOM} tokens")
     script, start = _digits(server, 12), _fresh()
     (plain,) = _tasks(server, [script], length, start)
-    _hear(server, [plain], "alone")
-    (again,) = _hear(server, [plain], "after a cache hit")
+    _expect_scripts(server, [plain], "alone")
+    (again,) = _expect_scripts(server, [plain], "after a cache hit")
     twins = [script[:at] + str(9 - int(script[at])) + script[at + 1 :] for at in (0, 7, 8, 11)]
-    _hear(server, _tasks(server, twins, length, start), "after a prompt with one other token")
+    _expect_scripts(
+        server, _tasks(server, twins, length, start), "after a prompt with one other token"
+    )
 
     first, rest = start.split(maxsplit=1)
     other = next(word for word in DICE if word.strip() != first)
-    (early,) = _hear(
+    (early,) = _expect_scripts(
         server, _tasks(server, [script], length, f"{other} {rest}"), "after a shared suffix"
     )
-    refuse_false_hit(early, server.gathered(_least_length) - LAG)
+    refuse_false_hit(early, _least_length(server) - LAG)
 
     # An engine must still compute a token of a prompt that it has cached whole.
     (whole,) = _tasks(server, [_digits(server, 8)], 4 * _BLOCK)
     for situation in ("alone", "when the whole prompt is cached"):
-        _hear(server, [whole], situation)
+        _expect_scripts(server, [whole], situation)
     # Which requests share a step is up to the engine, so hits and misses take turns.
     misses = [_tasks(server, [_digits(server, 8)], length)[0] for _ in range(4)]
-    _hear(server, [task for miss in misses for task in (plain, miss)], "among hits and misses")
+    _expect_scripts(
+        server, [task for miss in misses for task in (plain, miss)], "among hits and misses"
+    )
     if not again.cached_tokens:
         message = "the scripts were exact, but no hit on a repeated prompt was reported"
         raise cache_not_shown(server, message)
