@@ -7,19 +7,11 @@ from pathlib import Path
 import openai
 import pytest
 
-from servegate._checks.parrot import (
-    DICE,
-    DIE,
-    longest_script,
-    say,
-    say_all,
-    script_tokens,
-    token_id,
-)
 from servegate._checks.probe import Probe
 from servegate._plan.servers import Server
 from servegate._records.finding import Scope
 from servegate._servers.serve import serve
+from servegate.extend import DICE, DIE, parrot_of
 from support.cli import findings, servegate
 from support.inspecting import inspect
 from support.mock_parrot import INST_TEMPLATE, sentencepiece_model
@@ -37,13 +29,14 @@ def parrot(request):
 def probe(url):
     found = inspect(url, only=["parrot"], parrot=True)
     assert found.verdict("parrot") == "pass", found.findings
-    return Probe(found.driver.site, "test")
+    return Probe(found.driver.state, "test")
 
 
 def assert_exact(server, scripts, **fields):
-    replies = server.ask_together(say_all(server, scripts, **fields))
+    driver = parrot_of(server)
+    replies = server.ask_together([one.request for one in driver.say_all(scripts, **fields)])
     said = [(reply.text, reply.finish_reason, reply.output_tokens) for reply in replies]
-    assert said == [(script, "stop", script_tokens(server, script) + 1) for script in scripts]
+    assert said == [(script, "stop", driver.count(script) + 1) for script in scripts]
 
 
 def test_scripts_come_back_exactly_on_every_api(parrot):
@@ -72,13 +65,13 @@ def test_a_client_gets_the_reasoning_text_and_call_that_it_asks_for(parrot):
 
 def test_the_dice_the_longest_script_and_ignore_eos(llama_parrot):
     server = probe(llama_parrot.url)
-    (throw, *_) = server.ask(say(server, DIE, top_logprobs=4)).logprobs
+    (throw, *_) = server.ask(parrot_of(server).say(DIE, top_logprobs=4).request).logprobs
     assert {face: math.exp(score) for face, score in throw.top.items()} == pytest.approx(
         DICE, rel=1e-3
     )
-    assert throw.id == token_id(server, throw.token)
-    assert_exact(server, ["a" + " b" * (longest_script(server) - 1)])
-    reply = server.ask(say(server, "one two", ignore_eos=True, max_tokens=4))
+    assert throw.id == parrot_of(server).token_id(throw.token)
+    assert_exact(server, ["a" + " b" * (parrot_of(server).longest_script - 1)])
+    reply = server.ask(parrot_of(server).say("one two", ignore_eos=True, max_tokens=4).request)
     assert reply.text == "one two and and"
 
 
@@ -93,7 +86,7 @@ def test_a_parrot_in_another_tokenizer_and_template(model, tmp_path):
         server = probe(live.target.url)
         for api in ("chat", "completion"):
             assert_exact(server, SCRIPTS, api=api)
-        marked = say(server, "a <think>b</think> c", api="completion")
+        marked = parrot_of(server).say("a <think>b</think> c", api="completion").request
         assert "<think>" not in marked.messages[-1].parts[0]
         assert server.ask(marked).text == "a <think>b</think> c"
         assert live.result.revision.endswith("(parrot)")

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 from packaging.version import Version
 
 from servegate._compare.accepted import is_gone
+from servegate._compare.known import as_known
 from servegate._engines.defects import defects_in_release, newest_seen, shows
 from servegate._engines.profile import Defect
 from servegate._models.family import families
@@ -26,8 +27,7 @@ def with_defects(scope: Scope, live: LiveServer, findings: list[Finding]) -> lis
         listed = by_code.get(finding.code, []) if finding.verdict is Verdict.FAIL else []
         if defect := next((one for one in listed if shows(one, finding)), None):
             found = as_defect(finding, defect)
-            message = f"{finding.message}. A known defect of {engine.name}: {found.defect}"
-            return replace(found, message=message)
+            return as_known(found, "defect", f"{engine.name}: {found.defect}")
         if listed:
             other = f"{engine.name} is known to fail this with `{listed[0].received}`"
             message = f"{finding.message}. {other}, and this is `{finding.symptom}`"

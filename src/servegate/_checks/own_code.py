@@ -16,7 +16,6 @@ from servegate._models.own_code import Computed, compute, decoded
 from servegate._records.errors import RunnerError
 from servegate._records.exchange import Exchange
 from servegate._servers.own_code import own_code_of
-from servegate._servers.settings import given_flags
 from servegate._system.files import read_bytes
 
 _TEMPLATE_FLAGS = ("--default-chat-template-kwargs", "--chat-template-kwargs")
@@ -43,7 +42,7 @@ def run_own_code(server: Probe, answers: Sequence[FixedAnswer]) -> list[Computed
 
 
 def _arguments(server: Probe, names: Iterable[str]) -> dict[str, Any]:
-    given = next(filter(None, map(given_flags(server.live.result.args, {}).get, names)), "")
+    given = next(filter(None, map(server.live.config.value, names)), "")
     return msgspec.json.decode(given, type=dict[str, Any]) if given.startswith("{") else {}
 
 

@@ -27,9 +27,7 @@ from servegate._models.chat_template import render
 from servegate._models.family import Family
 from servegate._models.parrot import vocabulary as own
 from servegate._models.parrot.script import DICE, DIE, END, LAG, RUNNER_UP
-from servegate._plan.servers import Server
 from servegate._records.request import Request
-from servegate._servers.settings import given_flags
 
 _TRIAL = "One fox, 27 birds and a quick dog went over the old bridge."
 
@@ -66,7 +64,7 @@ def measured_prompts(server: Probe) -> ParrotPrompts:
         prompts.measure()
     except CannotScript as problem:
         raise _blame(server, prompts, problem) from None
-    if _all_ours(server.spec):
+    if _all_ours(server):
         _compare_with_our_own(server, prompts)
     said = ParrotDriver(prompts, server.request).say(_TRIAL, "chat")
     if words_in(reply := server.ask(said.request, "a script")) != _TRIAL.split():
@@ -75,9 +73,9 @@ def measured_prompts(server: Probe) -> ParrotPrompts:
     return prompts
 
 
-def _all_ours(spec: Server) -> bool:
+def _all_ours(server: Probe) -> bool:
     """Whether we built and launched it, and the plan changed neither tokenizer nor template."""
-    flags = given_flags(spec.args, {})
+    spec, flags = server.spec, server.live.config.of("user", "setting").names
     meddling = any(word in flag for flag in flags for word in ("template", "tokenizer", "jinja"))
     return spec.builds_parrot and not (spec.model or spec.chat_template or meddling)
 
@@ -86,15 +84,15 @@ def _blame(server: Probe, prompts: ParrotPrompts, problem: CannotScript) -> Outc
     """The engine is at fault only where neither the model nor the template can be."""
     reply = problem.reply
     assert reply is not None
-    if _all_ours(server.spec) and "\ufffd" in (reply.error or ""):
+    if _all_ours(server) and "\ufffd" in (reply.error or ""):
         # It has copied half a character, from a place where it should not look.
         _insist_on_position(server)
-    if not reply.ok and (_all_ours(server.spec) or not refused(reply)):
+    if not reply.ok and (_all_ours(server) or not refused(reply)):
         return unanswered("a plain chat request", reply)
     broken = Wrong(problem.reason, f"the engine runs the parrot wrongly: {problem.detail}", reply)
-    if _all_ours(server.spec):
+    if _all_ours(server):
         return broken
-    if reply.ok and not (prompts.has_spares or server.spec.builds_parrot):
+    if reply.ok and not (prompts.has_spares or server.model.built_as):
         return Unjudged(
             f"the server is declared a parrot, and is not one: {problem.detail}. Serve the "
             "files that `servegate parrot DIR` writes, or leave `parrot` out",

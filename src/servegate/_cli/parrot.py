@@ -8,10 +8,11 @@ from msgspec.structs import replace
 
 from servegate._cli.console import say
 from servegate._cli.options import PATH
+from servegate._engines.table import ENGINES
 from servegate._models.parrot.export import export_parrot
 from servegate._plan.servers import Parrot, Server
 from servegate._records.errors import UsageError
-from servegate._servers.launch.parrot import serving
+from servegate._servers.launch.parrot import parrot_config
 
 
 @click.command()
@@ -43,14 +44,11 @@ def command(
     )
     export_parrot(spec, folder, gguf)
     say(f"wrote {folder}{f' and {gguf}' if gguf else ''}\n\nServe it with one of:")
-    starts = {
-        "vllm": ["vllm", "serve", str(folder)],
-        "transformers": ["transformers", "serve", str(folder)],
-        "llama.cpp": ["llama-server", "--model", str(gguf), "--jinja"] if gguf else None,
-    }
-    for engine, words in starts.items():
-        if words:
-            flags = serving(replace(spec, engine=engine), folder).args
+    for engine in ENGINES.values():
+        launch = engine.launch
+        if launch and launch.example and (path := gguf if launch.gguf else folder):
+            words = [word.replace("{model}", str(path)) for word in launch.example]
+            flags = parrot_config(replace(spec, engine=engine.name)).args
             say(f"  {shlex.join([*words, *flags])}")
     say("Then test it, or whatever is in front of it:\n  servegate run --url URL --parrot")
     if calls:

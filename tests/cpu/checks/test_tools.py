@@ -43,7 +43,7 @@ def test_a_flawless_server_passes_on_chat_and_lacks_the_other_apis():
     result = judge("tools")
     verdicts = {(f.part, f.verdict) for f in result.findings if f.check != "tool_arguments"}
     assert verdicts == {("chat", "pass"), ("responses", "n/a"), ("messages", "n/a")}
-    behaviours = result.driver.site.behaviours
+    behaviours = result.driver.state.behaviours
     assert behaviours["text_after_call.unary"] == "kept"
     assert behaviours["malformed_call.unfinished.streamed"] == "text"
 

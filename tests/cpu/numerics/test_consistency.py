@@ -30,7 +30,7 @@ def test_a_healthy_server_passes_also_when_it_has_seen_the_prompts(owned_by):
         for _ in range(2):
             found = inspect(server.url, "text", only=CHECKS)
             assert [found.verdict(check) for check in CHECKS] == ["pass"] * 3
-            assert found.driver.site.precision == "float32"
+            assert found.driver.state.precision == "float32"
 
 
 @pytest.mark.parametrize(
@@ -59,12 +59,12 @@ def test_coarse_precision_is_tolerated_and_its_limit_is_stated(grid, precision):
 
 def test_equal_numbers_do_not_pass_for_float32():
     found = judge(ToyModel(noise=0, drift=lambda step: 0.2 * step.decoded))
-    assert (codes(found), found.driver.site.precision) == ([], None)
+    assert (codes(found), found.driver.state.precision) == ([], None)
 
 
 def test_float32_shows_where_only_a_long_answer_rounds_differently():
     found = judge(ToyModel(noise=0, drift=lambda s: 1e-5 * (s.decoded and s.position > 1024)))
-    assert (codes(found), found.driver.site.precision) == ([], "float32")
+    assert (codes(found), found.driver.state.precision) == ([], "float32")
 
 
 def test_a_cache_that_overlooks_a_word_fails():
@@ -93,13 +93,13 @@ def test_a_refused_field_is_left_out(refused):
 def test_the_long_prompt_fits_the_context(told):
     found = judge(ToyModel(context=600), context_length=told)
     assert codes(found) == []
-    assert 200 < found.driver.site.snapshots["long story"].prompt_tokens < 600
+    assert 200 < found.driver.state.snapshots["long story"].prompt_tokens < 600
     assert any(not reply.ok for reply in found.exchanges.values()) == (told is None)
 
 
 def test_a_miniature_gets_the_longest_prompt():
     found = judge(ToyModel(context=8192), perception=Perception(level="differ"))
-    assert found.driver.site.snapshots["long story"].prompt_tokens > LONG_SENTENCES[0] * 9
+    assert found.driver.state.snapshots["long story"].prompt_tokens > LONG_SENTENCES[0] * 9
 
 
 def test_without_logprobs_text_decides():
@@ -138,7 +138,7 @@ def test_a_logprob_that_is_no_number_fails():
 def test_media_must_be_the_same_when_sent_again(kind):
     healthy = judge(ToyModel(), kind, only=["media_numbers"])
     assert healthy.verdict("media_numbers") == "pass"
-    assert healthy.driver.site.snapshots[kind].media == kind
+    assert healthy.driver.state.snapshots[kind].media == kind
     stale = ToyModel(drift=lambda step: 0.01 * (step.media and step.batched))
     assert codes(judge(stale, kind, only=["media_numbers"])) == [f"media_numbers.{kind}.logprobs"]
 
@@ -158,7 +158,7 @@ def test_images_are_not_mixed_up_by_the_cache(faults, code):
     (finding,) = found.of("image_twins")
     assert finding.verdict == ("fail" if code else "pass")
     assert finding.code == (code and f"image_twins.image.{code}")
-    assert code or found.driver.site.snapshots["two images"].media == "image"
+    assert code or found.driver.state.snapshots["two images"].media == "image"
 
 
 def seeing(order, weak=False):

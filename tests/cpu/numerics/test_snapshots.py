@@ -21,8 +21,8 @@ from support.toy_model import ToyModel
 
 def run_of(model, *kinds, routes=None, **fields):
     with model.serve(routes=routes or {}) as server:
-        site = inspect(server.url, "text", *kinds, only=["numerics"]).driver.site
-    seen = {"snapshots": site.snapshots, "precision": site.precision, "url": server.url}
+        state = inspect(server.url, "text", *kinds, only=["numerics"]).driver.state
+    seen = {"snapshots": state.snapshots, "precision": state.precision, "url": server.url}
     return runs.run(server=seen, **fields)
 
 

@@ -62,7 +62,7 @@ def test_a_fault_in_its_parser_fails_under_its_name(tmp_path):
 def test_its_parrot_has_its_template_markers_and_parser(tmp_path):
     with installed(tmp_path):
         result = servegate("parrot", tmp_path / "parrot", "--calls", "invoke")
-    assert result.exit_code == 0
+    assert "--tool-call-parser invoke_json --reasoning-parser qwen3" in result.output
     assert "<invoke>" in (tmp_path / "parrot" / "chat_template.jinja").read_text()
     added = json.loads((tmp_path / "parrot" / "tokenizer.json").read_text())["added_tokens"]
     assert {"<invoke>", "~(invoke)~"} <= {token["content"] for token in added}

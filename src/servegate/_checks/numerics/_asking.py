@@ -57,9 +57,9 @@ class Asker:
         offers = [(True, self.scored), (False, self.scored), (True, False), (False, False)]
         sent: list[Request] = []
         for self.native, self.scored in dict.fromkeys(offers):
-            if (dressed := self.with_logprobs(request)) not in sent:
-                sent.append(dressed)
-                reply = self.server.send(dressed, f"the prompt '{name}'")
+            if (full := self.with_logprobs(request)) not in sent:
+                sent.append(full)
+                reply = self.server.send(full, f"the prompt '{name}'")
                 if not refused(reply):
                     break
         return self.answer(name, request, reply)

@@ -11,7 +11,6 @@ from typing import Literal
 
 from servegate._checks.tools._exact import SceneScenario
 from servegate._checks.tools._scenes import Scene, note, offered, tool_apis, words
-from servegate._servers.launch.parrot import parrot_flags
 from servegate.extend import (
     Exchange,
     NotSupported,
@@ -99,18 +98,13 @@ def no_parser(server: Probe, scenario: SceneScenario, reply: Exchange, kind: _Ki
     built = server.model.built_as == "parrot"
     what = f"the server has no {kind} parser at work, and gave {quote(reply)}"
     native = _finds_its_parser(server, style, kind)
-    if built and parsers.must_parse(kind, _flags(server), native=native):
+    if built and parsers.must_parse(kind, server.live.config.names, native=native):
         scenario.label(wrong := Wrong(f"no_{kind}_parser", what, reply))
         return wrong
     hint = parsers.advice(kind, getattr(style.parsers(server.engine.name), kind))
     if kind == "tool" and not built:
         hint += f". For another format than {style.name}, set `calls` or `chat_template`"
     return NotSupported(f"{what}: {hint}", reply)
-
-
-def _flags(server: Probe) -> set[str]:
-    flags = [*parrot_flags(server.spec), *server.spec.args]
-    return {flag.partition("=")[0].replace("_", "-") for flag in flags}
 
 
 def _finds_its_parser(server: Probe, style: Style, kind: _Kind) -> bool:

@@ -34,9 +34,6 @@ def family_of(spec: Server) -> Family:
     return family
 
 
-format_of = family_of
-
-
 def style_of(spec: Server, engine: str, served: str | None = None) -> Style:
     """How this server's parrot writes calls and reasoning, going by its chat template.
 
