@@ -10,9 +10,9 @@ from openai.types import chat, responses
 from pydantic import TypeAdapter, ValidationError
 
 from servegate._apis.asked import read_events
-from servegate._checks.api._forms import STREAMED, UNARY, misfits
 from servegate._engines.defects import defects_of
 from servegate._engines.table import ENGINES
+from servegate.extend import endpoint_named, violations
 from support.builds import llama_server
 from support.cli import findings, servegate
 from support.embedder import embedder_file
@@ -50,7 +50,9 @@ def test_the_official_clients_accept_the_replies_that_we_accept(judged, api):
         events = [event for _, event in read_events(reply.raw_reply) if event != "[DONE]"]
         if kind := OFFICIAL[api][bool(events)]:
             for document in events or [json.loads(reply.raw_reply)]:
-                ours = [*misfits((STREAMED if events else UNARY)[api], document)]
+                endpoint = endpoint_named(api)
+                schema = endpoint.event_schema if events else endpoint.reply_schema
+                ours = [*violations(schema, document)]
                 assert _fits(kind, document) == (not ours), (ours, document)
 
 

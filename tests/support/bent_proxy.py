@@ -7,7 +7,6 @@ import argparse
 import http.client
 import json
 import os
-import sys
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -110,7 +109,8 @@ class Handler(BaseHTTPRequestHandler):
         if each_document(reply, substance) != each_document(right, substance) or status != 200:
             given.mark.touch()
         if given.how == "die":
-            print(f"RuntimeError: cannot serve {given.when[0]}", file=sys.stderr, flush=True)
+            # In one write, since several threads may come here at once.
+            os.write(2, f"RuntimeError: cannot serve {given.when[0]}\n".encode())
             os._exit(1)
         self.begin(status, kind)
         self.wfile.write(reply)

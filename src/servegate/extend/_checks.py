@@ -43,9 +43,11 @@ from servegate._checks.scenarios import Scenario, judge_scenarios, on_each_api, 
 from servegate._checks.schemas import could_become_json, is_json, is_valid, misfit
 from servegate._checks.scrape import Scrape
 from servegate._records.exchange import Choice, Exchange, TokenChoice, ToolCall
+from servegate._records.symptoms import FOREIGN
 from servegate._system.text import shorten
 
 __all__ = [
+    "FOREIGN",
     "BeyondModel",
     "Blocked",
     "Check",

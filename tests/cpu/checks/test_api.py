@@ -7,10 +7,9 @@ import random
 import pytest
 
 from servegate._apis.asked import read_request
-from servegate._checks.api._trials import insist
+from servegate._checks.api.judges import insist
 from servegate._checks.outcomes import Wrong
 from servegate._checks.table import definitions
-from servegate._records.api import PATHS
 from servegate._records.exchange import Exchange
 from support.api_server import ApiServer
 from support.cli import servegate
@@ -201,7 +200,7 @@ USAGE = {"prompt_tokens": 20, "output_tokens": 4}
     ],
 )
 def test_checks_of_every_reply(check, body, reply, code):
-    request = read_request(PATHS["chat"], "application/json", json.dumps(body).encode())
+    request = read_request("/v1/chat/completions", "application/json", json.dumps(body).encode())
     exchange = Exchange(phase="timed", ok=True, **{"finish_reason": "stop"} | reply)
     try:
         definitions()[check].every_reply(request, exchange)

@@ -8,12 +8,11 @@ from openai import types as openai
 from openai.types import chat, responses
 from pydantic import TypeAdapter, ValidationError
 
-from servegate._checks.api._forms import STREAMED, UNARY, misfits
-from servegate._checks.api._streams import IN_PLAIN_TEXT
-from servegate._checks.api.every_cut import _cut
-from servegate._checks.api.stray_bytes import _rest_stays
+from servegate._checks.api.budgets import _cut_script
+from servegate._checks.api.text import _rest_stays
 from servegate._checks.outcomes import Wrong
 from servegate._records.exchange import Exchange
+from servegate.extend import endpoint_named, violations
 from support import api_samples as samples
 
 
@@ -31,20 +30,34 @@ def without_one_field(value):
 @pytest.mark.parametrize(
     ("form", "kind", "documents"),
     [
-        (UNARY["chat"], chat.ChatCompletion, [samples.CHAT]),
-        (STREAMED["chat"], chat.ChatCompletionChunk, samples.CHAT_EVENTS),
-        (UNARY["responses"], responses.Response, [samples.RESPONSE]),
-        (STREAMED["responses"], responses.ResponseStreamEvent, samples.RESPONSE_EVENTS),
-        (UNARY["messages"], anthropic.Message, [samples.MESSAGE]),
-        (STREAMED["messages"], anthropic.RawMessageStreamEvent, samples.MESSAGE_EVENTS),
-        (UNARY["embedding"], openai.CreateEmbeddingResponse, [samples.EMBEDDINGS]),
+        (endpoint_named("chat").reply_schema, chat.ChatCompletion, [samples.CHAT]),
+        (endpoint_named("chat").event_schema, chat.ChatCompletionChunk, samples.CHAT_EVENTS),
+        (endpoint_named("responses").reply_schema, responses.Response, [samples.RESPONSE]),
+        (
+            endpoint_named("responses").event_schema,
+            responses.ResponseStreamEvent,
+            samples.RESPONSE_EVENTS,
+        ),
+        (endpoint_named("messages").reply_schema, anthropic.Message, [samples.MESSAGE]),
+        (
+            endpoint_named("messages").event_schema,
+            anthropic.RawMessageStreamEvent,
+            samples.MESSAGE_EVENTS,
+        ),
+        (
+            endpoint_named("embedding").reply_schema,
+            openai.CreateEmbeddingResponse,
+            [samples.EMBEDDINGS],
+        ),
     ],
     ids=range(7),
 )
 def test_we_require_nothing_that_the_official_client_does_not(form, kind, documents):
     adapter = TypeAdapter(kind)
-    assert [misfit for document in documents for misfit in misfits(form, document)] == []
-    refused = [d for whole in documents for d in without_one_field(whole) if any(misfits(form, d))]
+    assert [misfit for document in documents for misfit in violations(form, document)] == []
+    refused = [
+        d for whole in documents for d in without_one_field(whole) if any(violations(form, d))
+    ]
     assert refused
     for document in refused:
         with pytest.raises(ValidationError):
@@ -93,7 +106,7 @@ STREAMS = {
 )
 def test_a_lost_event_is_named(api, lost, codes):
     events = [(e["type"], e) for place, e in enumerate(STREAMS[api]) if place != lost]
-    assert {code for code, _ in IN_PLAIN_TEXT[api](events, True)} == codes
+    assert {code for code, _ in endpoint_named(api).stream_rules(events, True)} == codes
 
 
 @pytest.mark.parametrize(
@@ -103,7 +116,7 @@ def test_a_lost_event_is_named(api, lost, codes):
 def test_a_wrong_cut_of_the_script_fails(text, count, code):
     reply = Exchange(phase="probe", ok=True, text=text, output_tokens=count, finish_reason="length")
     with pytest.raises(Wrong) as wrong:
-        _cut(6, 13, reply)
+        _cut_script(6, 13, reply)
     assert wrong.value.code == code
 
 

@@ -5,8 +5,8 @@ from contextlib import contextmanager
 import pytest
 
 from servegate._checks.outcomes import Wrong
-from servegate._checks.probe import Probe
-from servegate._checks.table import select
+from servegate._checks.probe import Probe, fixture
+from servegate._checks.table import named
 from support.api_server import ApiServer
 from support.fault_proxy import FaultProxy
 from support.inspecting import inspect, sighted
@@ -72,21 +72,22 @@ def test_each_check_gives_the_same_verdicts_and_codes_alone(fault, impatient):
 
     together = judged(groups)
     assert "fail" in {verdict for _, _, verdict, _ in together}
-    names = [check.name for check in select(groups) if check.kind == "server"]
+    names = [check.name for check in named(groups) if check.kind == "server"]
     assert {one for name in names for one in judged([name])} == {
         one for one in together if one[0] in names
     }
 
 
 def test_a_failure_of_shared_evidence_reaches_each_check_as_it_was(mock):
+    @fixture
     def evidence(server):
         calls.append(server)
         raise Wrong("http_500", "it failed")
 
-    calls, site = [], inspect(mock.url, only=["capacity"]).driver.site
+    calls, state = [], inspect(mock.url, only=["capacity"]).driver.state
     for name in ("first", "second"):
         with pytest.raises(Wrong, match="it failed") as raised:
-            Probe(site, name).gathered(evidence)
+            evidence(Probe(state, name))
         assert (raised.value.code, raised.value.verdict) == ("http_500", "fail")
         raised.value.code = f"{name}.http_500"
     assert len(calls) == 1

@@ -21,7 +21,7 @@ def test_a_few_slots_get_a_short_queue(props, peak):
         return False
 
     with MockServer(owned_by="llamacpp", routes={"/props": (200, props)}) as mock:
-        server = Probe(inspect(mock.url, only=["capacity"]).driver.site, "crowd")
+        server = Probe(inspect(mock.url, only=["capacity"]).driver.state, "crowd")
         mock.script = full_house
         replies = server.ask_together([server.request(f"Say {n}") for n in range(9)])
     assert (len(replies), mock.peak) == (9, peak)

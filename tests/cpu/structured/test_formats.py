@@ -6,7 +6,7 @@ import re
 import pytest
 
 from servegate._checks.schemas import could_become_json
-from servegate._checks.structured._samples import SAMPLES
+from servegate._checks.structured.samples import SAMPLES
 from servegate._plan.cases import Case
 from support.inspecting import inspect
 from support.mock_server import MockServer

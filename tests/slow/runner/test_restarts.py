@@ -12,10 +12,10 @@ CASE = {"name": "few", "requests": 2, "ignore_eos": False}
 ON_ECHO = Bend("die", ("echo",))
 
 
-def run(folder, upstream, bend):
+def run(folder, upstream, bend, jobs=1):
     server = {"command": f"{proxy_command(upstream)} {bend}", "engine": "openai", "checks": ["api"]}
     write_plan(folder, {"llm": server}, [CASE], probes=True)
-    return servegate("run", "--out", "out")
+    return servegate("run", "--out", "out", "--jobs", str(jobs))
 
 
 def diff(folder, upstream, base, head):
@@ -35,6 +35,17 @@ def test_every_other_check_has_the_verdict_that_it_has_with_no_death(workdir):
     (death,) = findings("out", "fail", "alive")
     assert death["symptom"] == "in completion_prompts: RuntimeError: cannot serve echo"
     assert read_run("out")["servers"][0]["restarts"] == 1
+
+
+def test_a_death_among_checks_that_overlap_is_laid_to_the_one_that_causes_it(workdir):
+    def outcome(jobs):
+        assert run(workdir, server.url, Bend("die", ("n",)), jobs).exit_code == 1
+        deaths = [found["symptom"] for found in findings("out", check="alive")]
+        return verdicts(), deaths
+
+    with ApiServer() as server:
+        assert (alone := outcome(1))[1] == ["in choice_count: RuntimeError: cannot serve n"]
+        assert outcome(4) == alone
 
 
 def test_a_death_that_does_not_repeat_still_fails_and_its_check_is_judged(workdir):

@@ -1,15 +1,23 @@
+"""A text has one embedding, however it is asked for."""
+
 import math
 from collections.abc import Iterator
 from itertools import combinations
 from typing import Any
 
-from servegate._apis.frames import load_leniently
-from servegate._checks.api.reply_schema import faults_of
-from servegate._checks.define import Said, check
-from servegate._checks.outcomes import Wrong, unanswered, unsupported
-from servegate._checks.probe import Probe
-from servegate._records.exchange import Exchange
-from servegate._records.request import Message, Request
+from servegate._checks.api.replies import schema_faults
+from servegate.extend import (
+    Exchange,
+    Message,
+    Probe,
+    Request,
+    Said,
+    Wrong,
+    check,
+    load_leniently,
+    unanswered,
+    unsupported,
+)
 
 Vector = list[float]
 # Of three lengths, so that a batch is padded, and not in the order of those.
@@ -44,8 +52,8 @@ def embeddings(server: Probe) -> Iterator[Said]:
     apart = min(math.dist(a, b) for a, b in combinations(vectors, 2))
     if apart <= 1e-4 * math.hypot(*like):
         raise Wrong("constant", "unlike texts get the same vector", alone[0], received="the same")
-    faults = faults_of(alone, stream=False)
-    if not server.site.subject.miniature and math.dist(vectors[0], like) >= apart:
+    faults = schema_faults(alone, stream=False)
+    if not server.model.is_random and math.dist(vectors[0], like) >= apart:
         message = "a sentence is no closer to its paraphrase than to another subject"
         faults.append(Wrong("meaningless", message, alone[-1], received="a distant vector"))
     requests = {

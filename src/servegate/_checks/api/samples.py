@@ -1,20 +1,35 @@
 """A few plain replies from each API, sent once and all together, which the group's checks share."""
 
 from dataclasses import dataclass
-from typing import cast
+from itertools import cycle, islice
 
 from msgspec.structs import replace
 
-from servegate._checks.answers import Answer, free_request, scripted
-from servegate._checks.needs import Subject
-from servegate._checks.outcomes import NotSupported, quote, unanswered, unsupported
-from servegate._checks.parrot import aim_ahead
-from servegate._checks.probe import Probe
-from servegate._records.exchange import Exchange
-from servegate._records.request import Api, Request
+from servegate.extend import (
+    Answer,
+    Endpoint,
+    Exchange,
+    NotSupported,
+    Probe,
+    Request,
+    Subject,
+    apis_taking,
+    endpoint_named,
+    fixture,
+    free_request,
+    parrot_of,
+    quote,
+    scripted,
+    unanswered,
+    unsupported,
+)
 
 # The budget that cuts the plain answer.
 CUT = 3
+TEXT_APIS = apis_taking()
+CHOICE_APIS = apis_taking("n", "top_p")
+# No tokenizer has a token for two of these, so each is at least one.
+_NOUNS = (" water", " house", " table", " music", " river", " king", " door")
 
 
 @dataclass(frozen=True)
@@ -28,13 +43,17 @@ class Pair:
 
 @dataclass(frozen=True)
 class Samples:
-    api: Api
+    api: str
     answer: Answer
     plain: Pair
     cut: Pair
     accents: Pair | None
     # Whether texts can be compared. Random weights make broken characters and close choices.
     comparable: bool
+
+    @property
+    def endpoint(self) -> Endpoint:
+        return endpoint_named(self.api)
 
     @property
     def was_cut(self) -> bool:
@@ -50,20 +69,17 @@ class Samples:
         return reply.finish_reason == "stop" and (reply.output_tokens or 0) < budget
 
 
-def text_apis(subject: Subject) -> tuple[Api, ...]:
-    """The APIs that generate text. A model with no chat template has one."""
-    if subject.text_api == "chat":
-        return ("chat", "completion", "responses", "messages")
-    return ("completion",) if subject.text_api else ()
+def all_apis(subject: Subject) -> list[str]:
+    return [*TEXT_APIS(subject), *["embedding"] * ("embedding" in subject.model.modalities)]
 
 
-def choice_apis(subject: Subject) -> list[Api]:
-    return [api for api in text_apis(subject) if api in ("chat", "completion")]
+def unless_exact(subject: Subject) -> bool:
+    """`alone`, for a check that compares texts: others' requests could tip a close choice."""
+    return not subject.model.is_exact
 
 
-def all_apis(subject: Subject) -> list[Api]:
-    embeds: list[Api] = ["embedding"] if "embedding" in subject.spec.modalities else []
-    return [*text_apis(subject), *embeds]
+def nouns(count: int) -> str:
+    return "".join(islice(cycle(_NOUNS), count))
 
 
 def smallest(server: Probe, prompt: str) -> Request:
@@ -75,40 +91,44 @@ def smallest(server: Probe, prompt: str) -> Request:
 
 def samples_of(server: Probe, api: str | None = None) -> Samples:
     """Those of `api`, which by default is the check's part. `n/a` if the server has no such API."""
-    return server.gathered(_one_api, api or server.part)
+    return _samples(server, api or server.part)
 
 
-def served(server: Probe) -> list[Api]:
+def answering(server: Probe) -> list[str]:
     """The APIs that gave their plain answer."""
-    return [api for api, pairs in server.gathered(_every_api).items() if pairs["plain"].unary.ok]
+    return [api for api, pairs in plain_answers(server).items() if pairs["plain"].unary.ok]
 
 
-def _one_api(server: Probe) -> Samples:
-    api, subject = cast(Api, server.part), server.site.subject
-    pairs = server.gathered(_every_api)[api]
+@fixture
+def _samples(server: Probe) -> Samples:
+    api, subject = server.api, server.subject
+    pairs = plain_answers(server)[api]
     plain = pairs["plain"]
     if unsupported(plain.unary) and api != subject.text_api:
         raise NotSupported(f"not supported: {quote(plain.unary)}", plain.unary)
     if not plain.unary.ok:
         raise unanswered("a plain question", plain.unary)
     answer = Answer(plain.request, plain.unary, exact=False)
-    if subject.parrot:
+    if subject.model.is_exact:
         answer = scripted(plain.request, plain.unary, "plain")
-    return Samples(api, answer, plain, pairs["cut"], pairs.get("accents"), not subject.miniature)
+    return Samples(
+        api, answer, plain, pairs["cut"], pairs.get("accents"), not subject.model.is_random
+    )
 
 
-def _every_api(server: Probe) -> dict[Api, dict[str, Pair]]:
-    subject, asked = server.site.subject, []
-    if subject.parrot:
-        aim_ahead(server, "", text_apis(subject))
-    for api in text_apis(subject):
+@fixture
+def plain_answers(server: Probe) -> dict[str, dict[str, Pair]]:
+    subject, asked = server.subject, []
+    if subject.model.is_exact:
+        parrot_of(server).prepare("", TEXT_APIS(subject))
+    for api in TEXT_APIS(subject):
         plain = free_request(server, "plain", api)
         asked += [(api, "plain", plain), (api, "cut", replace(plain, max_tokens=CUT))]
-        if subject.parrot or (api == subject.text_api and not subject.miniature):
+        if subject.model.is_exact or (api == subject.text_api and not subject.model.is_random):
             asked.append((api, "accents", free_request(server, "accents", api)))
     requests = [replace(r, stream=stream) for *_, r in asked for stream in (False, True)]
     replies = iter(server.send_together(requests, "a plain question"))
-    pairs: dict[Api, dict[str, Pair]] = {}
+    pairs: dict[str, dict[str, Pair]] = {}
     for api, name, request in asked:
         pairs.setdefault(api, {})[name] = Pair(request, next(replies), next(replies))
     return pairs

@@ -5,13 +5,20 @@ import re
 from collections.abc import Callable
 from contextlib import suppress
 
-from servegate._apis.asked import Asked
-from servegate._checks.outcomes import Wrong, way
-from servegate._checks.schemas import could_become_json, is_json, is_valid, misfit
-from servegate._models.calls import THINK
-from servegate._records.exchange import Choice, Exchange
-from servegate._records.request import Request
-from servegate._system.text import shorten
+from servegate.extend import (
+    THINK,
+    Asked,
+    Choice,
+    Exchange,
+    Request,
+    Wrong,
+    could_become_json,
+    is_json,
+    is_valid,
+    misfit,
+    shorten,
+    way,
+)
 
 _STRING = re.compile(r'"(?:[^"\\]|\\.)*+"?')
 _CONTROL = re.compile(r"[\x00-\x1f]")

@@ -1,12 +1,18 @@
 """Schemas that force a short end, and requests for them to a model that would say otherwise."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from servegate._checks.batches import api_of
-from servegate._checks.parrot import say
-from servegate._checks.probe import Probe
-from servegate._records.request import Message, Request
+from servegate.extend import (
+    Message,
+    Probe,
+    Request,
+    Subject,
+    apis_taking,
+    endpoint_named,
+    parrot_of,
+)
 
 # OpenAI refuses JSON mode unless the prompt has that word.
 _QUESTION = "What is the capital of France? Answer in a plain sentence, with no JSON."
@@ -70,8 +76,17 @@ ROOM = 48
 
 def asking(server: Probe, script: str = PROSE, **fields: Any) -> Request:
     """A request on this part's API. The parrot wants to say `script`, and any other model prose."""
-    fields = {"api": api_of(server) or "chat", "allow_empty": True} | fields
-    if server.site.subject.parrot:
-        before = [Message("user", (_NO_REASONING,))] if fields["api"] == "completion" else []
-        return say(server, script, before=before, **fields)
-    return server.request(_OPENING if fields["api"] == "completion" else _QUESTION, **fields)
+    endpoint = endpoint_named(server.api or "chat")
+    fields = {"allow_empty": True} | fields
+    if server.model.is_exact:
+        before = [] if endpoint.templated else [Message("user", (_NO_REASONING,))]
+        return parrot_of(server).say(script, endpoint.name, before=before, **fields).request
+    return server.request(
+        _QUESTION if endpoint.templated else _OPENING, api=endpoint.name, **fields
+    )
+
+
+def apis_accepting(option: str) -> Callable[[Subject], list[str]]:
+    """A check's `each`: the APIs that define the option, or to which engines add it."""
+    every = apis_taking()
+    return lambda subject: [api for api in every(subject) if endpoint_named(api).accepts(option)]
