@@ -8,6 +8,7 @@ from typing import Any, cast, get_args
 import pytest
 from msgspec.structs import replace
 
+from servegate._models.model import model_of
 from servegate._plan.default import PLAN_NAMES, default_plan
 from servegate._pytest_plugin.cases import CaseItem, PlanFile
 from servegate._pytest_plugin.servers import Place, Servers, failing_plainly
@@ -44,7 +45,7 @@ class Serving:
     @cached_property
     def _places(self) -> list[Place]:
         places = self.servers.places(self.servers.plan, self.servers.options, with_cases=False)
-        ordinary = [place for place in places if not place.slot.spec.parrot]
+        ordinary = [place for place in places if not model_of(place.slot.spec).is_exact]
         # Tests that were written for a model would fail on a parrot, so it must be asked for.
         return places if self.servers.options.servers else ordinary or places
 
@@ -55,11 +56,11 @@ class Serving:
             # That is the server to use, so it stands for the plan's parrot.
             options = replace(options, parrot=True, servers=options.servers or self._parrot_name())
         places = self.servers.places(self.servers.plan, options, with_cases=False)
-        return [place for place in places if place.slot.spec.parrot]
+        return [place for place in places if model_of(place.slot.spec).is_exact]
 
     def _parrot_name(self) -> tuple[str, ...]:
         servers = read_plan(self.servers.plan).servers if self.servers.plan else {}
-        return tuple(name for name, spec in servers.items() if spec.parrot)[:1]
+        return tuple(name for name, spec in servers.items() if model_of(spec).is_exact)[:1]
 
     def parametrize_parrots(self, metafunc: pytest.Metafunc) -> None:
         """Once for each release of each parrot. With none, it is an error."""
