@@ -44,9 +44,3 @@ class Precision:
     sizing_flags: tuple[str, ...] = ()
     # From a model's config and a CPU's features: whether its kernels take nothing finer.
     needs_bfloat16: Callable[[Mapping[str, Any], Collection[str]], bool] | None = None
-
-
-def arithmetic_of(engine: str) -> Arithmetic:
-    from servegate._engines.table import ENGINES
-
-    return ENGINES[engine].arithmetic if engine in ENGINES else Arithmetic()

@@ -4,7 +4,7 @@ A model family names each engine's parser of its format. This says what the engi
 name. Some engines take none, and work their parsers out from the chat template or the model's type.
 """
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -37,6 +37,8 @@ class Parsers:
 
     tool: Parser = field(default_factory=Parser)
     reasoning: Parser = field(default_factory=Parser)
+    # The engine whose names its parsers have, if families do not list its own. A fork says `vllm`.
+    named_as: str | None = None
     # Whether it works them out from what the chat template renders.
     from_template: bool = False
     # What a request adds to its body so that the model may reason.
@@ -63,35 +65,3 @@ class Parsers:
 
     def _of(self, kind: Kind) -> Parser:
         return self.tool if kind == "tool" else self.reasoning
-
-
-# The old form.
-_TOOLS = {
-    "vllm": {"hermes": "hermes", "qwen_xml": "qwen3_xml", "glm": "glm47"},
-    "sglang": {"hermes": "qwen25", "qwen_xml": "qwen3_coder", "glm": "glm47"},
-}
-THINKING: Mapping[str, Mapping[str, Any]] = {
-    name: {"chat_template_kwargs": {"enable_thinking": True}}
-    for name in ("vllm", "sglang", "llama.cpp")
-}
-
-
-def _parsers(engine: str) -> Parsers:
-    from servegate._engines.table import ENGINES
-
-    return ENGINES[engine].parsers if engine in ENGINES else Parsers()
-
-
-def parser_flags(engine: str, calls: str | None, *, thinks: bool) -> Flags:
-    tool = _TOOLS.get(engine, {}).get(calls or "")
-    return _parsers(engine).flags(tool, "qwen3" if thinks else None)
-
-
-def must_parse(engine: str, kind: Kind, flags: Sequence[str], *, native: bool) -> bool:
-    given = {flag.partition("=")[0].replace("_", "-") for flag in flags}
-    return _parsers(engine).must_parse(kind, given, native=native)
-
-
-def advice(engine: str, calls: str | None, kind: Kind) -> str:
-    name = _TOOLS.get(engine, {}).get(calls or "") if kind == "tool" else "qwen3"
-    return _parsers(engine).advice(kind, name)

@@ -33,7 +33,6 @@ from servegate._compare.greedy import (
 )
 from servegate._compare.partings import alike as common_prefix_length
 from servegate._compare.stats.binomial import fits as counts_fit
-from servegate._engines.profile import Gauge, Growth
 from servegate._plan.cases import Audio, Case, Distribution, Images, Prefix, Video
 from servegate._records.exchange import BUSY
 from servegate._records.request import Dialect, Media, Message, Named, RawRequest, Request, Tool
@@ -53,10 +52,8 @@ __all__ = [
     "Endings",
     "Endpoint",
     "FieldNames",
-    "Gauge",
     "GreedyAnswer",
     "GreedyPair",
-    "Growth",
     "Images",
     "Media",
     "Message",

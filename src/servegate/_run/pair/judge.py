@@ -2,14 +2,11 @@
 
 from collections.abc import Iterator
 
-from servegate._checks.basic.completion import completion
-from servegate._checks.basic.kv_answer import kv_answer
-from servegate._checks.basic.kv_blocks import kv_blocks
-from servegate._checks.basic.kv_log import kv_log
-from servegate._checks.basic.kv_transfer import kv_transfer
 from servegate._checks.define import Said
 from servegate._checks.handoff import PairEvidence, decoded
 from servegate._checks.outcomes import Wrong, failure_code
+from servegate._checks.rules.kv import kv_answer, kv_blocks, kv_log, kv_transfer
+from servegate._checks.rules.serving import completion
 from servegate._records.exchange import Exchange
 from servegate._records.finding import Finding, Scope
 

@@ -5,11 +5,11 @@ from typing import Any
 
 from msgspec.structs import asdict, replace
 
-from servegate._checks.basic.kv_answer import kv_answer
 from servegate._checks.handoff import Handoff, PairEvidence
 from servegate._checks.outcomes import Unjudged, Wrong
 from servegate._checks.parrot_driver import ParrotDriver
 from servegate._checks.parrot_prompts import CannotScript
+from servegate._checks.rules.kv import kv_answer
 from servegate._models.model import model_of
 from servegate._plan.cases import Case
 from servegate._plan.servers import Pair

@@ -43,7 +43,7 @@ def with_parrot(request: LaunchRequest) -> LaunchRequest:
 def parrot_config(spec: Server, config: ServerConfig | None = None) -> ServerConfig:
     """`config`, with what the engine needs for a parrot: its name, precision and parsers."""
     config, engine, launch = config or plan_config(spec), engine_of(spec), launch_of(spec)
-    names = style_of(spec, engine.name).parsers(engine.name)
+    names = style_of(spec, engine.name).parsers(engine.parsers.named_as or engine.name)
     flags = dict(engine.parsers.flags(names.tool, names.reasoning))
     if name := launch.options.get("model_name"):
         flags[name] = NAME
