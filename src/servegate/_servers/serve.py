@@ -67,7 +67,7 @@ def serve(
     if spec.url:
         emit(Step(scope, f"connecting to {base_url(spec.url)}", "starting"))
         live = _new_server(scope, spec, base_url(spec.url), timeout)
-        _meet(live, None)
+        _connect(live, None)
         yield live
         return
     # Attaching to a URL needs none of the installer, and `bench` must start fast.
@@ -104,7 +104,7 @@ def serve(
 
 def _start(live: LiveServer, launcher: "Launcher") -> None:
     """Start the server until it answers, and leave it able to start again."""
-    from servegate._servers.launch.miniature import doubted_start
+    from servegate._servers.launch.miniature import blaming_the_miniature
 
     request, spec = launcher.request, live.spec
     contained = live.result.launcher == "container"
@@ -116,7 +116,7 @@ def _start(live: LiveServer, launcher: "Launcher") -> None:
         startup = Startup(live.process, spec.start_timeout, request.emit, contained=contained)
         if load := launcher.load_command(live.config):
             startup.load_model(Client(live.target), load.argv, load.environ, request.setup_log)
-        _meet(live, startup)
+        _connect(live, startup)
 
     def relaunch() -> None:
         launch()
@@ -140,7 +140,7 @@ def _start(live: LiveServer, launcher: "Launcher") -> None:
     )
     request.emit(Step(request.scope, "starting", "starting"))
     began = time.monotonic()
-    with doubted_start(live, launcher.doubt):
+    with blaming_the_miniature(live, launcher.model_advice):
         launch()
     live.result = replace(live.result, start_s=round(time.monotonic() - began, 2))
     if contained and request.spec.model == spec.model:
@@ -163,7 +163,7 @@ def _new_server(scope: Scope, spec: Server, url: str, timeout: float) -> LiveSer
     return LiveServer(target=target, spec=spec, result=result)
 
 
-def _meet(live: LiveServer, startup: Startup | None) -> None:
+def _connect(live: LiveServer, startup: Startup | None) -> None:
     """Learn the engine and the model, get a first reply, and read the version and capacity."""
     spec = live.spec
     client = Client(live.target, watch=startup.watch if startup else None)

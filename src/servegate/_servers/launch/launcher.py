@@ -81,7 +81,7 @@ class Launcher(ABC):
     python: Path | None = None
     model_folder: Path | None = None
     # Advice for a failure to start, if the model that servegate built may be its cause.
-    doubt: str | None = None
+    model_advice: str | None = None
 
     @abstractmethod
     def command(self, config: ServerConfig) -> LaunchCommand: ...

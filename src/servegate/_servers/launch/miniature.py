@@ -25,7 +25,7 @@ _MISFIT = (
 )
 
 
-def doubt_about(
+def miniature_advice(
     spec: Server, revision: str | None, folder: Path | None, earlier: EarlierStarts
 ) -> str | None:
     """Advice for a failure of this server, if its miniature may be the cause."""
@@ -41,20 +41,20 @@ def doubt_about(
     )
 
 
-def doubting(setup: Setup, doubt: str | None) -> Setup:
+def with_size_advice(setup: Setup, advice: str | None) -> Setup:
     """Sizes that do not fit may show only on a later request."""
-    return replace(setup, limits={**setup.limits, _MISFIT: doubt}) if doubt else setup
+    return replace(setup, limits={**setup.limits, _MISFIT: advice}) if advice else setup
 
 
 @contextmanager
-def doubted_start(live: LiveServer, doubt: str | None) -> Iterator[None]:
+def blaming_the_miniature(live: LiveServer, advice: str | None) -> Iterator[None]:
     """Within this, a failure to give a first reply is the runner's."""
     try:
         yield
     except ServerError as error:
-        if not doubt or any(map(rejected_flags, error.log.splitlines())):
+        if not advice or any(map(rejected_flags, error.log.splitlines())):
             raise
-        raise RunnerError(f"{str(error).rstrip('.')}. {doubt}", error.log) from None
-    if doubt and live.unready:
+        raise RunnerError(f"{str(error).rstrip('.')}. {advice}", error.log) from None
+    if advice and live.unready:
         said = (live.unready.error or "").rstrip(".")
-        raise RunnerError(f"the first request failed: {said}. {doubt}", live.log_tail())
+        raise RunnerError(f"the first request failed: {said}. {advice}", live.log_tail())

@@ -31,7 +31,7 @@ from servegate._servers.launch.launcher import (
     listening_args,
     served_name,
 )
-from servegate._servers.launch.miniature import doubt_about, doubting
+from servegate._servers.launch.miniature import miniature_advice, with_size_advice
 from servegate._servers.launch.precision import chosen_precision
 from servegate._servers.ports import LOOPBACK
 from servegate._servers.release_launch import kernels_left_out, launch_at, python_args
@@ -70,7 +70,7 @@ class PythonLauncher(Launcher):
         return LaunchCommand(argv=argv, environ=environ, cwd=self.cwd)
 
     def setup(self, config: ServerConfig, command: LaunchCommand) -> Setup:
-        return doubting(super().setup(config, command), self.doubt)
+        return with_size_advice(super().setup(config, command), self.model_advice)
 
 
 def from_uv(request: LaunchRequest) -> Prepared:
@@ -133,7 +133,7 @@ def _in_python(request: LaunchRequest, launch: Launch, python: Path, *, isolated
         dependencies=dependencies,
         python=python,
         model_folder=model_folder,
-        doubt=doubt_about(spec, revision, model_folder, request.earlier),
+        model_advice=miniature_advice(spec, revision, model_folder, request.earlier),
         python_args=python_args(launch, python, version),
         isolated=isolated,
         cwd=cwd,

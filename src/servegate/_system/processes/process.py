@@ -47,7 +47,7 @@ class Process:
         self._reaper = reaper
         self._lines: deque[str] = deque(maxlen=_KEPT_LINES)
         self._ended = threading.Event()
-        self._doomed = False
+        self._dying = False
         self._stall_warning: str | None = None
         self._last_line_at = time.monotonic()
         self._death: ServerError | RunnerError | None = None
@@ -72,7 +72,7 @@ class Process:
 
     def death(self, wait: float = 0.0) -> ServerError | RunnerError | None:
         """Why this server can serve no more, or None while it can."""
-        if self._death is None and (self.ended(wait) or self._doomed):
+        if self._death is None and (self.ended(wait) or self._dying):
             # A server that has announced its end is given the time to exit, for its status.
             self.ended(_DYING_SECONDS)
             self._death = faults.explain(self.lines(), self.status, self._oom_kills, self.setup)
@@ -123,7 +123,7 @@ class Process:
                     self._death = self._death or RunnerError(f"cannot write {self.log}: {error}")
                 self._stall_warning = self._stall_warning or faults.stall_warning(line)
                 self._last_line_at = time.monotonic()
-                self._doomed = self._doomed or faults.is_fatal(line)
+                self._dying = self._dying or faults.is_fatal(line)
 
     def _await_status(self) -> None:
         assert self._reaper.stdout
