@@ -4,12 +4,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from servegate._apis.bodies import fields_in
+from servegate._apis.table import endpoint_named
 from servegate._checks.outcomes import unsupported
 from servegate._records.exchange import Exchange
 
-# Every request has these, or they depend on the engine's dialect.
-_ORDINARY = {"model", "messages", "prompt", "input", "file", "stream_options"}
-_ORDINARY |= {"max_tokens", "max_completion_tokens", "max_output_tokens"}
 _PLAIN_TURN = {"user", "text", "input_text", "message"}
 
 
@@ -30,8 +28,11 @@ class Served:
 def kind_of(reply: Exchange, body: bytes) -> str:
     """The API and the request's features, such as `chat stream tool_choice=none tools`."""
     fields = fields_in(reply.content_type, body)
-    features = {_feature(k, v) for k, v in fields.items() if v and k not in _ORDINARY}
-    features |= set(_in_turns(fields.get("messages") or fields.get("input"))) - _PLAIN_TURN
+    names = endpoint_named(reply.api).fields
+    # Every request has these, or they depend on the engine's dialect.
+    ordinary = {"model", names.prompt, names.usage, *names.budgets}
+    features = {_feature(k, v) for k, v in fields.items() if v and k not in ordinary}
+    features |= set(_in_turns(fields.get(names.prompt))) - _PLAIN_TURN
     if isinstance(fields.get("prompt"), list):
         features.add("prompts")
     return " ".join([reply.api, *sorted(features)])

@@ -21,7 +21,7 @@ def token_counter(client: Client, tokenizer: str | None) -> Callable[[str], int]
         _load(tokenizer)
         return partial(_count_here, tokenizer)
     engine = client.target.engine
-    endpoint = engine.tokenize or (_USUAL if engine.name == "openai" else None)
+    endpoint = engine.tokenize or (_USUAL if engine.generic else None)
     if endpoint is None or not _count_in(_ask(client, endpoint, "one two three", timeout=5)):
         return None
     return partial(_count_there, client.target, endpoint)
