@@ -1,4 +1,4 @@
-"""The parts of a check that runs once for each API, which come from the table of endpoints."""
+"""Values for a check's `each` and `alone`, which depend on the server."""
 
 from collections.abc import Callable
 
@@ -17,3 +17,8 @@ def apis_taking(*features: str) -> Callable[[Subject], list[str]]:
         return [one.name for one in every if subject.text_api == "chat" or not one.templated]
 
     return names
+
+
+def unless_exact(subject: Subject) -> bool:
+    """For a check's `alone`: other checks' requests can tip the close choices of a real model."""
+    return not subject.model.is_exact

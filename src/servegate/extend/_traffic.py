@@ -17,7 +17,7 @@ from servegate._checks.media import (
     odd_files,
 )
 from servegate._checks.numbers import Readback
-from servegate._checks.parts import apis_taking
+from servegate._checks.parts import apis_taking, unless_exact
 from servegate._checks.probe import PADDING
 from servegate._checks.scrape import counter_names
 from servegate._compare.gaps import MEDIA_TOLERANCE, coarsest, sensitivity, tolerance_of
@@ -94,5 +94,6 @@ __all__ = [
     "started_in_float32",
     "tolerance_of",
     "too_many_texts_differ",
+    "unless_exact",
     "violations",
 ]

@@ -11,7 +11,6 @@ from servegate.extend import (
     NotSupported,
     Probe,
     Request,
-    Subject,
     Untestable,
     Wrong,
     apis_taking,
@@ -25,11 +24,6 @@ from servegate.extend import (
 EVERY_API = apis_taking()
 # Two fair rounds of this many throws agree once in 10^14.
 THROWS = 32
-
-
-def unless_exact(subject: Subject) -> bool:
-    """For a check's `alone`: other checks' requests can tip the close choices of a real model."""
-    return not subject.model.is_exact
 
 
 def is_sent(server: Probe, setting: str) -> bool:

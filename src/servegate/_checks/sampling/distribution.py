@@ -17,7 +17,6 @@ from servegate._checks.sampling._requests import (
     is_owed,
     is_sent,
     require_chance,
-    unless_exact,
 )
 from servegate.extend import (
     DICE,
@@ -32,6 +31,7 @@ from servegate.extend import (
     on_each_api,
     outcomes_of,
     served,
+    unless_exact,
 )
 
 

@@ -15,7 +15,6 @@ from servegate._checks.sampling._requests import (
     if_owed,
     is_owed,
     sampling_request,
-    unless_exact,
 )
 from servegate.extend import (
     DICE,
@@ -36,6 +35,7 @@ from servegate.extend import (
     outcomes_of,
     parrot_of,
     served,
+    unless_exact,
     unserved,
 )
 

@@ -12,7 +12,6 @@ from servegate._checks.sampling._requests import (
     dice_request,
     generated,
     sampling_request,
-    unless_exact,
 )
 from servegate.extend import (
     DICE,
@@ -34,6 +33,7 @@ from servegate.extend import (
     read_list,
     read_object,
     served,
+    unless_exact,
     way,
 )
 

@@ -13,7 +13,6 @@ from servegate._checks.sampling._requests import (
     high_entropy_request,
     long_enough,
     require_chance,
-    unless_exact,
 )
 from servegate.extend import (
     Exchange,
@@ -28,6 +27,7 @@ from servegate.extend import (
     on_each_api,
     outcomes_of,
     served,
+    unless_exact,
     way,
 )
 
