@@ -143,5 +143,3 @@ class Dialect(Struct, frozen=True, kw_only=True):
     ignore_eos: bool = True
     logprobs: bool = True
     video_block: Literal["video_url", "input_video"] | None = "video_url"
-    # No effect: every engine gets `input_audio`, and one that takes no sound refuses it.
-    audio_block: Literal["input_audio"] | None = "input_audio"
