@@ -54,6 +54,3 @@ def media_request(
     api = "transcription" if kind == "transcription" else "chat"
     parts = media_prompt(kind, *media, padding=padding)
     return server.request(*parts, tokens=tokens or 24 + 24 * len(media), api=api)
-
-
-medium, about = number_media, media_prompt

@@ -62,6 +62,3 @@ class Readback(Struct, frozen=True):
         others = (n for n in self.said if n in issued and n not in self.numbers)
         # A model that has answered may ramble on through numbers, and hit another's by chance.
         return None if self.right else next(others, None)
-
-
-Reading = Readback

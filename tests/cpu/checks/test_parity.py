@@ -1,9 +1,9 @@
 import pytest
-from msgspec.structs import replace
 
 from servegate._checks.basic.parity import Samples, greedy_samples, parity
 from servegate._checks.probe import Probe
 from servegate._records.exchange import Exchange, TokenChoice
+from servegate._servers.config import ServerConfig
 from support.inspecting import SCOPE, inspect
 from support.toy_model import ToyModel
 
@@ -101,6 +101,6 @@ def test_samples_come_from_the_server_even_if_it_refuses_logprobs(mock):
 
 def test_a_quantised_cache_is_coarse_however_well_the_server_agrees_with_itself():
     with ToyModel().serve() as server:
-        site = inspect(server.url, "text", only=["capacity"]).driver.site
-        site.live.result = replace(site.live.result, args=["--cache-type-k", "q8_0"])
-        assert greedy_samples(Probe(site, "parity")).precision == "half"
+        state = inspect(server.url, "text", only=["capacity"]).driver.state
+        state.live.config = ServerConfig.parse(["--kv-cache-dtype", "fp8"])
+        assert greedy_samples(Probe(state, "parity")).precision == "half"

@@ -1,1 +1,0 @@
-from servegate._checks.basic.text import garbled as garbled

@@ -1,1 +1,0 @@
-from servegate._checks.rules.limits import limits as limits
