@@ -55,3 +55,9 @@ def test_a_case_that_cannot_be_sent_as_written_is_refused(fields, message):
 def test_a_distribution_refuses_what_its_type_ignores():
     with pytest.raises(ValueError, match="mean would be ignored by type uniform"):
         Distribution(min=1, max=9, mean=3)
+
+
+def test_a_problem_carries_the_top_level_key_at_fault():
+    with pytest.raises(UsageError) as raised:
+        validate_case(Case(name="mine", video=Video(sizes=["63x64"])))
+    assert raised.value.key == "video"

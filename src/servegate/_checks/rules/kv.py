@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator
 from itertools import combinations
 
-from servegate._checks.aiming import words_in
 from servegate._checks.define import Said, rule
 from servegate._checks.handoff import (
     ADDRESS,
@@ -15,6 +14,7 @@ from servegate._checks.handoff import (
     shortfall,
 )
 from servegate._checks.outcomes import NotSupported, Untestable, Wrong
+from servegate._checks.parrot_prompts import words_in
 from servegate._compare.gaps import sensitivity, shown, tolerance_of
 from servegate._compare.greedy import gap_between, nearly_chose, said
 from servegate._compare.partings import alike

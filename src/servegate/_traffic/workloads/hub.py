@@ -34,11 +34,12 @@ class HubFile:
             yield pyarrow.parquet.ParquetFile(file)
 
 
-def require_extra(what: str, *modules: str) -> None:
+def require_extra(what: str, *modules: str, key: str | None = None) -> None:
     """Refuse `what` if a module of the `datasets` extra is missing."""
     if missing := [module for module in modules if find_spec(module) is None]:
         raise UsageError(
-            f"{what} needs {' and '.join(missing)}: reinstall servegate with its `datasets` extra"
+            f"{what} needs {' and '.join(missing)}: reinstall servegate with its `datasets` extra",
+            key=key,
         )
 
 

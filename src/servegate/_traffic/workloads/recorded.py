@@ -161,17 +161,21 @@ def with_its_load(case: Case) -> Case:
     recording = recording_of(case.recorded)
     count, rate = len(recording), case.rate
     if case.requests not in (count, Case(name=case.name).requests):
-        raise UsageError(f"requests would be ignored: all {count:,} of the file are sent")
+        raise UsageError(
+            f"requests would be ignored: all {count:,} of the file are sent", key="requests"
+        )
     if recording.due:
         rate = round(count / max(recording.due[-1], 1.0), 6)
         if case.rate not in (None, rate) or case.arrival != "constant":
             key = "rate" if case.rate else "arrival"
-            raise UsageError(f"{key} would be ignored: the lines of the file say when they are due")
+            raise UsageError(
+                f"{key} would be ignored: the lines of the file say when they are due", key=key
+            )
     # The checks take this to mean a base model, which has no chat template.
     texts = [one for one in map(endpoint_named, recording.apis) if one.modality == "text"]
     api = "completion" if texts and not any(one.templated for one in texts) else "chat"
     if case.api not in ("chat", api):
-        raise UsageError("api would be ignored: each line of the file has its own")
+        raise UsageError("api would be ignored: each line of the file has its own", key="api")
     return replace(case, requests=count, rate=rate, api=api)
 
 
