@@ -23,8 +23,9 @@ class GenerateServer(ApiServer):
             raise ValueError
         asked = {"max_tokens": body["max_new_tokens"], "stream": body["streaming"]}
         asked["ignore_eos"] = body["ignore_eos"]
-        if body["temperature"] and "greedy" not in bugs:
-            hot = ApiServer(says=" ".join(str(random.random()) for _ in range(40)))
+        if body["temperature"]:
+            draws = random.Random(0 if "greedy" in bugs else None)
+            hot = ApiServer(says=" ".join(str(draws.random()) for _ in range(40)))
             text, finish, count = hot.generate(prompt, asked)
         else:
             text, finish, count = self.model.generate(prompt, asked | {"stop": stops})

@@ -6,11 +6,10 @@ from servegate._apis.bodies import fields_in
 from servegate._apis.endpoint import MEDIA, OPTIONS, Endpoint
 from servegate._apis.payload import Payload
 from servegate._apis.reader import Reader
-from servegate._apis.table import BUILT_IN, endpoint_at, endpoint_named, endpoints
+from servegate._apis.table import endpoint_at, endpoint_named, endpoints
 from servegate._records.errors import UsageError
 from servegate._records.request import Dialect, Media, RawRequest, Request
 
-APIS = BUILT_IN
 _UNSET = Request(messages=(), max_tokens=None)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from servegate._records.errors import UsageError
-from servegate._records.request import Message, Named, Request, Tool, ToolChoice
+from servegate._records.request import Message, Named, Tool, ToolChoice
 
 # The name that OpenAI's APIs want for a schema.
 SCHEMA_NAME = "answer"
@@ -25,11 +25,6 @@ def text_of(message: Message) -> str | None:
     """A message's text, or None if it has media."""
     texts = [part for part in message.parts if isinstance(part, str)]
     return "".join(texts) if len(texts) == len(message.parts) else None
-
-
-def plain_texts(request: Request, api: str) -> list[str]:
-    """The text of each message."""
-    return [message.text for message in request.messages]
 
 
 def call_id(message: Message) -> str:

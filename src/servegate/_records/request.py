@@ -4,9 +4,9 @@ from typing import Any, Literal, Protocol, runtime_checkable
 
 from msgspec import Struct
 
-from servegate._records.api import Api as Api
 from servegate._records.exchange import Exchange, ToolCall
 
+Api = Any
 Modality = Literal["text", "image", "video", "audio", "transcription", "embedding"]
 
 

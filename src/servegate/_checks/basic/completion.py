@@ -1,1 +1,0 @@
-from servegate._checks.rules.serving import completion as completion
