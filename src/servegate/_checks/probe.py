@@ -37,9 +37,6 @@ _ROOM_TO_THINK = 2000
 _QUEUED = 4
 
 
-Site = ServerState
-
-
 class Probe:
     """A check's way to the server. Its requests are untimed, and are saved with the results.
 
@@ -49,7 +46,7 @@ class Probe:
     def __init__(
         self, state: ServerState, name: str, part: str | None = None, *, is_fixture: bool = False
     ) -> None:
-        self._state = self.site = state
+        self._state = state
         # Which of the check's `each` this call is for.
         self.part = part or ""
         # The run's salt and the check's name seed it, so that it can run alone.
@@ -136,7 +133,7 @@ class Probe:
             "max_tokens": tokens + (_ROOM_TO_THINK if self.reasoning else 0),
             "api": "chat" if has_media else self.subject.text_api or "chat",
             "stream": False,
-            "allow_empty": self.subject.miniature or self.subject.parrot,
+            "allow_empty": not self.model.is_trained,
             "extra_body": {},
         }
         own |= {key: value for key, value in fields.items() if key in Request.__struct_fields__}
@@ -267,10 +264,6 @@ class Probe:
     def keep_precision(self, precision: str | None) -> None:
         """Note for baselines how precise the server's arithmetic was seen to be."""
         self._state.precision = precision
-
-    def gathered(self, gather: Callable[["Probe"], T], part: str | None = None) -> T:
-        made = gather if isinstance(gather, Fixture) else Fixture(gather.__name__, gather)
-        return made(self, part)
 
 
 @dataclass(frozen=True)

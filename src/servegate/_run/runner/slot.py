@@ -1,13 +1,13 @@
 """One slot's server from its start to its stop: its work, its checks, and what they found."""
 
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from servegate._checks.basic.log import log
 from servegate._checks.outcomes import refused
+from servegate._checks.rules.log import log
 from servegate._plan.cases import Case, Suite
 from servegate._records.errors import RunnerError, ServerError, UsageError
 from servegate._records.events import Found, Note, Step
@@ -33,16 +33,27 @@ if TYPE_CHECKING:
 Provide = Callable[[Slot], AbstractContextManager[LiveServer]]
 
 
-def run_slot(run: OpenRun, slot: Slot, provide: Provide | None = None) -> None:
-    """Start the server, send its work and run its checks. What is known to fail goes last."""
+def run_slot(
+    run: OpenRun,
+    slot: Slot,
+    provide: Provide | None = None,
+    sending: Callable[[], AbstractContextManager[None]] = nullcontext,
+) -> None:
+    """Start the server, send its work and run its checks. What is known to fail goes last.
+
+    The other work is sent within `sending`, by which slots that run at once can take turns.
+    """
+    known = slot.known_failures
     with started(run, slot, provide) as server:
         if server is None:
             return
-        for expected_to_fail in (False, True):
-            for work in slot.work:
-                if (work.title in slot.known_failures) == expected_to_fail:
-                    server.send(work)
-            server.probe(expected_to_fail=expected_to_fail)
+        with sending():
+            for work in (work for work in slot.work if work.title not in known):
+                server.send(work)
+        server.probe()
+        for work in (work for work in slot.work if work.title in known):
+            server.send(work)
+        server.probe(expected_to_fail=True)
         server.probe_again()
         server.closing_check()
 

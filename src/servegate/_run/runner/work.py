@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from servegate._checks.basic.expect import Expectations, expect
 from servegate._checks.load import judge_load
+from servegate._checks.rules.expect import Expectations, expect
 from servegate._plan.cases import Case, Suite
 from servegate._records.events import Emit, Note, Step, silent
 from servegate._records.exchange import Record, Watch
