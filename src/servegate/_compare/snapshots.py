@@ -28,7 +28,7 @@ from servegate._compare.schema import AcceptedServer, Against
 from servegate._records.finding import Cause, Finding, Verdict
 from servegate._records.run import ServerResult
 from servegate._records.snapshot import ALONE, FROM_THE_CACHE, IN_A_BATCH, Snapshot
-from servegate._servers.settings import given_flags
+from servegate._servers.config import ServerConfig
 
 CHECK = "baseline_numerics"
 # A few accepted runs show only a part of the noise.
@@ -134,7 +134,7 @@ def noisy_snapshots(snapshots: Mapping[str, Snapshot], precision: str | None) ->
 
 
 def _precision_flags(args: Sequence[str]) -> dict[str, str | None]:
-    flags = given_flags(args, {})
+    flags = ServerConfig.parse(args).values
     return {name: value for name, value in flags.items() if _PRECISION_FLAG.search(name)}
 
 

@@ -5,9 +5,12 @@ import json
 import pytest
 
 from servegate._plan.cases import Expect, Limits
+from servegate._plan.servers import Server, Source
 from servegate._records.errors import UsageError
 from servegate._run.resolve.commits import against_commit
+from servegate._run.resolve.moves import Move
 from servegate._run.resolve.options import Options
+from servegate._run.resolve.sides import Tree
 from support.cli import servegate
 from support.scratch_git import Repository
 
@@ -210,3 +213,22 @@ def test_two_servers_with_one_name_are_refused(repo, servers, shared):
     result = servegate("diff", "--base-ref", "HEAD")
     assert (result.exit_code, shared in result.output) == (2, True)
     assert (servegate("run", "--check-only").exit_code == 2) == ("head" not in shared)
+
+
+@pytest.mark.parametrize(
+    ("given", "expected"),
+    [
+        (".[extra]", "COPY/.[extra]"),
+        ("dist/*.whl", "COPY/dist/*.whl"),
+        ("plugin @ ./plugin", "plugin @ COPY/./plugin"),
+        ("/opt/plugin", "/opt/plugin"),
+        ("numpy>=2", "numpy>=2"),
+        ("plugin @ https://example.invalid/p.whl", "plugin @ https://example.invalid/p.whl"),
+    ],
+)
+def test_a_relative_package_is_the_copy_s(tmp_path, given, expected):
+    move = Move(Tree(tmp_path, tmp_path, None, tmp_path / "checkout", frozenset()))
+    spec = Server(engine="vllm", model="made/m.gguf", source=Source(packages=[given]))
+    moved = move.with_absolute_paths(spec)
+    assert moved.source.packages == [expected.replace("COPY", str(tmp_path))]
+    assert moved.model == str(tmp_path / "made/m.gguf")

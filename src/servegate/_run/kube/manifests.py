@@ -15,7 +15,7 @@ from servegate._run.kube.bundle import PLAN_FILE, SECRETS_FOLDER, refuse_secrets
 from servegate._run.kube.kubectl import Object
 from servegate._servers.command import command_words, fill
 from servegate._servers.containers import image_name
-from servegate._servers.launch.launchers import container_words
+from servegate._servers.launch.container import pod_command
 from servegate._servers.releases import launch_of
 from servegate._system.version import __version__
 
@@ -174,9 +174,7 @@ def _server_container(
     else:
         launch = launch_of(spec)
         key = "args"
-        words, _, env = container_words(replace(spec, api_key_env=None), "0.0.0.0", PORT)
-        # The count of threads is this machine's, and says nothing of the node.
-        words, env = _without(launch.settings.get("threads", ""), words, env, spec)
+        words, env = pod_command(spec, PORT)
         if launch.image or spec.source:
             image = image or image_name(spec, launch.image, release)
     if image is None:
@@ -186,15 +184,6 @@ def _server_container(
     return {"name": SERVER_CONTAINER, "image": image, key: _literal(words)} | _present(
         env=[{"name": name, "value": value} for name, value in variables]
     )
-
-
-def _without(
-    setting: str, words: list[str], env: dict[str, str], spec: Server
-) -> tuple[list[str], dict[str, str]]:
-    if setting in words and setting not in spec.args:
-        at = words.index(setting)
-        words = words[:at] + words[at + 2 :]
-    return words, {key: value for key, value in env.items() if key != setting or key in spec.env}
 
 
 def _resources(requests: Mapping[str, str]) -> Object:

@@ -17,7 +17,7 @@ from servegate._run.resolve.matrix import Slot, slots_of
 from servegate._run.resolve.overrides import PLACE
 from servegate._run.resolve.stricter import asked_by_either, loosenings
 from servegate._servers.releases import takes_release
-from servegate._servers.settings import remember_secrets
+from servegate._servers.secrets import remember_secrets
 
 _STARTED_BY = (*PLACE, "model", "tokenizer", "parrot", "secrets")
 

@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from importlib.metadata import Distribution, distributions
@@ -15,6 +14,7 @@ from packaging.utils import canonicalize_name
 from servegate._plan.servers import Server
 from servegate._run.resolve.checkout import Checkout, SharedCodeError, opening
 from servegate._run.resolve.moves import words_of
+from servegate._servers.workspace import Workspace
 from servegate._system.commands import ask
 
 _PYTHON = re.compile(r"python[\d.]*")
@@ -31,13 +31,13 @@ class Installs:
     scripts: set[str] = field(default_factory=set)
 
 
-def installs(spec: Server, checkout: Checkout) -> Installs:
+def installs(spec: Server, checkout: Checkout, workspace: Workspace) -> Installs:
     """Raises SharedCodeError where the server's own Python cannot be led to the copy."""
     found = Installs()
     projects = dict(_projects(checkout))
-    for python, line in pythons_of(spec).items():
+    for python, line in pythons_of(spec, workspace).items():
         folders = []
-        search = search_path(python)
+        search = search_path(python, workspace.cwd)
         for folder in search:
             if (name := checkout.inside(folder)) is not None and checkout.is_code(folder):
                 folders.append(checkout.tree.root / name)
@@ -59,19 +59,19 @@ def installs(spec: Server, checkout: Checkout) -> Installs:
     return found
 
 
-def pythons_of(spec: Server) -> dict[Path, str]:
+def pythons_of(spec: Server, workspace: Workspace) -> dict[Path, str]:
     """The Pythons that the server may run, each with the line that names it, if one does."""
     if spec.source and spec.source.python:
-        return {spec.source.python.absolute(): str(spec.source.python)}
+        return {workspace.cwd / spec.source.python: str(spec.source.python)}
     if not spec.command:
         return {}
     search = spec.env.get("PATH")
     # A script of the repository may start either.
     lines = {"python3": "", "python": ""}
-    for word in words_of(spec):
+    for word in words_of(spec, workspace.environ):
         if _PYTHON.fullmatch(Path(word).name):
             lines[word] = spec.command
-        elif (program := shutil.which(word, path=search)) and opening(Path(program), 2) == b"#!":
+        elif (program := workspace.which(word, search)) and opening(Path(program), 2) == b"#!":
             # Where the path has a space, installers write it on the second line.
             top = os.fsdecode(b"\n".join(opening(Path(program), 1024).split(b"\n")[:2]))
             if named := re.search(
@@ -80,15 +80,15 @@ def pythons_of(spec: Server) -> dict[Path, str]:
                 lines[named[1] or named[2]] = top
     pythons: dict[Path, str] = {}
     for word, line in lines.items():
-        if program := shutil.which(word, path=search):
-            python = Path(program).absolute()
+        if program := workspace.which(word, search):
+            python = Path(program)
             pythons[python] = line or pythons.get(python, "")
     return pythons
 
 
-def search_path(python: Path) -> list[Path]:
+def search_path(python: Path, cwd: Path | None = None) -> list[Path]:
     """Where it imports from: its environment, the user's own packages, and what .pth files add."""
-    said = (ask(str(python), "-E", "-c", _PRINT_PATH) or "").splitlines()
+    said = (ask(str(python), "-E", "-c", _PRINT_PATH, cwd=cwd) or "").splitlines()
     own = python.parent.parent.glob("lib/*/site-packages")
     return list(dict.fromkeys([*own, *(Path(line) for line in said if line.startswith("/"))]))
 

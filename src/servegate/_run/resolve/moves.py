@@ -7,7 +7,7 @@ checkout's unless `build` may make it, or it is code: code is never shared.
 import os
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from os.path import lexists
 from pathlib import Path
@@ -15,18 +15,24 @@ from typing import Any, TypeVar
 
 from msgspec import structs
 
+from servegate._models.files import is_path
 from servegate._plan.servers import Role, Server
 from servegate._records.errors import UsageError
 from servegate._run.resolve.checkout import KEEPS_THINGS, Checkout
 from servegate._run.resolve.inputs import with_texts
 from servegate._run.resolve.matrix import Slot
 from servegate._run.resolve.sides import Side
+from servegate._servers.install.local import local_path
+from servegate._servers.workspace import Workspace
+from servegate._system.trees import REPOSITORY_VARIABLES
 
 Named = TypeVar("Named", str, Path)
 
 _WORD = r"""[^\s'"=:;,&|<>()\0]"""
 # A variable with a path after it, as in `$HOME/x`, `"${HOME}"/x` and `~/x`.
 _AFTER_VARIABLE = re.compile(rf"""(\$\w+|\$\{{\w+\}}|(?<!{_WORD})~)("?)(/{_WORD}*)""")
+# What a requirement has before its path, as in `name @ file://`.
+_BEFORE_PATH = re.compile(r"^(.*@\s*(?=file:|[./]))?(file://)?")
 
 
 class Move(Checkout):
@@ -60,8 +66,8 @@ class Move(Checkout):
         if same and not own and self._server(spec) == spec:
             yield f"nothing of {head.scope.label} comes from the repository, so its sides are alike"
 
-    def variables(self, spec: Server) -> dict[str, str]:
-        """The inherited variables that lead into the checkout, as the server must get them."""
+    def workspace(self, spec: Server) -> Workspace:
+        """The copy's folder, and the inherited variables with none that leads into the checkout."""
 
         def entries(name: str, value: str) -> Iterator[str]:
             for entry in value.split(os.pathsep):
@@ -80,12 +86,33 @@ class Move(Checkout):
                 else:
                     yield str(self.tree.root / inside)
 
-        moved = {
-            name: os.pathsep.join(entries(name, value))
+        environ = {
+            name: value if KEEPS_THINGS.fullmatch(name) else os.pathsep.join(entries(name, value))
             for name, value in os.environ.items()
-            if not KEEPS_THINGS.fullmatch(name)
+            if name not in REPOSITORY_VARIABLES
         }
-        return {name: value for name, value in moved.items() if value != os.environ[name]}
+        return Workspace(cwd=self.tree.cwd, environ=environ)
+
+    def with_absolute_paths(self, spec: Server) -> Server:
+        """What servegate itself opens is relative to the copy, where a build may have made it."""
+        cwd = self.tree.cwd
+
+        def requirement(text: str) -> str:
+            path = local_path(text)
+            if path is None or path.is_absolute():
+                return text
+            return _BEFORE_PATH.sub(lambda match: f"{match[0]}{cwd}/", text, count=1)
+
+        changes: dict[str, Any] = {"chat_template": spec.chat_template and cwd / spec.chat_template}
+        model = spec.model or ""
+        if model and not (spec.command or model.startswith("~")):
+            changes["model"] = str(cwd / model) if is_path(model) or lexists(cwd / model) else model
+        if source := spec.source:
+            wheel, packages = source.wheel and requirement(source.wheel), source.packages
+            changes["source"] = structs.replace(
+                source, wheel=wheel, packages=list(map(requirement, packages))
+            )
+        return structs.replace(spec, **changes)
 
     def _server(self, spec: Server) -> Server:
         def value(text: str) -> str:
@@ -175,9 +202,9 @@ class Move(Checkout):
         return type(value)(moved if after == str(value) else f"{before}file://{moved}")
 
 
-def words_of(spec: Server) -> list[str]:
+def words_of(spec: Server, environ: Mapping[str, str] = os.environ) -> list[str]:
     """The words of a server's command, flags and variables, any of which may be a path."""
-    env = {**os.environ, **spec.env}
+    env = {**environ, **spec.env}
 
     def filled(text: str) -> str:
         return re.sub(r"\$\{?(\w+)\}?", lambda match: env.get(match[1], match[0]), text)

@@ -38,7 +38,7 @@ from servegate._run.resolve.parrots import (
 from servegate._run.resolve.reproduce import run_command
 from servegate._run.resolve.servers import validate
 from servegate._run.resolve.written import Written, read_written, without_retired
-from servegate._servers.settings import remember_secrets
+from servegate._servers.secrets import remember_secrets
 from servegate._traffic.workloads.builtin import BUILTIN_CASES, validate_case
 
 Keys = tuple[str | int, ...]

@@ -2,13 +2,14 @@
 
 from servegate._plan.servers import Server
 from servegate._servers.validate import validate_server
+from servegate._servers.workspace import Workspace
 
 
-def validate(spec: Server) -> None:
+def validate(spec: Server, workspace: Workspace | None = None) -> None:
     """Raise UsageError for settings that cannot work or would be ignored."""
     if spec.pair:
         from servegate._run.pair.servers import validate_pair
 
-        validate_pair(spec)
+        validate_pair(spec, workspace)
     else:
-        validate_server(spec)
+        validate_server(spec, workspace)

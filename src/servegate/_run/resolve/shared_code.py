@@ -7,7 +7,6 @@ command names, and after it, at what its processes run.
 import filecmp
 import os
 import re
-import shutil
 from collections.abc import Iterable
 from dataclasses import dataclass
 from os.path import realpath
@@ -23,6 +22,7 @@ from servegate._run.resolve.checkout import (
 )
 from servegate._run.resolve.moves import words_of
 from servegate._servers.releases import choose_launcher, launch_of
+from servegate._servers.workspace import Workspace
 
 # How the file of a build names a program that it makes.
 _DECLARES = {
@@ -42,19 +42,21 @@ _OURS = Path(__file__).parents[2]
 
 @dataclass(frozen=True)
 class SharedCode:
-    """For use in the copy's folder and with its variables, once the server is built."""
+    """For use once the server is built, in the `workspace` of its copy."""
 
     checkout: Checkout
     spec: Server
+    workspace: Workspace
     # Console scripts that import the copy.
     scripts: set[str]
     # When the build began, in seconds since the epoch. It may have installed the program.
     built_at: float | None
 
     def refuse_named(self) -> None:
-        spec, program = self.spec, program_of(self.spec)
+        spec, program = self.spec, program_of(self.spec, self.workspace)
         kept = [value for name, value in spec.env.items() if KEEPS_THINGS.fullmatch(name)]
-        paths = [Path(word).absolute() for word in words_of(spec) if word not in kept]
+        words = words_of(spec, self.workspace.environ)
+        paths = [self.workspace.cwd / word for word in words if word not in kept]
         self.refuse([*paths, *([program] if program else [])])
         if program and self._is_installed(program):
             for name in self.checkout.tree.sources:
@@ -101,7 +103,7 @@ class SharedCode:
         return None
 
 
-def program_of(spec: Server) -> Path | None:
+def program_of(spec: Server, workspace: Workspace) -> Path | None:
     """What the server's command starts, or its engine's program."""
     if spec.command:
         found = _BEFORE_PROGRAM.match(spec.command)
@@ -110,13 +112,13 @@ def program_of(spec: Server) -> Path | None:
         return None
     else:
         name = str((spec.source or Source()).binary or launch_of(spec).program or "")
-    path = shutil.which(name, path=spec.env.get("PATH"))
-    return Path(path).absolute() if path else None
+    path = workspace.which(name, spec.env.get("PATH"))
+    return Path(path) if path else None
 
 
 def refuse_ignored_program(spec: Server, checkout: Checkout) -> None:
     """Before PATH is moved: a program that was built in the checkout is on no copy's PATH."""
-    program = program_of(spec)
+    program = program_of(spec, Workspace())
     if spec.build or not (program and program.parent in map(Path, os.get_exec_path())):
         return
     if checkout.is_ignored(program) and checkout.is_code(program):

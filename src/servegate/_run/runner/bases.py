@@ -23,6 +23,7 @@ from servegate._run.resolve.moves import Move, words_of
 from servegate._run.resolve.shared_code import program_of
 from servegate._run.resolve.sides import Side, Tree
 from servegate._servers.install.local import content_digest
+from servegate._servers.workspace import Workspace
 from servegate._system.cache import alone, cached, discard, is_finished
 from servegate._system.files import cache_dir
 from servegate._system.machine import this_machine
@@ -69,11 +70,11 @@ def _outside(tree: Tree, spec: Server, release: str) -> Iterator[bytes]:
     move, texts = Move(tree), {*words_of(spec), *_texts(msgspec.to_builtins(spec, enc_hook=str))}
     texts |= {*(spec.build or "").split(), *os.environ.get("PYTHONPATH", "").split(os.pathsep)}
     paths = {Path(text.replace("{release}", release)) for text in texts if text.strip("/")}
-    for path in sorted({*paths, program_of(spec) or Path()}):
+    for path in sorted({*paths, program_of(spec, Workspace()) or Path()}):
         theirs = move.inside(path) is None or move.is_ignored(path)
         if path.is_absolute() and theirs and not path.is_relative_to(tree.root):
             yield content_of(path)
-    for python in pythons_of(spec):
+    for python in pythons_of(spec, Workspace()):
         for folder in search_path(python):
             if not move.is_code(folder):
                 yield " ".join(sorted(one.name for one in folder.glob("*.dist-info"))).encode()

@@ -187,7 +187,7 @@ def _can_overlap(side: Side) -> bool:
     late = side.slots[1:] or any(work.title in slot.known_failures for work in slot.work)
     # Only limits and a sweep would show an idle server that spins beside the other's cases.
     timed = any(slot.spec.limits_of(work) for work in slot.work) or any(c.sweep for c in slot.cases)
-    return can_overlap(slot.spec) and not (late or timed or side.tree)
+    return can_overlap(slot.spec) and not (late or timed)
 
 
 def _side_result(side_run: SideRun) -> SideResult:

@@ -16,9 +16,9 @@ from pathlib import Path
 from servegate._models.model import model_of
 from servegate._records.events import Event, Note, Progress
 from servegate._run.resolve.matrix import Slot
+from servegate._run.runner.earlier import earlier_starts
 from servegate._run.runner.hold import hold
 from servegate._run.runner.lifecycle import OpenRun
-from servegate._run.runner.precedent import precedent_of
 from servegate._servers.footprint import can_share, expected_gib, sleeps
 from servegate._servers.live import LiveServer
 from servegate._servers.serve import unused_log
@@ -75,7 +75,7 @@ class _Start:
             run.timeout,
             self._emit,
             allow_unready=True,
-            precedent=precedent_of(run, slot.scope),
+            earlier=earlier_starts(run, slot.scope),
             admit=self._admit,
         )
         threading.Thread(target=self._start, daemon=True).start()

@@ -9,11 +9,11 @@ from servegate._records.run import Run
 from servegate._run.resolve.matrix import Slot, matrix
 from servegate._run.resolve.options import Options
 from servegate._run.resolve.plans import Resolved
+from servegate._run.runner.earlier import earlier_starts
 from servegate._run.runner.head_start import started_together, waves
 from servegate._run.runner.hold import hold
 from servegate._run.runner.jobs import Job, can_overlap, run_jobs
 from servegate._run.runner.lifecycle import OpenRun, run_and_record
-from servegate._run.runner.precedent import precedent_of
 from servegate._run.runner.slot import Provide, run_slot
 
 
@@ -58,7 +58,7 @@ def _run_job(slot: Slot, job: Job) -> None:
             run.timeout,
             run.emit,
             allow_unready=True,
-            precedent=precedent_of(run, slot.scope),
+            earlier=earlier_starts(run, slot.scope),
             admit=partial(job.admit, slot.spec),
         )
         run_slot(run, slot, lambda _: held)

@@ -27,8 +27,9 @@ from servegate._run.runner.jobs import Job
 from servegate._run.runner.lifecycle import OpenRun, raise_if_interrupted, run_part
 from servegate._run.runner.run import load_suites
 from servegate._run.runner.slot import run_slot
+from servegate._servers.earlier import FIRST_START, EarlierStarts
 from servegate._servers.live import LiveServer
-from servegate._servers.precedent import NONE, Precedent
+from servegate._servers.workspace import Workspace
 from servegate._system.secrets import shown
 
 
@@ -152,11 +153,11 @@ class SideRun:
 
     def _start(self, job: Job, slot: Slot, stack: contextlib.ExitStack) -> LiveServer:
         run, tree, folder = job.run, self.side.tree, self._results.logs
-        before, precedent = set(folder.iterdir()), NONE
+        before, earlier = set(folder.iterdir()), FIRST_START
         if (base := self._base and self._base.result) and has_started(base):
-            precedent = Precedent(served={(base.servers[0].model, base.servers[0].revision)})
+            earlier = EarlierStarts(served={(base.servers[0].model, base.servers[0].revision)})
 
-        def start(slot: Slot) -> LiveServer:
+        def start(slot: Slot, workspace: Workspace | None = None) -> LiveServer:
             self._env[slot.scope] = slot.spec.env
             held = hold(
                 slot,
@@ -164,7 +165,8 @@ class SideRun:
                 run.timeout,
                 run.emit,
                 allow_unready=True,
-                precedent=precedent,
+                earlier=earlier,
+                workspace=workspace,
                 admit=partial(job.admit, slot.spec),
             )
             return stack.enter_context(held)
