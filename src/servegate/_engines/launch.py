@@ -151,8 +151,6 @@ class Launch:
     # Whether an idle server takes no CPU, so that it can wait while another is timed.
     sleeps: bool = False
     x86_features: tuple[str, ...] = ()
-    # Whether the workflow of `init` needs a runner with a GPU for it.
-    needs_gpu_runner: bool = False
 
     @property
     def settings(self) -> Mapping[Option, str]:

@@ -72,6 +72,23 @@ class Pins:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Starter:
+    """What the plan and the workflow that `init` writes have for this engine."""
+
+    # A vision model that it serves on a plain CPU runner. None: a text model.
+    vision_model: str | None = None
+    # Whether the plan has a parrot beside that model, in its place, or none.
+    parrot: Literal["beside", "alone", "never"] = "beside"
+    needs_gpu_runner: bool = False
+    # Why the workflow takes an ARM runner.
+    why_arm: str | None = None
+    # A third party's rebuild for CPUs, on the package index.
+    rebuild: str | None = None
+    # What it logs when it goes on without a plugin.
+    plugin_failure_log: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
 class Defect:
     """A fault that some releases of an engine are known to have. It is shown, and does not fail."""
 
@@ -180,5 +197,6 @@ class Engine:
     # None for an engine whose servers servegate cannot pair.
     pairing: Pairing | None = None
     pins: Pins = field(default_factory=Pins)
+    starter: Starter = field(default_factory=Starter)
     # The Python package that its plugins import. Their entry point groups begin with it.
     plugin_package: str | None = None

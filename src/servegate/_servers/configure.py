@@ -65,7 +65,7 @@ def chosen_port(config: ServerConfig) -> int | None:
         return None
     port = config.value("--port") or ""
     if not (port.isdecimal() and 0 < int(port) < 65536):
-        raise UsageError(f"args: --port takes a number from 1 to 65535, not '{port}'")
+        raise UsageError(f"args: --port takes a number from 1 to 65535, not '{port}'", key="args")
     return int(port)
 
 

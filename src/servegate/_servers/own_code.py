@@ -27,13 +27,19 @@ def validate_own_code(spec: Server) -> None:
     """Refuse a server whose model transformers could not be given."""
     lead = f"reference: {OWN_CODE} runs the model's own code"
     if model_of(spec).is_exact:
-        raise UsageError(f"{lead}, which a parrot does not need: its answers are known")
+        raise UsageError(
+            f"{lead}, which a parrot does not need: its answers are known", key="reference"
+        )
     if not spec.model:
-        raise UsageError(f"{lead}: give its `model`, as a name on the hub or a folder")
+        raise UsageError(
+            f"{lead}: give its `model`, as a name on the hub or a folder", key="reference"
+        )
     started = spec.managed and not spec.command and launch_of(spec).gguf
     gguf = spec.model.lower().endswith("gguf") or ":" in spec.model
     if gguf or (started and not may_need_converting(spec)):
-        raise UsageError(f"{lead}, and cannot read GGUF: name another server as the reference")
+        raise UsageError(
+            f"{lead}, and cannot read GGUF: name another server as the reference", key="reference"
+        )
 
 
 @contextmanager

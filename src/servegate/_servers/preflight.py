@@ -68,14 +68,18 @@ def refuse_unknown_release(spec: Server, release: str | None) -> None:
     if own_naming or not takes_release(spec) or release in (None, "latest", default_release(spec)):
         return
     if not re.fullmatch(r"b?\d+(\.\d+)*((a|b|rc|\.post|\.dev)\d+)*([-+].+)?", str(release)):
-        raise UsageError(f"releases: '{release}' is neither a release's number nor `latest`")
+        raise UsageError(
+            f"releases: '{release}' is neither a release's number nor `latest`", key="releases"
+        )
     launch = launch_of(spec)
     if launch.package and "-" not in str(release):
         from servegate._servers.install.environments import package_name
         from servegate._servers.install.index import lacks
 
         if lacks(name := package_name(spec, launch), str(release)):
-            raise UsageError(f"releases: your package index has no {name} {release}")
+            raise UsageError(
+                f"releases: your package index has no {name} {release}", key="releases"
+            )
 
 
 def _tools(

@@ -28,11 +28,12 @@ def refuse_too_old(spec: Server, launch: Launch, release: str | None) -> None:
     if launch.oldest and is_before(release, launch.oldest):
         raise UsageError(
             f"releases: servegate starts this engine from release {launch.oldest}, and "
-            f"{release} is older. Start it with `command`"
+            f"{release} is older. Start it with `command`",
+            key="releases",
         )
     for key, flag in launch.options.items():
         if getattr(spec, key, None) and is_before(release, first := launch.since.get(flag, "0")):
-            raise UsageError(f"{key}: {flag} came with release {first}, after {release}")
+            raise UsageError(f"{key}: {flag} came with release {first}, after {release}", key=key)
 
 
 def launch_at(launch: Launch, release: str | None) -> Launch:

@@ -1,6 +1,5 @@
 """Which launcher starts a server, and which releases it can have."""
 
-import shutil
 from typing import Literal
 
 from servegate._engines.launch import Launch
@@ -11,6 +10,7 @@ from servegate._plan.servers import Server, Source
 from servegate._records.errors import UsageError
 from servegate._servers.containers import find_runtime, has_tag
 from servegate._servers.install.conda import find_conda, releases_of
+from servegate._servers.workspace import Workspace
 
 LauncherName = Literal["url", "command", "container", "binary", "python", "uv", "conda"]
 
@@ -49,20 +49,24 @@ def named_launcher(spec: Server) -> LauncherName | None:
     return "container" if spec.container_name else None
 
 
-def choose_launcher(spec: Server, release: str | None) -> LauncherName:
+def choose_launcher(
+    spec: Server, release: str | None, workspace: Workspace | None = None
+) -> LauncherName:
     if named := named_launcher(spec):
         return named
     launch = launch_of(spec)
+    # A program on PATH is whichever release it is.
+    on_path = (
+        release is None and launch.program and (workspace or Workspace()).which(launch.program)
+    )
     if launch.image is None:
-        on_path = release is None and shutil.which(launch.program or "")
         from_conda = launch.conda_package and not (on_path or spec.gpus)
         return "uv" if launch.package else "conda" if from_conda else "binary"
     if launch.image.preferred and find_runtime():
         return "container"
     if launch.package and (spec.gpus or launch.package.cpu_wheels is not None):
         return "uv"
-    # A program on PATH is whichever release it is.
-    if launch.program and release is None and shutil.which(launch.program):
+    if on_path:
         return "binary"
     if find_runtime():
         return "container"

@@ -78,7 +78,8 @@ def serve(
     if spec.command is None:
         spec = replace(spec, engine=spec.engine or DEFAULT_ENGINE)
         port = chosen_port(config) or port
-    name = choose_launcher(spec, scope.release)
+    workspace = workspace or Workspace()
+    name = choose_launcher(spec, scope.release, workspace)
     with ExitStack() as stack:
         request = LaunchRequest(
             scope=scope,
@@ -89,7 +90,7 @@ def serve(
             log=unused_log(logs, scope),
             stack=stack,
             emit=emit,
-            workspace=workspace or Workspace(),
+            workspace=workspace,
             earlier=earlier,
         )
         launcher, config = prepare(name, request)

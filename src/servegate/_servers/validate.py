@@ -1,4 +1,4 @@
-"""Refusing a server whose keys do not go together. Each message opens with the key at fault."""
+"""Refusing a server whose keys do not go together. Each error names the key at fault."""
 
 import glob
 import os
@@ -60,7 +60,8 @@ def validate_server(spec: Server, workspace: Workspace | None = None) -> None:
     if spec.releases[1:] and not takes_release(spec):
         raise UsageError(
             "releases would all test the same server: give one at most"
-            + (", or put {release} in the command or the source" if spec.managed else "")
+            + (", or put {release} in the command or the source" if spec.managed else ""),
+            key="releases",
         )
     return _check_connection(spec)
 
@@ -72,7 +73,7 @@ def _check_parrot(spec: Server) -> None:
     _need_file("chat_template", spec.chat_template)
     _refuse(spec, ["miniature"], "a parrot has weights of its own")
     if spec.modalities != ["text"]:
-        raise UsageError("modalities: a parrot takes text alone")
+        raise UsageError("modalities: a parrot takes text alone", key="modalities")
     if model_of(spec).built_as != "parrot":
         return
     if not spec.model:
@@ -80,7 +81,8 @@ def _check_parrot(spec: Server) -> None:
     elif ".gguf" in spec.model or ":" in spec.model:
         raise UsageError(
             "model: a parrot takes its tokenizer from a repository or a folder with "
-            "tokenizer.json, and not from a GGUF file"
+            "tokenizer.json, and not from a GGUF file",
+            key="model",
         )
 
 
@@ -89,11 +91,11 @@ def _check_connection(spec: Server) -> None:
         # The likeliest mistake is to give the key itself, which must not be repeated.
         named = re.fullmatch(r"[A-Z_][A-Z0-9_]*", spec.api_key_env)
         variable = f"the environment variable {named[0]}" if named else "the variable that it names"
-        raise UsageError(f"api_key_env: {variable} is not set")
+        raise UsageError(f"api_key_env: {variable} is not set", key="api_key_env")
     for key in ("ca_file", "client_cert", "client_key"):
         _need_file(key, getattr(spec, key))
     if spec.client_key and not spec.client_cert:
-        raise UsageError("client_key would be ignored without client_cert")
+        raise UsageError("client_key would be ignored without client_cert", key="client_key")
     for backend in spec.backends:
         _keyed("backends", backend_url, backend)
     if spec.backends:
@@ -110,23 +112,27 @@ def _check_environment(spec: Server) -> None:
     for env in (spec.env, *(variant.env for variant in spec.variants.values())):
         for name, value in env.items():
             if not re.fullmatch(r"[^=\0\s]+", name) or "\0" in value:
-                raise UsageError(f"env: {name!r} cannot be set as an environment variable")
+                raise UsageError(
+                    f"env: {name!r} cannot be set as an environment variable", key="env"
+                )
     if "all" in spec.gpus and spec.gpus[1:]:
-        raise UsageError("gpus: give `all` alone, or a list of devices")
+        raise UsageError("gpus: give `all` alone, or a list of devices", key="gpus")
 
 
 def _check_command(spec: Server, workspace: Workspace) -> None:
     program = _keyed("command", command_words, spec, 0, "{release}")[0]
     templates = " ".join([spec.command or "", *spec.args, *spec.env.values()])
     if "{port}" not in templates:
-        raise UsageError("command needs {port}, where servegate puts the port to listen on")
+        raise UsageError(
+            "command needs {port}, where servegate puts the port to listen on", key="command"
+        )
     for name, value in (("model", spec.model), ("release", spec.releases)):
         if re.search(rf"(?<!\$)\{{{name}\}}", templates) and not value:
-            raise UsageError(f"command has {{{name}}}, but no {name} is given")
+            raise UsageError(f"command has {{{name}}}, but no {name} is given", key="command")
     made_later = spec.build or "{release}" in program
     if not made_later and not workspace.which(program, spec.env.get("PATH")):
         why = "is not executable" if (workspace.cwd / program).is_file() else "was not found"
-        raise UsageError(f"command: the program {program} {why}")
+        raise UsageError(f"command: the program {program} {why}", key="command")
 
 
 def _check_engine(spec: Server, launch: Launch, workspace: Workspace) -> None:
@@ -134,7 +140,7 @@ def _check_engine(spec: Server, launch: Launch, workspace: Workspace) -> None:
     launcher, built_as = named_launcher(spec), model_of(spec).built_as
     if not (spec.model or built_as == "parrot"):
         raise UsageError(
-            f"model is needed to start {engine}: name one in the plan, or with --model"
+            f"model is needed to start {engine}: name one in the plan, or with --model", key="model"
         )
     if spec.model and is_path(spec.model):
         _need_file("model", Path(spec.model).expanduser())
@@ -159,13 +165,15 @@ def _check_engine(spec: Server, launch: Launch, workspace: Workspace) -> None:
 
     if launcher in ("uv", "python") and not launch.package:
         key = "source" if spec.source else "miniature"
-        raise UsageError(f"{key} needs a Python package, and {engine} is none")
+        raise UsageError(f"{key} needs a Python package, and {engine} is none", key=key)
     if launcher == "binary" and not launch.program:
-        raise UsageError(f"source: {engine} is started through Python, not as a binary")
+        raise UsageError(
+            f"source: {engine} is started through Python, not as a binary", key="source"
+        )
     if launcher == "conda":
         _refuse(spec, ["gpus"], "servegate installs only CPU builds from conda-forge")
         if source != Source(package=source.package):
-            raise UsageError("source: a package from conda-forge takes no other key")
+            raise UsageError("source: a package from conda-forge takes no other key", key="source")
     if may_need_converting(spec) and is_path(str(spec.model)):
         from servegate._models.gguf_convert import refuse_unconvertible
 
@@ -175,7 +183,7 @@ def _check_engine(spec: Server, launch: Launch, workspace: Workspace) -> None:
     if launcher != "container":
         _refuse(spec, ["container_name"], "this server does not run in a container")
     elif not launch.image:
-        raise UsageError(f"source: {engine} has no image; start yours with `command`")
+        raise UsageError(f"source: {engine} has no image; start yours with `command`", key="source")
     _check_source(spec, source, launch, workspace)
     if spec.model and (built_as == "miniature" or not is_path(spec.model)):
         from servegate._models.miniature.build import validate_miniature
@@ -183,28 +191,31 @@ def _check_engine(spec: Server, launch: Launch, workspace: Workspace) -> None:
         validate_miniature(spec)
     chosen_port(plan_config(spec))
     every = [*spec.args, *(word for variant in spec.variants.values() for word in variant.args)]
-    if flag := next(
-        (name for name in ServerConfig.parse(every).names if name in _SECRET_FLAGS), None
-    ):
+    if flag := next(filter(ServerConfig.parse(every).has, _SECRET_FLAGS), None):
         raise UsageError(
-            f"args: {flag} would show its secret in the process list; use `api_key_env` or `env`"
+            f"args: {flag} would show its secret in the process list; use `api_key_env` or `env`",
+            key="args",
         )
 
 
 def _check_source(spec: Server, source: Source, launch: Launch, workspace: Workspace) -> None:
     releases = [release.release for release in spec.releases] or [launch.default_release or ""]
     if source.package and not re.fullmatch(r"[A-Za-z0-9][\w.-]*", source.package):
-        raise UsageError("source: package takes a name alone; its versions go in `releases`")
+        raise UsageError(
+            "source: package takes a name alone; its versions go in `releases`", key="source"
+        )
     if source.torch == "cpu" and spec.gpus:
-        raise UsageError("source: `torch: cpu` cannot use the gpus")
+        raise UsageError("source: `torch: cpu` cannot use the gpus", key="source")
     for package in source.packages:
         if package.startswith("-") or "\n" in package or not package.strip():
-            raise UsageError(f"source: packages takes requirements and paths, not '{package}'")
+            raise UsageError(
+                f"source: packages takes requirements and paths, not '{package}'", key="source"
+            )
         if package.startswith((".", "/")) and not spec.build:
             _need_match(package.partition("[")[0])
     for release in releases:
         if not re.fullmatch(r"[\w.+!-]*", release):
-            raise UsageError(f"releases: '{release}' is not a version or a tag")
+            raise UsageError(f"releases: '{release}' is not a version or a tag", key="releases")
         if takes_release(spec):
             refuse_too_old(spec, launch, release)
         if source.same_as and launch.package and release != "latest":
@@ -216,7 +227,7 @@ def _check_source(spec: Server, source: Source, launch: Launch, workspace: Works
             continue
         for program in filter(None, (source.python, source.binary)):
             if not workspace.which(path := str(program).replace("{release}", release)):
-                raise UsageError(f"source: {path} is missing, or not executable")
+                raise UsageError(f"source: {path} is missing, or not executable", key="source")
         if source.wheel and "://" not in source.wheel and release != "latest":
             _need_match(source.wheel.replace("{release}", release))
 
@@ -230,16 +241,16 @@ def _refuse(spec: Server, keys: Iterable[str], why: str) -> None:
     plain = Server()
     for key in keys:
         if getattr(spec, key) != getattr(plain, key):
-            raise UsageError(f"{key} would be ignored: {why}")
+            raise UsageError(f"{key} would be ignored: {why}", key=key)
 
 
 def _need_file(key: str, path: Path | None) -> None:
     if path is not None and not os.access(path, os.R_OK):
-        raise UsageError(f"{key}: {path} is missing, or cannot be read")
+        raise UsageError(f"{key}: {path} is missing, or cannot be read", key=key)
 
 
 def _keyed(key: str, function: Callable[..., T], *arguments: object) -> T:
     try:
         return function(*arguments)
     except UsageError as error:
-        raise UsageError(f"{key}: {error}") from None
+        raise UsageError(f"{key}: {error}", key=key) from None

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from servegate._cli.adoption.survey import Repository, Survey, needs_gpu_runner
+from servegate._cli.adoption.survey import Repository, Survey
 from servegate._cli.adoption.toolchains import excluding_requirement, pythons, toolchain
 from servegate._engines.table import engine_named
 from servegate._plan.typed import BLANK
@@ -22,8 +22,8 @@ def facts(
     survey: Survey, repository: Repository, command: str | None, plan: Path
 ) -> dict[str, Any]:
     """What the templates need to know."""
-    launch = engine_named(repository.engine).launch
-    release = launch and launch.default_release
+    engine = engine_named(repository.engine)
+    release = engine.launch and engine.launch.default_release
     excluded = None
     if repository.kind == "plugin" and release and not repository.pinned_in:
         excluded = excluding_requirement(survey, repository.folder, repository.engine, release)
@@ -35,10 +35,11 @@ def facts(
         "repository": repository,
         "kind": repository.kind,
         "engine": repository.engine,
+        "starter": engine.starter,
         "release": release,
         "excluded_by": excluded,
         "for_hardware": for_cuda or any("platform" in group for group in repository.groups),
-        "needs_gpu": for_cuda or needs_gpu_runner(repository.engine),
+        "needs_gpu": for_cuda or engine.starter.needs_gpu_runner,
         "command": command,
         "toolchain": toolchain(survey),
         "tests_use_url": survey.first(re.compile("SERVEGATE_URL|OPENAI_BASE_URL"), survey.tests()),

@@ -150,13 +150,10 @@ def _importing_plugin(survey: Survey) -> Repository | None:
         return None
     # Of a plugin for several engines, take one that a plain runner can start.
     engines = _plugin_packages()
-    name, package = min(imports, key=lambda pair: needs_gpu_runner(engines[pair[1]]))
+    name, package = min(
+        imports, key=lambda pair: ENGINES[engines[pair[1]]].starter.needs_gpu_runner
+    )
     return _plugin(survey, projects[0], engines[package], f"{name} imports {package}", ())
-
-
-def needs_gpu_runner(engine: str) -> bool:
-    launch = ENGINES[engine].launch
-    return bool(launch and launch.needs_gpu_runner)
 
 
 def _own_package(survey: Survey, projects: list[str]) -> str | None:

@@ -31,8 +31,8 @@
   <% elif kind == "server" %>
     runs-on: ubuntu-24.04
   <% else %>
-    <% if explain and engine == "vllm" %>
-    # vLLM fails to start on some hosted x86 runners.
+    <% if explain and starter.why_arm %>
+    # << starter.why_arm >>
     <% endif %>
     runs-on: ubuntu-24.04-arm
   <% endif %>

@@ -14,6 +14,7 @@ from servegate._engines.profile import (
     Reading,
     Sampler,
     Signature,
+    Starter,
     Tokenize,
 )
 from servegate._records.request import Dialect
@@ -98,6 +99,7 @@ LLAMA_CPP = Engine(
     slots=Reading(path="/props", keys=("total_slots",)),
     settings=_SETTINGS,
     defect_table=Path(__file__).with_name("defects.yaml"),
+    starter=Starter(parrot="alone"),
     pins=Pins(image=r"llama\.cpp"),
     launch=Launch(
         program="llama-server",

@@ -13,6 +13,7 @@ from servegate._engines.profile import (
     Reading,
     Sampler,
     Signature,
+    Starter,
     Tokenize,
 )
 
@@ -99,6 +100,7 @@ SGLANG = Engine(
     kv_capacity=Reading(path="/server_info", keys=("max_total_num_tokens",)),
     settings=_SETTINGS,
     defect_table=Path(__file__).with_name("defects.yaml"),
+    starter=Starter(needs_gpu_runner=True),
     pins=Pins(image="sglang", package="sglang"),
     plugin_package="sglang",
     launch=Launch(
@@ -135,6 +137,5 @@ SGLANG = Engine(
         aliases={"--tp": "--tp-size", "--tensor-parallel-size": "--tp-size"},
         memory_gib=4.0,
         x86_features=("amx_tile",),
-        needs_gpu_runner=True,
     ),
 )

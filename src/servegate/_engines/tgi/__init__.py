@@ -1,7 +1,7 @@
 """Text Generation Inference."""
 
 from servegate._engines.launch import Image, Launch
-from servegate._engines.profile import Engine, Pins, Reading, Signature, Tokenize
+from servegate._engines.profile import Engine, Pins, Reading, Signature, Starter, Tokenize
 from servegate._records.request import Dialect
 
 TGI = Engine(
@@ -18,6 +18,7 @@ TGI = Engine(
         Signature(path="/info", pattern=r'"router":\s*"text-generation-router'),
     ),
     version=Reading(path="/info", keys=("version",)),
+    starter=Starter(parrot="never", needs_gpu_runner=True),
     pins=Pins(image="text-generation-inference"),
     # It has no `kv_capacity`: `tgi_batch_max_total_tokens` is described, and never exported.
     launch=Launch(
@@ -41,6 +42,5 @@ TGI = Engine(
         flags={"--usage-stats": "off"},
         aliases={"-p": "--port"},
         memory_gib=4.0,
-        needs_gpu_runner=True,
     ),
 )

@@ -148,7 +148,7 @@ def validate_pair(spec: Server, workspace: Workspace | None = None) -> None:
     if spec.engine is not None:
         engine_named(spec.engine)
     if problem := next(_problems(spec, spec.pair or Pair()), None):
-        raise UsageError(problem)
+        raise problem
     for name, role in _roles(spec).items():
         validate_server(_half(spec, name, role), workspace)
 
@@ -195,49 +195,66 @@ def _ports(pair: Pair) -> dict[str, int]:
     }
 
 
-def _problems(spec: Server, pair: Pair) -> Iterator[str]:
+def _problems(spec: Server, pair: Pair) -> Iterator[UsageError]:
     if spec.url is not None:
-        yield "url would be ignored: give a pair's addresses under `pair`"
+        yield UsageError("url would be ignored: give a pair's addresses under `pair`", key="url")
     if spec.gpus:
-        yield "gpus would be shared by both halves: give them under pair.prefill and pair.decode"
+        yield UsageError(
+            "gpus would be shared by both halves: give them under pair.prefill and pair.decode",
+            key="gpus",
+        )
     started = spec.managed and spec.command is None
     able = [name for name, engine in ENGINES.items() if engine.pairing]
     if spec.engine not in able and (started or (spec.engine and not pair.router)):
-        yield f"pair needs {' or '.join(f'`engine: {name}`' for name in able)}"
+        yield UsageError(
+            f"pair needs {' or '.join(f'`engine: {name}`' for name in able)}", key="pair"
+        )
     if "" in (pair.router, pair.prefill.url, pair.decode.url):
-        yield "pair has an empty URL"
+        yield UsageError("pair has an empty URL", key="pair")
     yield from _started_problems(spec, pair) if spec.managed else _running_problems(pair)
 
 
-def _started_problems(spec: Server, pair: Pair) -> Iterator[str]:
+def _started_problems(spec: Server, pair: Pair) -> Iterator[UsageError]:
     if bool(pair.prefill.gpus) != bool(pair.decode.gpus):
-        yield "pair: give gpus for both prefill and decode, or for neither"
+        yield UsageError("pair: give gpus for both prefill and decode, or for neither", key="pair")
     first: dict[int, str] = {}
     for key, port in _ports(pair).items():
         if first.setdefault(port, key) != key:
-            yield f"{key}: {port} is also {first[port]}"
+            yield UsageError(f"{key}: {port} is also {first[port]}", key="pair")
     layers: list[Server | Role | Variant] = [spec, pair.prefill, pair.decode]
     layers += spec.variants.values()
     side_port = pairing_of(spec.engine).port_variable
     for one in layers:
         if side_port in one.env:
-            yield f"env: {side_port} would be ignored: give each half a side_channel_port"
+            yield UsageError(
+                f"env: {side_port} would be ignored: give each half a side_channel_port", key="env"
+            )
         if ServerConfig.parse(one.args).has("--port") and spec.command is None:
-            yield "args: in place of --port, give each half of the pair a `port`"
+            yield UsageError(
+                "args: in place of --port, give each half of the pair a `port`", key="args"
+            )
 
 
-def _running_problems(pair: Pair) -> Iterator[str]:
+def _running_problems(pair: Pair) -> Iterator[UsageError]:
     for name in _ROLES:
         role = getattr(pair, name)
         if role != Role(url=role.url):
-            yield f"pair.{name}: a running pair takes only a url; the other keys would be ignored"
+            yield UsageError(
+                f"pair.{name}: a running pair takes only a url; the other keys would be ignored",
+                key="pair",
+            )
         if not (role.url or pair.router):
-            yield f"pair.{name}.url is missing: name both halves, or a router, or neither"
+            yield UsageError(
+                f"pair.{name}.url is missing: name both halves, or a router, or neither", key="pair"
+            )
     if pair.router and pair.min_remote_blocks != Pair().min_remote_blocks:
-        yield "pair.min_remote_blocks would be ignored: a router keeps the prefill's reply"
+        yield UsageError(
+            "pair.min_remote_blocks would be ignored: a router keeps the prefill's reply",
+            key="pair",
+        )
     urls = [base_url(url) for url in (pair.prefill.url, pair.decode.url, pair.router) if url]
     if len(set(urls)) < len(urls):
-        yield "pair: prefill, decode and router must be different servers"
+        yield UsageError("pair: prefill, decode and router must be different servers", key="pair")
 
 
 def _in_role(role: str, error: ServerError | RunnerError) -> ServerError | RunnerError:

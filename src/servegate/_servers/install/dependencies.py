@@ -44,4 +44,6 @@ def recorded_versions(results: Path, package: str, release: str | None) -> dict[
     for server in load_run(results).servers:
         if name in server.dependencies and release in (server.release, server.dependencies[name]):
             return server.dependencies
-    raise UsageError(f"source: same_as: no server in {results} had {package} {release} installed")
+    raise UsageError(
+        f"source: same_as: no server in {results} had {package} {release} installed", key="source"
+    )

@@ -22,7 +22,7 @@ def uv_command(*arguments: str) -> list[str]:
     return [find_uv_bin(), "--color", "never", *arguments]
 
 
-def uv_environment() -> dict[str, str]:
+def uv_environment(inherited: Mapping[str, str] = os.environ) -> dict[str, str]:
     """Our environment, with pip's index added, since uv reads none of pip's settings.
 
     An index's URL may hold a password, so it never goes on a command line.
@@ -35,7 +35,7 @@ def uv_environment() -> dict[str, str]:
         if extra := pip.get("extra-index-url", "").split():
             # pip takes the best version of any index; uv would stop at the first that has the name.
             carried |= {"UV_INDEX": " ".join(extra), "UV_INDEX_STRATEGY": "unsafe-best-match"}
-    return {name: value for name, value in carried.items() if value} | dict(os.environ)
+    return {name: value for name, value in carried.items() if value} | dict(inherited)
 
 
 def each_index(env: Mapping[str, str]) -> Iterator[dict[str, str]]:

@@ -31,11 +31,12 @@ from servegate._servers.install.building import build_failure
 from servegate._servers.install.environments import environment, package_name, recipe_for
 from servegate._servers.install.index import uv_command, uv_environment
 from servegate._servers.install.local import content_digest, expanded, local_path, source_root
+from servegate._servers.workspace import Workspace
 from servegate._system.cache import cached
 from servegate._system.files import cache_dir
 from servegate._system.processes.process import run_tool
 from servegate._system.text import printable, shorten
-from servegate._system.trees import REPOSITORY_VARIABLES, copy_sources
+from servegate._system.trees import copy_sources
 
 # What a project that names no build system gets. From this release on, it needs no `wheel`.
 _SETUPTOOLS = "setuptools>=70.1"
@@ -43,7 +44,13 @@ _SETUPTOOLS = "setuptools>=70.1"
 
 @contextlib.contextmanager
 def environment_of(
-    scope: Scope, spec: Server, launch: Launch, release: str | None, log: Path, emit: Emit
+    scope: Scope,
+    spec: Server,
+    launch: Launch,
+    release: str | None,
+    log: Path,
+    emit: Emit,
+    workspace: Workspace | None = None,
 ) -> Iterator[Path]:
     """Hold the environment that the server runs in. Gives its python."""
     source = spec.source or Source()
@@ -58,7 +65,8 @@ def environment_of(
         if own := [expanded(one) for one in source.packages if local_path(one)]:
             assert launch.package
             engine = {launch.package.name, package_name(spec, launch)}
-            maker = _Maker(scope, spec, set(map(canonicalize_name, engine)), stack, log, emit)
+            names: set[str] = set(map(canonicalize_name, engine))
+            maker = _Maker(scope, spec, names, stack, log, emit, workspace or Workspace())
             wheels = [maker.wheel(one, python) for one in own]
             if more := maker.unmet_by(wheels, own, python):
                 python = engine_with(more)
@@ -77,6 +85,7 @@ class _Maker:
     stack: contextlib.ExitStack
     log: Path
     emit: Emit
+    workspace: Workspace
 
     def wheel(self, requirement: str, python: Path) -> Path:
         """The wheel that a requirement names, or one that is built from a clean copy of it."""
@@ -103,9 +112,8 @@ class _Maker:
                     self._uv("pip", "install", "--python", str(tools), *needs)
                 words = ["build", "--wheel", "--no-build-isolation", "--python", str(tools)]
                 command = uv_command(*words, "--out-dir", str(folder), *options, str(project))
-                # In a git hook, these would make the copy pass for the checkout.
-                env = {k: v for k, v in uv_environment().items() if k not in REPOSITORY_VARIABLES}
-                ok, lines = run_tool(command, env | self.spec.env, self.log, self.emit)
+                env = uv_environment(self.workspace.environ) | self.spec.env
+                ok, lines = run_tool(command, env, self.log, self.emit, cwd=self.workspace.cwd)
             if not ok:
                 raise build_failure(f"the build of {path.resolve().name}", lines)
 

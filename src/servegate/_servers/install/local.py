@@ -26,7 +26,7 @@ def expanded(requirement: str) -> str:
     found = sorted(glob.glob(str(path)))  # noqa: PTH207 (it may be absolute)
     if found[1:]:
         names = ", ".join(Path(one).name for one in found)
-        raise UsageError(f"source: {path} must match one file, and matches {names}")
+        raise UsageError(f"source: {path} must match one file, and matches {names}", key="source")
     return found[0] + "".join(re.findall(r"\[.*\]$", requirement)) if found else requirement
 
 

@@ -35,22 +35,29 @@ def imported_name(gguf: str) -> str:
 def validate_modelfile(spec: Server) -> None:
     """Raise UsageError for what a Modelfile cannot say."""
     if spec.args or any(variant.args for variant in spec.variants.values()):
-        raise UsageError("args: ollama takes no flags; give its OLLAMA_ variables under `env`")
+        raise UsageError(
+            "args: ollama takes no flags; give its OLLAMA_ variables under `env`", key="args"
+        )
     model = spec.model or ""
     if model_of(spec).is_exact:
         named = model_of(spec).family_name
         if model or spec.chat_template or named not in (None, family.DEFAULT_FAMILY):
             raise UsageError(
                 "parrot: ollama reads no Jinja, so its parrot has only the built-in tokenizer, "
-                "template and format of calls"
+                "template and format of calls",
+                key="parrot",
             )
     elif not is_path(model) and ("/" not in model or re.search("gguf|:", model, re.IGNORECASE)):
         raise UsageError(
             f"model: servegate does not pull {model}. Name a GGUF file, or give the `url` of an "
-            "Ollama that has the model"
+            "Ollama that has the model",
+            key="model",
         )
     elif spec.chat_template and re.search('{%|"""', _text(spec.chat_template)):
-        raise UsageError('chat_template: ollama takes a Go template with no """ in it, not Jinja')
+        raise UsageError(
+            'chat_template: ollama takes a Go template with no """ in it, not Jinja',
+            key="chat_template",
+        )
 
 
 def _text(template: Path) -> str:

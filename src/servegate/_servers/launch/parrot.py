@@ -1,10 +1,7 @@
 """Turns a plan's parrot into an ordinary server of a model on disk."""
 
-from pathlib import Path
-
 from msgspec.structs import replace
 
-from servegate._engines.launch import Flags
 from servegate._models.files import is_path
 from servegate._models.parrot.build import CONTEXT, NAME, cached_parrot, model_folder, style_of
 from servegate._plan.servers import Server
@@ -71,14 +68,3 @@ def _lent_revision(spec: Server) -> str | None:
     """The commit of the hub's model whose tokenizer the parrot has. It is no run of that model."""
     folder = model_folder(spec)
     return f"{'local' if is_path(str(spec.model)) else folder.name} (parrot)" if folder else None
-
-
-def serving(spec: Server, path: Path) -> Server:
-    """The old form."""
-    config = parrot_config(spec)
-    return replace(spec, model=str(path), args=config.args, env=config.env)
-
-
-def parrot_flags(spec: Server) -> Flags:
-    """The old form."""
-    return parrot_config(spec).of("model").values

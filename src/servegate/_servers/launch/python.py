@@ -85,7 +85,9 @@ def from_uv(request: LaunchRequest) -> Prepared:
     cuda_torch = sys.platform == "linux" and not (recipe.cpu_torch or spec.gpus)
     if cuda_torch and not is_finished(recipe.folder):
         request.emit(Note(_SMALLER))
-    held = environment_of(request.scope, spec, launch, release, request.setup_log, request.emit)
+    held = environment_of(
+        request.scope, spec, launch, release, request.setup_log, request.emit, request.workspace
+    )
     if plain := kernels_left_out(spec, launch):
         flags = {**launch.cpu_flags, **plain.flags}
         launch = dataclasses.replace(launch, cpu_flags=flags, cpu_env=plain.env)
