@@ -26,14 +26,6 @@ class Subject:
     def model(self) -> Model:
         return model_of(self.spec)
 
-    @property
-    def parrot(self) -> bool:
-        return self.model.is_exact
-
-    @property
-    def miniature(self) -> bool:
-        return self.model.is_random
-
 
 @dataclass(frozen=True)
 class Need:

@@ -1,9 +1,5 @@
 """A check gets the parrot once it has said a first script. Who is to blame if it does not?"""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from typing import Any
-
 from servegate._checks.outcomes import (
     Blocked,
     Fatal,
@@ -26,8 +22,7 @@ from servegate._checks.probe import Probe, fixture
 from servegate._models.chat_template import render
 from servegate._models.family import Family
 from servegate._models.parrot import vocabulary as own
-from servegate._models.parrot.script import DICE, DIE, END, LAG, RUNNER_UP
-from servegate._records.request import Request
+from servegate._models.parrot.script import END, LAG
 
 _TRIAL = "One fox, 27 birds and a quick dog went over the old bridge."
 
@@ -143,44 +138,3 @@ def _frame(family: Family, thinking: bool) -> tuple[int, int]:
     added = (*family.markers, own.START_OF_TURN, own.END_OF_TURN)
     head, tail = (len(own.encode(part, added)) for part in prompt.split(END))
     return head + tail, tail
-
-
-# For callers that have not moved to `parrot_of` yet.
-__all__ = ["DICE", "DIE", "END", "RUNNER_UP"]
-
-
-def say(server: Probe, script: str, **fields: Any) -> Request:
-    return parrot_of(server).say(script, **fields).request
-
-
-def say_all(server: Probe, scripts: Sequence[str], **fields: Any) -> list[Request]:
-    return [one.request for one in parrot_of(server).say_all(scripts, **fields)]
-
-
-def aim_ahead(server: Probe, script: str, apis: Iterable[str], **fields: Any) -> None:
-    parrot_of(server).prepare(script, apis, **fields)
-
-
-def script_tokens(server: Probe, script: str) -> int:
-    return parrot_of(server).count(script)
-
-
-def longest_script(server: Probe) -> int:
-    return parrot_of(server).longest_script
-
-
-def token_id(server: Probe, text: str) -> int:
-    return parrot_of(server).token_id(text)
-
-
-@dataclass(frozen=True)
-class Trial:
-    problem: Outcome | None
-
-
-def first_trial(server: Probe) -> Trial:
-    try:
-        tried_parrot(server)
-    except Outcome as problem:
-        return Trial(problem)
-    return Trial(None)
