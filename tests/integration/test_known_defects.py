@@ -47,6 +47,8 @@ def test_llama_cpp(shown, llama_parrot, llama):
     for calls in OTHER_FORMATS:
         on_parrots |= shown(engine="llama.cpp", parrot={"calls": calls}, checks=["tools"])
     on_models = shown([ONE_REQUEST], url=llama.url, checks=["tool_choice"])
+    two = ONE_REQUEST | {"output_tokens": 4, "extra_body": {"n": 2, "temperature": 0.5}}
+    on_models |= shown([two], engine="llama.cpp", model=str(llama_files()[1]), checks=["counters"])
     embedder = {"model": str(embedder_file()), "modalities": ["embedding"], "checks": ["all"]}
     on_models |= shown(engine="llama.cpp", args=["--embeddings"], **embedder)
     assert_all_show("llama.cpp", "9222", on_parrots, on_models)

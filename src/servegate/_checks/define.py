@@ -26,7 +26,6 @@ from servegate._plan.cases import Case
 from servegate._records.errors import ServegateError, ServerError, suggest
 from servegate._records.exchange import Exchange
 from servegate._records.finding import Finding, Scope
-from servegate._records.symptoms import symptom_of
 
 if TYPE_CHECKING:
     from servegate._apis.asked import Asked
@@ -75,27 +74,9 @@ class Definition:
         if isinstance(said, Finding):
             return replace(said, area=said.area or self.area)
         outcome = Outcome(said) if isinstance(said, str) else said
+        found = replace(outcome.finding(scope, self.name, part), area=self.area)
         names_part = part and self.kind != "rule" and outcome.cause != "waived"
-        found = scope.finding(
-            self.name,
-            outcome.verdict,
-            f"{part}: {outcome.message}" if names_part else outcome.message,
-            expected=outcome.expected,
-            received=outcome.received,
-            request_id=outcome.reply.id or None if outcome.reply else None,
-            log=outcome.log,
-            code=outcome.code,
-            part=part,
-            cause=outcome.cause,
-        )
-        symptom = outcome.symptom or symptom_of(outcome.received, outcome.expected, outcome.reply)
-        return replace(
-            found,
-            area=self.area,
-            faulty=outcome.faulty,
-            symptom=symptom if found.code else None,
-            share=outcome.share,
-        )
+        return replace(found, message=f"{part}: {found.message}") if names_part else found
 
 
 def outcomes_of(function: Callable[..., Any], *evidence: Any) -> Iterator[Said]:

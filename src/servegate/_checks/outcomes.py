@@ -4,11 +4,13 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from servegate._apis.asked import Asked
 from servegate._records.exchange import BUSY, Exchange
-from servegate._records.finding import Cause, Verdict
+from servegate._records.finding import Cause, Finding, Scope, Verdict
 from servegate._records.request import Request
+from servegate._records.symptoms import symptom_of
 from servegate._system.text import shorten
 
 
@@ -29,6 +31,25 @@ class Outcome(Exception):
     def __init__(self, message: str, reply: Exchange | None = None) -> None:
         super().__init__(message)
         self.message, self.reply = message, reply
+
+    def finding(self, scope: Scope, check: str, part: str | None = None) -> Finding:
+        found = scope.finding(
+            check,
+            self.verdict,
+            self.message,
+            expected=self.expected,
+            received=self.received,
+            request_id=self.reply.id or None if self.reply else None,
+            log=self.log,
+            code=self.code,
+            part=part,
+            cause=self.cause,
+        )
+        # A finish reason is the server's own word, also where it is shown in quotes.
+        is_word = self.faulty and self.faulty.keys() <= {"finish_reason", "native_finish"}
+        received = self.received and (self.received.strip("\"'") if is_word else self.received)
+        symptom = self.symptom or symptom_of(received, self.expected, self.reply)
+        return replace(found, faulty=self.faulty, symptom=found.code and symptom, share=self.share)
 
 
 class Wrong(Outcome):

@@ -38,7 +38,8 @@ class ParrotSymptoms:
 
     def refined(self, finding: Finding) -> Finding:
         fault = self._replies.get(finding.request_id or "")
-        if fault is None or finding.symptom not in (TEXT, CALL):
+        # A check of every reply shows whichever came first, and that may have no script.
+        if fault is None or finding.share or finding.symptom not in (TEXT, CALL):
             return finding
         symptom = on_the_parrot(finding.symptom, finding.received, finding.expected, fault)
         return replace(finding, symptom=symptom)

@@ -35,7 +35,7 @@ def symptom_of(received: str | None, expected: str | None, reply: "Exchange | No
         if reply.error_kind not in ("http", "server"):
             return f"{_ERROR}{reply.error_kind}"
         # Whether an error comes as a status or inside a stream is a matter of timing.
-        return _ERROR + gist((reply.error or "").partition(": ")[2])
+        return of_error((reply.error or "").partition(": ")[2])
     if received is None:
         return UNSTATED
     received = received[:_READ]
@@ -45,7 +45,13 @@ def symptom_of(received: str | None, expected: str | None, reply: "Exchange | No
         return TEXT
     if count := re.fullmatch(rf"({_COUNT.pattern})( \w+)?", received):
         return _of_count(count[1], expected)
+    if re.fullmatch(r"-?[\d.]+(e[-+]?\d+)?", received):
+        return "another number"
     return gist(received) if len(re.findall(r"\d+(?:\.\d+)?", received)) < 3 else "other figures"
+
+
+def of_error(words: str) -> str:
+    return _ERROR + gist(words)
 
 
 def _is_model_output(received: str, reply: "Exchange | None") -> bool:

@@ -1,252 +1,260 @@
+# The known defects of llama.cpp, written by `servegate accept --defects`.
+
 - reason: a response that its budget cut says `completed`
   releases: ['9222']
   failures:
-  - {code: budgets.responses.unary.cut.says_completed, received: '*'}
-  - {code: budgets.responses.streamed.cut.says_completed_in_completed, received: '*'}
-  - {code: finish_reason.responses.stop, received: '*'}
+  - {code: budgets.responses.unary.cut.says_completed, received: completed}
+  - {code: budgets.responses.streamed.cut.says_completed_in_completed, received: completed/response.completed}
+  - {code: finish_reason.responses.stop, received: text}
 
 - reason: completions ignore `echo`
   releases: ['9222']
   failures:
-  - {code: completion_prompts.unary.echo.ignored, received: '*'}
-  - {code: completion_prompts.streamed.echo.ignored, received: '*'}
+  - {code: completion_prompts.unary.echo.ignored, received: text from the script}
+  - {code: completion_prompts.streamed.echo.ignored, received: text from the script}
 
 - reason: with `n`, usage counts the tokens of one choice
   releases: ['9222']
   failures:
-  - {code: choice_count.chat.unary.two_choices.one_counted, received: '*'}
-  - {code: choice_count.chat.streamed.two_choices.one_counted, received: '*'}
-  - {code: choice_count.completion.unary.two_choices.one_counted, received: '*'}
-  - {code: choice_count.completion.streamed.two_choices.one_counted, received: '*'}
+  - {code: choice_count.chat.unary.two_choices.one_counted, received: too few}
+  - {code: choice_count.chat.streamed.two_choices.one_counted, received: too few}
+  - {code: choice_count.completion.unary.two_choices.one_counted, received: too few}
+  - {code: choice_count.completion.streamed.two_choices.one_counted, received: too few}
 
 - reason: a response lacks fields that the Responses API requires
   releases: ['9222']
   failures:
-  - {code: reply_schema.responses.unary.missing.parallel_tool_calls, received: '*'}
-  - {code: reply_schema.responses.unary.missing.tool_choice, received: '*'}
-  - {code: reply_schema.responses.unary.missing.tools, received: '*'}
-  - {code: reply_schema.responses.streamed.missing.sequence_number, received: '*'}
-  - {code: reply_schema.responses.streamed.missing.output_index, received: '*'}
-  - {code: reply_schema.responses.streamed.missing.content_index, received: '*'}
-  - {code: reply_schema.responses.streamed.missing.part.annotations, received: '*'}
-  - {code: reply_schema.responses.streamed.missing.response.created_at, received: '*'}
-  - {code: reply_schema.responses.streamed.missing.response.model, received: '*'}
-  - {code: reply_schema.responses.streamed.missing.response.output, received: '*'}
-  - {code: reply_schema.responses.streamed.missing.response.parallel_tool_calls, received: '*'}
-  - {code: reply_schema.responses.streamed.missing.response.tool_choice, received: '*'}
-  - {code: reply_schema.responses.streamed.missing.response.tools, received: '*'}
+  - {code: reply_schema.responses.unary.missing.parallel_tool_calls, received: missing}
+  - {code: reply_schema.responses.unary.missing.tool_choice, received: missing}
+  - {code: reply_schema.responses.unary.missing.tools, received: missing}
+  - {code: reply_schema.responses.streamed.missing.sequence_number, received: missing}
+  - {code: reply_schema.responses.streamed.missing.output_index, received: missing}
+  - {code: reply_schema.responses.streamed.missing.content_index, received: missing}
+  - {code: reply_schema.responses.streamed.missing.part.annotations, received: missing}
+  - {code: reply_schema.responses.streamed.missing.response.created_at, received: missing}
+  - {code: reply_schema.responses.streamed.missing.response.model, received: missing}
+  - {code: reply_schema.responses.streamed.missing.response.output, received: missing}
+  - {code: reply_schema.responses.streamed.missing.response.parallel_tool_calls, received: missing}
+  - {code: reply_schema.responses.streamed.missing.response.tool_choice, received: missing}
+  - {code: reply_schema.responses.streamed.missing.response.tools, received: missing}
 
 - reason: when the budget ends inside the start of a stop string, the stream loses that text
   releases: ['9222']
   failures:
-  - {code: stop_strings.chat.streamed.held_at_cut.lost, received: '*'}
-  - {code: stop_strings.completion.streamed.held_at_cut.lost, received: '*'}
-  - {code: stop_strings.messages.streamed.held_at_cut.lost, received: '*'}
+  - {code: stop_strings.chat.streamed.held_at_cut.lost, received: text that ends early}
+  - {code: stop_strings.completion.streamed.held_at_cut.lost, received: text that ends early}
+  - {code: stop_strings.messages.streamed.held_at_cut.lost, received: text that ends early}
 
 - reason: completions ignore a `stop` that is a string and not a list
   releases: ['9222']
   failures:
-  - {code: stop_strings.completion.unary.not_a_list.went_on, received: '*'}
-  - {code: stop_strings.completion.streamed.not_a_list.went_on, received: '*'}
-  - {code: no_stop_string.completion.not_a_list, received: '*'}
+  - {code: stop_strings.completion.unary.not_a_list.went_on, received: text that goes on too long}
+  - {code: stop_strings.completion.streamed.not_a_list.went_on, received: text that goes on too long}
+  - {code: no_stop_string.completion.not_a_list, received: text}
 
 - reason: a message that a stop sequence ended says `end_turn`
   releases: ['9222']
   failures:
-  - {code: stop_strings.messages.unary.stopped.says_end_turn, received: '*'}
-  - {code: stop_strings.messages.streamed.stopped.says_end_turn, received: '*'}
+  - {code: stop_strings.messages.unary.stopped.says_end_turn, received: end_turn}
+  - {code: stop_strings.messages.streamed.stopped.says_end_turn, received: end_turn}
 
 - reason: a streamed completion has usage though none was asked for
   releases: ['9222']
   failures:
-  - {code: stream_form.completion.usage_unasked, received: '*'}
+  - {code: stream_form.completion.usage_unasked, received: 'it has usage, which was not asked for'}
 
 - reason: a body that is not JSON gets 500
   releases: ['9222']
   failures:
-  - {code: mistakes.chat.not_json.http_500, received: '*'}
-  - {code: mistakes.completion.not_json.http_500, received: '*'}
-  - {code: mistakes.responses.not_json.http_500, received: '*'}
-  - {code: mistakes.messages.not_json.http_500, received: '*'}
+  - {code: mistakes.chat.not_json.http_500, received: 'error: [*] parse error at line *, column *'}
+  - {code: mistakes.completion.not_json.http_500, received: 'error: [*] parse error at line *, column *'}
+  - {code: mistakes.responses.not_json.http_500, received: 'error: [*] parse error at line *, column *'}
+  - {code: mistakes.messages.not_json.http_500, received: 'error: [*] parse error at line *, column *'}
 
 - reason: a body that is not JSON gets 500
   releases: ['9222']
   parrot: false
   failures:
-  - {code: mistakes.embedding.not_json.http_500, received: '*'}
+  - {code: mistakes.embedding.not_json.http_500, received: 'error: [*] parse error at line *, column *'}
 
 - reason: a message with no role gets 500
   releases: ['9222']
   failures:
-  - {code: mistakes.chat.no_role.http_500, received: '*'}
-  - {code: mistakes.messages.no_role.http_500, received: '*'}
+  - {code: mistakes.chat.no_role.http_500, received: 'error: Failed to parse messages'}
+  - {code: mistakes.messages.no_role.http_500, received: 'error: Failed to parse messages'}
 
 - reason: a Messages request with no `messages` gets 500
   releases: ['9222']
   failures:
-  - {code: mistakes.messages.no_prompt.http_500, received: '*'}
+  - {code: mistakes.messages.no_prompt.http_500, received: 'error: ''messages'' is required'}
 
 - reason: output with a byte that is only a part of a character gets an error
   thread: https://github.com/ggml-org/llama.cpp/issues/24327
   releases: ['9222']
   failures:
-  - {code: stray_bytes.chat.unary.stray_byte.http_500, received: '*'}
-  - {code: stray_bytes.chat.streamed.stray_byte.error, received: '*'}
-  - {code: stray_bytes.completion.unary.stray_byte.http_500, received: '*'}
-  - {code: stray_bytes.completion.streamed.stray_byte.error, received: '*'}
-  - {code: stray_bytes.responses.unary.stray_byte.http_500, received: '*'}
-  - {code: stray_bytes.responses.streamed.stray_byte.error, received: '*'}
-  - {code: stray_bytes.messages.unary.stray_byte.http_500, received: '*'}
-  - {code: stray_bytes.messages.streamed.stray_byte.error, received: '*'}
+  - {code: stray_bytes.chat.unary.stray_byte.http_500, received: 'error: Failed to parse input at pos *'}
+  - {code: stray_bytes.chat.streamed.stray_byte.error, received: 'error: Failed to parse input at pos *'}
+  - {code: stray_bytes.completion.unary.stray_byte.http_500, received: 'error: Failed to parse input at pos *'}
+  - {code: stray_bytes.completion.streamed.stray_byte.error, received: 'error: Failed to parse input at pos *'}
+  - {code: stray_bytes.responses.unary.stray_byte.http_500, received: 'error: Failed to parse input at pos *'}
+  - {code: stray_bytes.responses.streamed.stray_byte.error, received: 'error: Failed to parse input at pos *'}
+  - {code: stray_bytes.messages.unary.stray_byte.http_500, received: 'error: Failed to parse input at pos *'}
+  - {code: stray_bytes.messages.streamed.stray_byte.error, received: 'error: Failed to parse input at pos *'}
 
 - reason: embeddings ignore `dimensions`
   releases: ['9222']
   parrot: false
   failures:
-  - {code: embeddings.dimensions.ignored, received: '*'}
+  - {code: embeddings.dimensions.ignored, received: too many}
 
 - reason: an input of the wrong type gets 500
   releases: ['9222']
   parrot: false
   failures:
-  - {code: mistakes.embedding.prompt_type.http_500, received: '*'}
+  - {code: mistakes.embedding.prompt_type.http_500, received: 'error: "prompt" elements must be a string, a list of tokens, a JSON object containing a prompt string, or *'}
 
 - reason: an empty list of inputs gets 500
   releases: ['9222']
   parrot: false
   failures:
-  - {code: mistakes.embedding.empty_list.http_500, received: '*'}
+  - {code: mistakes.embedding.empty_list.http_500, received: 'error: "prompt" must not be empty'}
 
 - reason: an input beyond the context gets 500
   releases: ['9222']
   parrot: false
   failures:
-  - {code: too_long.embedding.unary.http_500, received: '*'}
+  - {code: too_long.embedding.unary.http_500, received: 'error: input (* tokens) is too large to process. increase the physical batch size (current batch size'}
 
 - reason: a response that its budget cut says `completed`
   releases: ['9222']
   failures:
-  - {code: explore.finish_reason.responses.cut, received: '*'}
+  - {code: explore.finish_reason.responses.cut, received: stop}
 
 - reason: with speculation, a stream leaves out the logprobs of drafted tokens
   releases: ['9222']
   failures:
-  - {code: explore.logprob_tokens.stream.logprobs.speculation, received: '*'}
+  - {code: explore.logprob_tokens.stream.logprobs.speculation, received: text}
 
 - reason: where text only begins like a stop string, logprobs give it all to one token
   releases: ['9222']
   failures:
-  - {code: explore.logprob.near_stop.logprobs, received: '*'}
+  - {code: explore.logprob.near_stop.logprobs, received: too low}
 
 - reason: with several choices, usage counts the tokens of one
   releases: ['9222']
   failures:
-  - {code: choices.chat.unary_usage_of_one, received: '*'}
-  - {code: choices.chat.streamed_usage_of_one, received: '*'}
-  - {code: choices.completion.unary_usage_of_one, received: '*'}
-  - {code: choices.completion.streamed_usage_of_one, received: '*'}
+  - {code: choices.chat.unary_usage_of_one, received: too few}
+  - {code: choices.chat.streamed_usage_of_one, received: too few}
+  - {code: choices.completion.unary_usage_of_one, received: too few}
+  - {code: choices.completion.streamed_usage_of_one, received: too few}
+
+- reason: with several choices, usage counts the tokens of one
+  releases: ['9222']
+  parrot: false
+  failures:
+  - {code: counters.too_many, received: 'too many, with several choices'}
 
 - reason: it accepts JSON mode, and answers in prose
-  releases: ['8646']
+  releases: ['8646', '9222']
   failures:
-  - {code: json_mode.chat.unary_ignored, received: '*'}
-  - {code: json_mode.chat.streamed_ignored, received: '*'}
+  - {code: json_mode.chat.unary_ignored, received: text from the script}
+  - {code: json_mode.chat.streamed_ignored, received: text from the script}
 
 - reason: it accepts `text.format` on Responses, and ignores it
   releases: ['9222']
   failures:
-  - {code: json_mode.responses.unary_ignored, received: '*'}
-  - {code: json_mode.responses.streamed_ignored, received: '*'}
-  - {code: json_schema.responses.unary_ignored, received: '*'}
-  - {code: json_schema.responses.streamed_ignored, received: '*'}
+  - {code: json_mode.responses.unary_ignored, received: text from the script}
+  - {code: json_mode.responses.streamed_ignored, received: text from the script}
+  - {code: json_schema.responses.unary_ignored, received: text from the script}
+  - {code: json_schema.responses.streamed_ignored, received: text from the script}
 
 - reason: it accepts `output_config.format` on Messages, and ignores it
   releases: ['9222']
   failures:
-  - {code: json_schema.messages.unary_ignored, received: '*'}
-  - {code: json_schema.messages.streamed_ignored, received: '*'}
+  - {code: json_schema.messages.unary_ignored, received: text from the script}
+  - {code: json_schema.messages.streamed_ignored, received: text from the script}
 
 - reason: with tools, it drops the end of an answer that only begins like a call's marker
   releases: ['9222']
   failures:
-  - {code: text_beside_calls.chat.glm.false_start_last.streamed.text_end_lost, received: '*'}
-  - {code: text_beside_calls.chat.glm.false_start_last.unary.text_end_lost, received: '*'}
-  - {code: text_beside_calls.chat.hermes.false_start_last.streamed.text_end_lost, received: '*'}
-  - {code: text_beside_calls.chat.hermes.false_start_last.unary.text_end_lost, received: '*'}
-  - {code: text_beside_calls.chat.qwen_xml.false_start_last.streamed.text_end_lost, received: '*'}
-  - {code: text_beside_calls.chat.qwen_xml.false_start_last.unary.text_end_lost, received: '*'}
+  - {code: text_beside_calls.chat.glm.false_start_last.streamed.text_end_lost, received: text that ends early}
+  - {code: text_beside_calls.chat.glm.false_start_last.unary.text_end_lost, received: text that ends early}
+  - {code: text_beside_calls.chat.hermes.false_start_last.streamed.text_end_lost, received: text that ends early}
+  - {code: text_beside_calls.chat.hermes.false_start_last.unary.text_end_lost, received: text that ends early}
+  - {code: text_beside_calls.chat.qwen_xml.false_start_last.streamed.text_end_lost, received: text that ends early}
+  - {code: text_beside_calls.chat.qwen_xml.false_start_last.unary.text_end_lost, received: text that ends early}
 
 - reason: Responses says `completed` of a call that the budget has cut
   releases: ['9222']
   failures:
-  - {code: cut_calls.responses.glm.in_value.streamed.passed_off, received: '*'}
-  - {code: cut_calls.responses.glm.in_value.unary.passed_off, received: '*'}
-  - {code: cut_calls.responses.hermes.in_value.streamed.passed_off, received: '*'}
-  - {code: cut_calls.responses.hermes.in_value.unary.passed_off, received: '*'}
-  - {code: cut_calls.responses.qwen_xml.in_value.streamed.passed_off, received: '*'}
-  - {code: cut_calls.responses.qwen_xml.in_value.unary.passed_off, received: '*'}
+  - {code: cut_calls.responses.glm.in_value.streamed.passed_off, received: a call from the script}
+  - {code: cut_calls.responses.glm.in_value.unary.passed_off, received: a call from the script}
+  - {code: cut_calls.responses.hermes.in_value.streamed.passed_off, received: a call from the script}
+  - {code: cut_calls.responses.hermes.in_value.unary.passed_off, received: a call from the script}
+  - {code: cut_calls.responses.qwen_xml.in_value.streamed.passed_off, received: a call from the script}
+  - {code: cut_calls.responses.qwen_xml.in_value.unary.passed_off, received: a call from the script}
 
 - reason: it trims white space from string arguments that stand between tags
   releases: ['9222']
   failures:
-  - {code: call_parsing.chat.glm.spaced.streamed.arguments, received: '*'}
-  - {code: call_parsing.chat.glm.spaced.unary.arguments, received: '*'}
-  - {code: call_parsing.chat.qwen_xml.spaced.streamed.arguments, received: '*'}
-  - {code: call_parsing.chat.qwen_xml.spaced.unary.arguments, received: '*'}
+  - {code: call_parsing.chat.glm.spaced.streamed.arguments, received: a call from the script}
+  - {code: call_parsing.chat.glm.spaced.unary.arguments, received: a call from the script}
+  - {code: call_parsing.chat.qwen_xml.spaced.streamed.arguments, received: a call from the script}
+  - {code: call_parsing.chat.qwen_xml.spaced.unary.arguments, received: a call from the script}
 
 - reason: Messages ignores the tool choice `none`
   releases: ['9222']
   failures:
-  - {code: tool_choice.messages.none.streamed.called, received: '*'}
-  - {code: tool_choice.messages.none.unary.called, received: '*'}
+  - {code: tool_choice.messages.none.streamed.called, received: a call from the script}
+  - {code: tool_choice.messages.none.unary.called, received: a call from the script}
 
 - reason: Messages takes a named tool choice for `any`
   releases: ['9222']
   failures:
-  - {code: tool_choice.messages.named.streamed.other_tool, received: '*'}
-  - {code: tool_choice.messages.named.unary.other_tool, received: '*'}
+  - {code: tool_choice.messages.named.streamed.other_tool, received: a call from the script}
+  - {code: tool_choice.messages.named.unary.other_tool, received: a call from the script}
 
 - reason: it ignores a named tool choice
   releases: ['9222']
   failures:
-  - {code: tool_choice.chat.named.streamed.no_call, received: '*'}
-  - {code: tool_choice.chat.named.streamed.other_tool, received: '*'}
-  - {code: tool_choice.chat.named.unary.no_call, received: '*'}
-  - {code: tool_choice.chat.named.unary.other_tool, received: '*'}
-  - {code: tool_choice.responses.named.streamed.other_tool, received: '*'}
-  - {code: tool_choice.responses.named.unary.other_tool, received: '*'}
+  - {code: tool_choice.chat.named.streamed.no_call, received: text from the script}
+  - {code: tool_choice.chat.named.streamed.other_tool, received: a call from the script}
+  - {code: tool_choice.chat.named.unary.no_call, received: text from the script}
+  - {code: tool_choice.chat.named.unary.other_tool, received: a call from the script}
+  - {code: tool_choice.responses.named.streamed.other_tool, received: a call from the script}
+  - {code: tool_choice.responses.named.unary.other_tool, received: a call from the script}
 
 - reason: it forces no call where the chat template has no format for calls
   releases: ['9222']
   parrot: false
   failures:
-  - {code: tool_choice.chat.required.streamed.no_call, received: '*'}
-  - {code: tool_choice.chat.required.unary.no_call, received: '*'}
-  - {code: tool_choice.messages.named.streamed.no_call, received: '*'}
-  - {code: tool_choice.messages.named.unary.no_call, received: '*'}
-  - {code: tool_choice.messages.required.streamed.no_call, received: '*'}
-  - {code: tool_choice.messages.required.unary.no_call, received: '*'}
-  - {code: tool_choice.responses.named.streamed.no_call, received: '*'}
-  - {code: tool_choice.responses.named.unary.no_call, received: '*'}
-  - {code: tool_choice.responses.required.streamed.no_call, received: '*'}
-  - {code: tool_choice.responses.required.unary.no_call, received: '*'}
+  - {code: tool_choice.chat.required.streamed.no_call, received: text}
+  - {code: tool_choice.chat.required.unary.no_call, received: text}
+  - {code: tool_choice.messages.named.streamed.no_call, received: text}
+  - {code: tool_choice.messages.named.unary.no_call, received: text}
+  - {code: tool_choice.messages.required.streamed.no_call, received: text}
+  - {code: tool_choice.messages.required.unary.no_call, received: text}
+  - {code: tool_choice.responses.named.streamed.no_call, received: text}
+  - {code: tool_choice.responses.named.unary.no_call, received: text}
+  - {code: tool_choice.responses.required.streamed.no_call, received: text}
+  - {code: tool_choice.responses.required.unary.no_call, received: text}
 
 - reason: it does not hold string arguments between tags to their schema
   releases: ['9222']
   failures:
-  - {code: tool_choice.chat.glm.required_misfit.streamed.schema, received: '*'}
-  - {code: tool_choice.chat.glm.required_misfit.unary.schema, received: '*'}
-  - {code: tool_choice.chat.qwen_xml.required_misfit.streamed.schema, received: '*'}
-  - {code: tool_choice.chat.qwen_xml.required_misfit.unary.schema, received: '*'}
-  - {code: tool_choice.chat.qwen_xml.streamed.padded, received: '*'}
-  - {code: tool_choice.chat.qwen_xml.unary.padded, received: '*'}
-  - {code: tool_choice.messages.qwen_xml.streamed.padded, received: '*'}
-  - {code: tool_choice.messages.qwen_xml.unary.padded, received: '*'}
-  - {code: tool_choice.responses.qwen_xml.streamed.padded, received: '*'}
-  - {code: tool_choice.responses.qwen_xml.unary.padded, received: '*'}
+  - {code: tool_choice.chat.glm.required_misfit.streamed.schema, received: a call from the script}
+  - {code: tool_choice.chat.glm.required_misfit.unary.schema, received: a call from the script}
+  - {code: tool_choice.chat.qwen_xml.required_misfit.streamed.schema, received: a call from the script}
+  - {code: tool_choice.chat.qwen_xml.required_misfit.unary.schema, received: a call from the script}
+  - {code: tool_choice.chat.qwen_xml.streamed.padded, received: a call from the script}
+  - {code: tool_choice.chat.qwen_xml.unary.padded, received: a call from the script}
+  - {code: tool_choice.messages.qwen_xml.streamed.padded, received: a call from the script}
+  - {code: tool_choice.messages.qwen_xml.unary.padded, received: a call from the script}
+  - {code: tool_choice.responses.qwen_xml.streamed.padded, received: a call from the script}
+  - {code: tool_choice.responses.qwen_xml.unary.padded, received: a call from the script}
 
 - reason: it allows several Hermes calls though `parallel_tool_calls` is false
   releases: ['9222']
   failures:
-  - {code: tool_choice.chat.hermes.single.streamed.several_calls, received: '*'}
-  - {code: tool_choice.chat.hermes.single.unary.several_calls, received: '*'}
+  - {code: tool_choice.chat.hermes.single.streamed.several_calls, received: a call from the script}
+  - {code: tool_choice.chat.hermes.single.unary.several_calls, received: a call from the script}

@@ -1,79 +1,81 @@
+# The known defects of sglang, written by `servegate accept --defects`.
+
 - reason: Responses takes 2 tokens off `max_output_tokens`, and refuses a budget of 1
   releases: [0.5.23]
   failures:
-  - {code: budgets.responses.streamed.cut.short, received: '*'}
-  - {code: budgets.responses.streamed.one_token.error, received: '*'}
-  - {code: budgets.responses.unary.cut.short, received: '*'}
-  - {code: every_cut.responses.streamed.end_token.text, received: '*'}
-  - {code: every_cut.responses.streamed.first_character.error, received: '*'}
-  - {code: every_cut.responses.streamed.later.count, received: '*'}
-  - {code: every_cut.responses.streamed.later.text, received: '*'}
-  - {code: every_cut.responses.unary.end_token.text, received: '*'}
-  - {code: every_cut.responses.unary.later.count, received: '*'}
-  - {code: every_cut.responses.unary.later.text, received: '*'}
-  - {code: mistakes.responses.http_400, received: '*'}
+  - {code: budgets.responses.streamed.cut.short, received: too few}
+  - {code: budgets.responses.streamed.one_token.error, received: 'error: max_new_tokens must be at least *, got *.'}
+  - {code: budgets.responses.unary.cut.short, received: too few}
+  - {code: every_cut.responses.streamed.end_token.text, received: text that ends early}
+  - {code: every_cut.responses.streamed.first_character.error, received: 'error: max_new_tokens must be at least *, got *.'}
+  - {code: every_cut.responses.streamed.later.count, received: too few}
+  - {code: every_cut.responses.streamed.later.text, received: text that ends early}
+  - {code: every_cut.responses.unary.end_token.text, received: text that ends early}
+  - {code: every_cut.responses.unary.later.count, received: too few}
+  - {code: every_cut.responses.unary.later.text, received: text that ends early}
+  - {code: mistakes.responses.http_400, received: 'error: max_new_tokens must be at least *, got *.'}
 
 - reason: a message that a stop sequence ended says `end_turn`
   releases: [0.5.23]
   failures:
-  - {code: stop_strings.messages.streamed.stopped.says_end_turn, received: '*'}
-  - {code: stop_strings.messages.unary.stopped.says_end_turn, received: '*'}
+  - {code: stop_strings.messages.streamed.stopped.says_end_turn, received: end_turn}
+  - {code: stop_strings.messages.unary.stopped.says_end_turn, received: end_turn}
 
 - reason: with `n`, the chunks of one stream have several ids
   releases: [0.5.23]
   failures:
-  - {code: stream_form.chat.several_ids, received: '*'}
-  - {code: stream_form.completion.several_ids, received: '*'}
+  - {code: stream_form.chat.several_ids, received: its chunks have several ids}
+  - {code: stream_form.completion.several_ids, received: its chunks have several ids}
 
 - reason: a streamed prompt beyond the context gets 200 and then an error, on Responses and Messages
   releases: [0.5.23]
   failures:
-  - {code: too_long.messages.streamed.server, received: '*'}
-  - {code: too_long.responses.streamed.server, received: '*'}
+  - {code: too_long.messages.streamed.server, received: 'error: The input (* tokens) is longer than the model''s context length (* tokens).'}
+  - {code: too_long.responses.streamed.server, received: 'error: The input (* tokens) is longer than the model''s context length (* tokens).'}
 
 - reason: Responses takes 2 tokens off `max_output_tokens`, and refuses a budget of 1
   releases: [0.5.23]
   failures:
-  - {code: dice.responses.cold_count, received: '*'}
-  - {code: dice.responses.top_p_count, received: '*'}
+  - {code: dice.responses.cold_count, received: text from the script}
+  - {code: dice.responses.top_p_count, received: text from the script}
 
 - reason: it accepts `seed`, and ignores it unless it runs with `--enable-deterministic-inference`
   releases: [0.5.23]
   failures:
-  - {code: seeds.chat.not_repeated, received: '*'}
-  - {code: seeds.completion.not_repeated, received: '*'}
+  - {code: seeds.chat.not_repeated, received: text from the script}
+  - {code: seeds.completion.not_repeated, received: text from the script}
 
 - reason: its grammar lets a raw control character into a string of bounded length
   thread: https://github.com/mlc-ai/xgrammar/issues/800
   releases: [0.5.23]
   failures:
-  - {code: json_schema.chat.streamed_control_character, received: '*'}
-  - {code: json_schema.chat.unary_control_character, received: '*'}
+  - {code: json_schema.chat.streamed_control_character, received: JSON with that fault}
+  - {code: json_schema.chat.unary_control_character, received: JSON with that fault}
 
 - reason: a stream ends an unfinished call with the finish reason `tool_calls`
   releases: [0.5.23]
   failures:
-  - {code: malformed_calls.chat.hermes.unfinished.streamed.passed_off, received: '*'}
-  - {code: malformed_calls.messages.hermes.unfinished.streamed.passed_off, received: '*'}
-  - {code: malformed_calls.responses.hermes.unfinished.streamed.not_json, received: '*'}
+  - {code: malformed_calls.chat.hermes.unfinished.streamed.passed_off, received: a call from the script}
+  - {code: malformed_calls.messages.hermes.unfinished.streamed.passed_off, received: a call from the script}
+  - {code: malformed_calls.responses.hermes.unfinished.streamed.not_json, received: a call from the script}
 
 - reason: with tools, a stream loses the end of an answer that only begins like a call's marker
   releases: [0.5.23]
   failures:
-  - {code: text_beside_calls.chat.hermes.false_start_last.streamed.text_end_lost, received: '*'}
+  - {code: text_beside_calls.chat.hermes.false_start_last.streamed.text_end_lost, received: text that ends early}
 
 - reason: a named tool choice lets the model call any tool
   releases: [0.5.23]
   failures:
-  - {code: tool_choice.chat.named.streamed.other_tool, received: '*'}
-  - {code: tool_choice.chat.named.unary.other_tool, received: '*'}
-  - {code: tool_choice.messages.named.streamed.other_tool, received: '*'}
-  - {code: tool_choice.messages.named.unary.other_tool, received: '*'}
-  - {code: tool_choice.responses.named.streamed.other_tool, received: '*'}
-  - {code: tool_choice.responses.named.unary.other_tool, received: '*'}
+  - {code: tool_choice.chat.named.streamed.other_tool, received: a call from the script}
+  - {code: tool_choice.chat.named.unary.other_tool, received: a call from the script}
+  - {code: tool_choice.messages.named.streamed.other_tool, received: a call from the script}
+  - {code: tool_choice.messages.named.unary.other_tool, received: a call from the script}
+  - {code: tool_choice.responses.named.streamed.other_tool, received: a call from the script}
+  - {code: tool_choice.responses.named.unary.other_tool, received: a call from the script}
 
 - reason: it allows several Hermes calls though `parallel_tool_calls` is false
   releases: [0.5.23]
   failures:
-  - {code: tool_choice.chat.hermes.single.streamed.several_calls, received: '*'}
-  - {code: tool_choice.chat.hermes.single.unary.several_calls, received: '*'}
+  - {code: tool_choice.chat.hermes.single.streamed.several_calls, received: a call from the script}
+  - {code: tool_choice.chat.hermes.single.unary.several_calls, received: a call from the script}

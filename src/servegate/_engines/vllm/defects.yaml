@@ -1,21 +1,23 @@
+# The known defects of vllm, written by `servegate accept --defects`.
+
 - reason: a streamed response that its budget cut ends with the event `response.completed`
-  releases: ['0.31']
+  releases: [0.31.0, 0.32.0]
   failures:
-  - {code: budgets.responses.streamed.cut.says_incomplete_in_completed, received: '*'}
+  - {code: budgets.responses.streamed.cut.says_incomplete_in_completed, received: incomplete/response.completed}
 
 - reason: after rejecting a request, it fails that image once to mend its media cache
-  releases: ['0.27']
+  releases: ['0.27', 0.32.0]
   parrot: false
   failures:
-  - {code: recovery.failed_once, received: '*'}
+  - {code: recovery.failed_once, received: 'error: Internal Server Error'}
 
 - reason: on a CPU, the engine dies when it prefills a sampled request with a seed in several steps
-  releases: ['0.32']
+  releases: [0.32.0]
   failures:
-  - {code: explore.died.seed, received: '*'}
+  - {code: explore.died.seed, received: 'error: CPU Generator does not use offset'}
 
 - reason: with speculation on a CPU, a sampled request spoils its batch or kills the engine
-  releases: ['0.31']
+  releases: [0.31.0, 0.32.0]
   until: '0.33'
   failures:
   - {code: explore.spoils_on_cpu.temperature.speculation, received: '*'}
@@ -25,88 +27,88 @@
   - {code: explore.spoils_on_cpu.n.speculation, received: '*'}
 
 - reason: with speculation, a stream with `logit_bias` is refused only after HTTP 200
-  releases: ['0.32']
+  releases: [0.32.0]
   failures:
-  - {code: explore.server.logit_bias.stream.speculation, received: '*'}
+  - {code: explore.server.logit_bias.stream.speculation, received: 'error: not yet supported with speculative decoding'}
 
 - reason: its grammar lets a raw control character into a string of bounded length
   thread: https://github.com/mlc-ai/xgrammar/issues/800
-  releases: ['0.32']
+  releases: [0.32.0]
   failures:
-  - {code: json_schema.chat.streamed_control_character, received: '*'}
-  - {code: json_schema.chat.unary_control_character, received: '*'}
+  - {code: json_schema.chat.streamed_control_character, received: JSON with that fault}
+  - {code: json_schema.chat.unary_control_character, received: JSON with that fault}
 
 - reason: the Hermes parser ends a call at a closing marker inside a string
-  releases: ['0.32']
+  releases: [0.32.0]
   failures:
-  - {code: call_parsing.chat.hermes.closing_inside.streamed.not_json, received: '*'}
-  - {code: call_parsing.chat.hermes.closing_inside.unary.no_call, received: '*'}
+  - {code: call_parsing.chat.hermes.closing_inside.streamed.not_json, received: a call with a part missing}
+  - {code: call_parsing.chat.hermes.closing_inside.unary.no_call, received: text from the script}
 
 - reason: with tools, a stream loses the end of an answer that only begins like a call's marker
-  releases: ['0.32']
+  releases: [0.32.0]
   failures:
-  - {code: text_beside_calls.chat.hermes.false_start_last.streamed.text_end_lost, received: '*'}
+  - {code: text_beside_calls.chat.hermes.false_start_last.streamed.text_end_lost, received: text that ends early}
 
 - reason: the reasoning parser removes `</think>` from a call's arguments
-  releases: ['0.32']
+  releases: [0.32.0]
   failures:
-  - {code: reasoning_split.chat.hermes.end_inside_call.unary.arguments, received: '*'}
-  - {code: reasoning_split.chat.qwen_xml.end_inside_call.unary.arguments, received: '*'}
+  - {code: reasoning_split.chat.hermes.end_inside_call.unary.arguments, received: a call with a part missing}
+  - {code: reasoning_split.chat.qwen_xml.end_inside_call.unary.arguments, received: a call with a part missing}
 
 - reason: a stream ends a malformed call with the finish reason `tool_calls`
-  releases: ['0.32']
+  releases: [0.32.0]
   failures:
-  - {code: malformed_calls.chat.hermes.bad_json.streamed.not_json, received: '*'}
-  - {code: malformed_calls.chat.hermes.unfinished.streamed.not_json, received: '*'}
-  - {code: malformed_calls.chat.qwen_xml.unfinished.streamed.not_json, received: '*'}
-  - {code: malformed_calls.messages.hermes.unfinished.streamed.not_json, received: '*'}
-  - {code: malformed_calls.messages.qwen_xml.unfinished.streamed.not_json, received: '*'}
-  - {code: malformed_calls.responses.hermes.unfinished.streamed.not_json, received: '*'}
-  - {code: malformed_calls.responses.qwen_xml.unfinished.streamed.not_json, received: '*'}
+  - {code: malformed_calls.chat.hermes.bad_json.streamed.not_json, received: a call from the script}
+  - {code: malformed_calls.chat.hermes.unfinished.streamed.not_json, received: a call from the script}
+  - {code: malformed_calls.chat.qwen_xml.unfinished.streamed.not_json, received: a call from the script}
+  - {code: malformed_calls.messages.hermes.unfinished.streamed.not_json, received: a call from the script}
+  - {code: malformed_calls.messages.qwen_xml.unfinished.streamed.not_json, received: a call from the script}
+  - {code: malformed_calls.responses.hermes.unfinished.streamed.not_json, received: a call from the script}
+  - {code: malformed_calls.responses.qwen_xml.unfinished.streamed.not_json, received: a call from the script}
 
 - reason: it passes off a call that the model left unfinished as complete
-  releases: ['0.32']
+  releases: [0.32.0]
   failures:
-  - {code: malformed_calls.chat.qwen_xml.unfinished.unary.passed_off, received: '*'}
-  - {code: malformed_calls.messages.qwen_xml.unfinished.unary.passed_off, received: '*'}
-  - {code: malformed_calls.responses.qwen_xml.unfinished.unary.passed_off, received: '*'}
+  - {code: malformed_calls.chat.qwen_xml.unfinished.unary.passed_off, received: a call from the script}
+  - {code: malformed_calls.messages.qwen_xml.unfinished.unary.passed_off, received: a call from the script}
+  - {code: malformed_calls.responses.qwen_xml.unfinished.unary.passed_off, received: a call from the script}
 
 - reason: it passes off a call that the budget has cut as complete
-  releases: ['0.32']
+  releases: [0.32.0]
   failures:
-  - {code: cut_calls.chat.glm.before_value.unary.passed_off, received: '*'}
-  - {code: cut_calls.chat.glm.in_name.unary.passed_off, received: '*'}
-  - {code: cut_calls.chat.glm.in_second_call.unary.passed_off, received: '*'}
-  - {code: cut_calls.chat.glm.in_value.unary.passed_off, received: '*'}
-  - {code: cut_calls.chat.qwen_xml.before_value.unary.passed_off, received: '*'}
-  - {code: cut_calls.chat.qwen_xml.in_closing.unary.passed_off, received: '*'}
-  - {code: cut_calls.chat.qwen_xml.in_name.unary.passed_off, received: '*'}
-  - {code: cut_calls.chat.qwen_xml.in_second_call.unary.passed_off, received: '*'}
-  - {code: cut_calls.chat.qwen_xml.in_value.unary.passed_off, received: '*'}
-  - {code: cut_calls.messages.glm.in_value.unary.passed_off, received: '*'}
-  - {code: cut_calls.messages.qwen_xml.in_value.unary.passed_off, received: '*'}
+  - {code: cut_calls.chat.glm.before_value.unary.passed_off, received: a call from the script}
+  - {code: cut_calls.chat.glm.in_name.unary.passed_off, received: a call from the script}
+  - {code: cut_calls.chat.glm.in_second_call.unary.passed_off, received: a call from the script}
+  - {code: cut_calls.chat.glm.in_value.unary.passed_off, received: a call from the script}
+  - {code: cut_calls.chat.qwen_xml.before_value.unary.passed_off, received: a call from the script}
+  - {code: cut_calls.chat.qwen_xml.in_closing.unary.passed_off, received: a call from the script}
+  - {code: cut_calls.chat.qwen_xml.in_name.unary.passed_off, received: a call from the script}
+  - {code: cut_calls.chat.qwen_xml.in_second_call.unary.passed_off, received: a call from the script}
+  - {code: cut_calls.chat.qwen_xml.in_value.unary.passed_off, received: a call from the script}
+  - {code: cut_calls.messages.glm.in_value.unary.passed_off, received: a call from the script}
+  - {code: cut_calls.messages.qwen_xml.in_value.unary.passed_off, received: a call from the script}
 
 - reason: its grammar allows white space around a value between tags, and its parser keeps that
-  releases: ['0.32']
+  releases: [0.32.0]
   failures:
-  - {code: tool_choice.chat.glm.streamed.padded, received: '*'}
-  - {code: tool_choice.chat.glm.unary.padded, received: '*'}
-  - {code: tool_choice.chat.qwen_xml.streamed.padded, received: '*'}
-  - {code: tool_choice.chat.qwen_xml.unary.padded, received: '*'}
-  - {code: tool_choice.messages.glm.streamed.padded, received: '*'}
-  - {code: tool_choice.messages.glm.unary.padded, received: '*'}
-  - {code: tool_choice.messages.qwen_xml.streamed.padded, received: '*'}
-  - {code: tool_choice.messages.qwen_xml.unary.padded, received: '*'}
-  - {code: tool_choice.responses.glm.streamed.padded, received: '*'}
-  - {code: tool_choice.responses.glm.unary.padded, received: '*'}
-  - {code: tool_choice.responses.qwen_xml.streamed.padded, received: '*'}
-  - {code: tool_choice.responses.qwen_xml.unary.padded, received: '*'}
+  - {code: tool_choice.chat.glm.streamed.padded, received: a call from the script}
+  - {code: tool_choice.chat.glm.unary.padded, received: a call from the script}
+  - {code: tool_choice.chat.qwen_xml.streamed.padded, received: a call from the script}
+  - {code: tool_choice.chat.qwen_xml.unary.padded, received: a call from the script}
+  - {code: tool_choice.messages.glm.streamed.padded, received: a call from the script}
+  - {code: tool_choice.messages.glm.unary.padded, received: a call from the script}
+  - {code: tool_choice.messages.qwen_xml.streamed.padded, received: a call from the script}
+  - {code: tool_choice.messages.qwen_xml.unary.padded, received: a call from the script}
+  - {code: tool_choice.responses.glm.streamed.padded, received: a call from the script}
+  - {code: tool_choice.responses.glm.unary.padded, received: a call from the script}
+  - {code: tool_choice.responses.qwen_xml.streamed.padded, received: a call from the script}
+  - {code: tool_choice.responses.qwen_xml.unary.padded, received: a call from the script}
 
 - reason: with no tool parser, Responses accepts a tool choice and ignores it
-  releases: ['0.32']
+  releases: [0.32.0]
   parrot: false
   failures:
-  - {code: tool_choice.responses.named.unary.no_call, received: '*'}
-  - {code: tool_choice.responses.named.streamed.no_call, received: '*'}
-  - {code: tool_choice.responses.required.unary.no_call, received: '*'}
-  - {code: tool_choice.responses.required.streamed.no_call, received: '*'}
+  - {code: tool_choice.responses.named.unary.no_call, received: text}
+  - {code: tool_choice.responses.named.streamed.no_call, received: text}
+  - {code: tool_choice.responses.required.unary.no_call, received: text}
+  - {code: tool_choice.responses.required.streamed.no_call, received: text}

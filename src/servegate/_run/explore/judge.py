@@ -37,19 +37,7 @@ class Fault:
 
 
 def finding_of(scope: Scope, outcome: Outcome, part: str | None = None) -> Finding:
-    found = scope.finding(
-        CHECK,
-        outcome.verdict,
-        outcome.message,
-        expected=outcome.expected,
-        received=outcome.received,
-        request_id=outcome.reply.id if outcome.reply else None,
-        log=outcome.log,
-        code=outcome.code,
-        part=part,
-        cause=outcome.cause,
-    )
-    return replace(found, area=AREA, faulty=outcome.faulty)
+    return replace(outcome.finding(scope, CHECK, part), area=AREA)
 
 
 def faults_in(
@@ -117,7 +105,9 @@ def _odd_logprobs(line: Line, right: Expected, reply: Exchange, choice: Choice) 
     for one in choice.logprobs:
         if one.logprob < _SURE and one.token not in DICE and one.token in said:
             message = f"the token {one.token!r} was certain, and its logprob says otherwise"
-            yield Wrong("logprob", message, reply, expected="0", received=f"{one.logprob:.4g}")
+            wrong = Wrong("logprob", message, reply, expected="0", received=f"{one.logprob:.4g}")
+            wrong.symptom = "too low"
+            yield wrong
 
 
 def _around_difference(said: str | None, got: str | None) -> tuple[str, str]:

@@ -23,6 +23,7 @@ from servegate._records.errors import RunnerError, ServerError
 from servegate._records.exchange import Exchange, Record
 from servegate._records.finding import Finding, Scope
 from servegate._records.request import RawRequest, Request
+from servegate._records.symptoms import of_error
 from servegate._run.explore.features import Ask
 from servegate._run.explore.judge import Fault, faults_in, finding_of
 from servegate._run.explore.writer import Line, Writer
@@ -173,6 +174,7 @@ class Session:
             raise end
         if end:
             wrong = Wrong("died", str(end), culprit, log=end.log)
+            wrong.symptom = of_error(live.root_error() or "it ended")
         elif reply and reply.error_kind == "busy":
             wrong = unanswered("a plain request", reply)
         else:
