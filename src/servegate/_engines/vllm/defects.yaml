@@ -9,7 +9,7 @@
   releases: ['0.27', 0.32.0]
   parrot: false
   failures:
-  - {code: recovery.failed_once, received: 'error: Internal Server Error'}
+  - {code: recovery.failed_once, received: 'error: Internal server error'}
 
 - reason: on a CPU, the engine dies when it prefills a sampled request with a seed in several steps
   releases: [0.32.0]
