@@ -18,7 +18,7 @@ from servegate._checks.parrot_driver import ParrotDriver
 from servegate._checks.probe import Probe
 from servegate._checks.scrape import scrape
 from servegate._checks.state import ServerState
-from servegate._checks.table import select
+from servegate._checks.table import named
 from servegate._records.errors import RunnerError, ServerError
 from servegate._records.exchange import Exchange, Record
 from servegate._records.finding import Finding, Scope
@@ -98,7 +98,7 @@ class Session:
         )
         self._server = _InTurn(self._state, "explore")
         self.writer = Writer(self._server, self._parrot() if self._server.model.is_exact else None)
-        self._checks = [c for c in select(["all"]) if c.every_reply and c.name not in spec.waive]
+        self._checks = [c for c in named(["all"]) if c.every_reply and c.name not in spec.waive]
         self._at_rest = scrape(client)
 
     def play(self, asks: Sequence[Ask], salt: str, timeout: float | None = None) -> Burst:
