@@ -1,11 +1,14 @@
 """The group `tools`, against a stand-in whose parsers are bent in one way at a time."""
 
 import json
+from contextlib import contextmanager
 
 import jsonschema
 import pytest
 
 from servegate._plan.servers import Parrot
+from servegate._servers.launch.parrot import parrot_config
+from servegate._servers.serve import serve
 from support.calling_server import CallingServer
 from support.inspecting import inspect
 
@@ -211,7 +214,14 @@ def test_a_server_with_no_parsers_is_told_which_flags_to_set():
 
 
 @pytest.mark.parametrize("engine", ["vllm", "llama.cpp", "transformers"])
-def test_a_parser_that_we_switched_on_must_work(engine):
+def test_a_parser_that_we_switched_on_must_work(engine, monkeypatch):
+    @contextmanager
+    def with_the_parrots_flags(scope, spec, **settings):
+        with serve(scope, spec, **settings) as live:
+            live.config = parrot_config(spec)
+            yield live
+
+    monkeypatch.setattr("support.inspecting.serve", with_the_parrots_flags)
     with CallingServer(unparsed) as server:
         checks = ["call_parsing", "reasoning_split"]
         # With this flag, the stand-in is not held to the exact prompt of our template.
