@@ -13,7 +13,7 @@ from servegate._traffic.load.send import run_load
 
 
 def target(url, **fields):
-    defaults = {"model": "mock", "engine": Engine(name="openai"), "timeout": 30}
+    defaults = {"model": "mock", "engine": Engine(name="openai", generic=True), "timeout": 30}
     return Target(url=url, **defaults | fields)
 
 

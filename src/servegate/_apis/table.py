@@ -51,6 +51,7 @@ def case_apis() -> list[str]:
 
 
 def endpoint_named(name: str) -> Endpoint:
+    """The endpoint of a request's or a reply's `api`. An unknown name raises UsageError."""
     if found := _WITH_RAW.get(name) or endpoints().get(name):
         return found
     raise UsageError(f"unknown api '{name}'; {suggest(name, endpoints())}")

@@ -48,10 +48,12 @@ def read_number(value: Any) -> float | None:
 
 
 def read_list(value: Any) -> list[Any]:
+    """A JSON array, or an empty one for any other value."""
     return list(value) if isinstance(value, list | tuple) else []
 
 
 def read_object(value: Any) -> dict[str, Any]:
+    """A JSON object, or an empty one for any other value."""
     return value if isinstance(value, dict) else {}
 
 

@@ -6,7 +6,6 @@ from msgspec import Struct
 
 from servegate._records.exchange import Exchange, ToolCall
 
-Api = Any
 Modality = Literal["text", "image", "video", "audio", "transcription", "embedding"]
 
 

@@ -1,1 +1,0 @@
-from servegate._checks.rules.log import log as log
