@@ -4,7 +4,7 @@ import secrets
 
 import pytest
 
-from servegate._checks.table import select
+from servegate._checks.table import named
 from support.cli import findings, servegate
 from support.fault_proxy import FaultProxy
 from support.inspecting import CASES, inspect
@@ -19,7 +19,7 @@ def behind(server, fault, *kinds, **settings):
 
 def test_the_proxy_alone_fails_nothing(smolvlm):
     # `recovery` needs the server's log, and would hurt a server that other tests share.
-    checks = {check.name for check in select(["basic"])} - {"recovery", "parity"}
+    checks = {check.name for check in named(["basic"])} - {"recovery", "parity"}
     found = behind(smolvlm, None, "image", send=[CASES["text"]], only=checks, ours=True)
     assert not found.failed
     assert {finding.verdict for finding in found.findings if finding.check in checks} == {"pass"}

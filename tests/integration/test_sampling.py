@@ -20,7 +20,7 @@ def test_a_healthy_engine_passes_but_for_its_known_defects(llama_parrot):
         f.check for f in found.findings if f.verdict == "pass"
     }
     assert unproved == {"choices", "min_tokens", "json_mode"}
-    assert found.driver.site.behaviours["the order of top_k and top_p"] == "top_k, top_p"
+    assert found.driver.state.behaviours["the order of top_k and top_p"] == "top_k, top_p"
 
 
 def changed(**changes):

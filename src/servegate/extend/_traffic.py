@@ -22,10 +22,7 @@ from servegate._checks.probe import PADDING
 from servegate._checks.scrape import counter_names
 from servegate._compare.gaps import MEDIA_TOLERANCE, coarsest, sensitivity, tolerance_of
 from servegate._compare.greedy import (
-    GreedyAnswer,
-    GreedyPair,
     aligned,
-    find_mismatch,
     gap_between,
     nearly_chose,
     said,
@@ -52,8 +49,6 @@ __all__ = [
     "Endings",
     "Endpoint",
     "FieldNames",
-    "GreedyAnswer",
-    "GreedyPair",
     "Images",
     "Media",
     "Message",
@@ -73,7 +68,6 @@ __all__ = [
     "counter_names",
     "counts_fit",
     "endpoint_named",
-    "find_mismatch",
     "gap_between",
     "json_reader",
     "load_leniently",

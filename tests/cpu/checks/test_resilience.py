@@ -87,7 +87,7 @@ def test_odd_media_may_be_refused_but_must_not_break_the_server(mock):
     mock.answer, mock.script = "3058", refuse_png
     found = inspect(mock.url, "image", only=["odd_media"])
     assert found.verdict("odd_media") == "pass"
-    assert list(found.driver.site.twins.values()) == [True, True, False]
+    assert list(found.driver.state.twins.values()) == [True, True, False]
     with FaultProxy(mock.url, "exif_500") as proxy:
         assert "EXIF" in inspect(proxy.url, "image", only=["odd_media"]).failed["odd_media"].message
 

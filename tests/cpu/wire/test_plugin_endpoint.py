@@ -26,7 +26,8 @@ ENDPOINT = {}
 PLAN = """
 servers: {{mine: {{url: "{url}"}}}}
 cases:
-  - {{name: story, api: generate, requests: 3, output_tokens: 5, expect: {{text: France}}}}
+  - {{name: a, api: generate, prompts: [Hi], requests: 3,
+     output_tokens: 5, expect: {{text: France}}}}
 checks: [budgets]
 """
 

@@ -12,7 +12,6 @@ from servegate._checks.api.samples import (
     TEXT_APIS,
     Samples,
     samples_of,
-    unless_exact,
 )
 from servegate.extend import (
     Answer,
@@ -29,6 +28,7 @@ from servegate.extend import (
     judge_scenarios,
     on_each_api,
     parrot_of,
+    unless_exact,
 )
 
 # With no budget, these keep a model that would ramble to a few tokens.

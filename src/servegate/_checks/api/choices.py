@@ -6,7 +6,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from servegate._checks.api.judges import insist
-from servegate._checks.api.samples import CHOICE_APIS, CUT, samples_of, unless_exact
+from servegate._checks.api.samples import CHOICE_APIS, CUT, samples_of
 from servegate.extend import (
     DIE,
     Answer,
@@ -25,6 +25,7 @@ from servegate.extend import (
     on_each_api,
     parrot_of,
     send_scenarios,
+    unless_exact,
 )
 
 

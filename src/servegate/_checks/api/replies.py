@@ -7,7 +7,7 @@ import msgspec
 from msgspec.structs import replace
 
 from servegate._checks.api.judges import insist
-from servegate._checks.api.samples import TEXT_APIS, samples_of, unless_exact
+from servegate._checks.api.samples import TEXT_APIS, samples_of
 from servegate.extend import (
     Answer,
     Asked,
@@ -27,6 +27,7 @@ from servegate.extend import (
     read_events,
     scripted,
     unanswered,
+    unless_exact,
     unsupported,
     violations,
 )

@@ -73,11 +73,6 @@ def all_apis(subject: Subject) -> list[str]:
     return [*TEXT_APIS(subject), *["embedding"] * ("embedding" in subject.model.modalities)]
 
 
-def unless_exact(subject: Subject) -> bool:
-    """`alone`, for a check that compares texts: others' requests could tip a close choice."""
-    return not subject.model.is_exact
-
-
 def nouns(count: int) -> str:
     return "".join(islice(cycle(_NOUNS), count))
 

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from servegate._checks.api.judges import ended, insist
-from servegate._checks.api.samples import CUT, Samples, samples_of, unless_exact
+from servegate._checks.api.samples import CUT, Samples, samples_of
 from servegate.extend import (
     Answer,
     Asked,
@@ -24,6 +24,7 @@ from servegate.extend import (
     on_each_api,
     quote,
     scripted,
+    unless_exact,
 )
 
 # It completes no match: no answer of ours has it.

@@ -7,7 +7,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from servegate._checks.api.judges import insist
-from servegate._checks.api.samples import CUT, TEXT_APIS, samples_of, unless_exact
+from servegate._checks.api.samples import CUT, TEXT_APIS, samples_of
 from servegate.extend import (
     END,
     Answer,
@@ -27,6 +27,7 @@ from servegate.extend import (
     parrot_of,
     quote,
     send_scenarios,
+    unless_exact,
 )
 
 # Question -> a pattern for its answer. None holds its own answer, so an echo earns nothing.
