@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -78,6 +78,19 @@ def _object(text: str) -> dict[str, Any]:
         raise ValueError(f"expected a JSON object: {error}") from None
 
 
+class _Api(click.Choice[str]):
+    """Its choices load the plugins, so they are read only once they are needed."""
+
+    def __init__(self) -> None:
+        self.case_sensitive = True
+
+    @property
+    def choices(self) -> Sequence[str]:  # type: ignore[override]
+        from servegate._apis.table import case_apis
+
+        return case_apis()
+
+
 def _flag(names: str, kind: Any, metavar: str, text: str, **more: Any) -> Callable[[F], F]:
     return click.option(*names.split(), type=kind, metavar=metavar, help=text, **more)
 
@@ -102,7 +115,9 @@ def _choice(name: str, choices: str, text: str) -> Callable[[F], F]:
 @_flag("--target-tpot", _amount, "MS", "Time per output token, likewise.")
 @_flag("--target-e2e", _amount, "MS", "End-to-end latency, likewise.")
 @_flag("--allowed-error-rate", _share, "SHARE", "Share of requests that may fail. [default: 0]")
-@_flag("--api", str, "NAME", "The endpoint, such as completion or transcription. [default: chat]")
+@_flag(
+    "--api", _Api(), "NAME", "The endpoint, such as completion or transcription. [default: chat]"
+)
 @click.option("--no-stream", is_flag=True, help="Ask for whole replies.")
 @click.option("--no-ignore-eos", is_flag=True, help="Let answers stop before --output-tokens.")
 @_flag("--extra-body", _object, "JSON", "Further fields for each request.")

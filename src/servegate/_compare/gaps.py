@@ -5,7 +5,7 @@ compared up to and with that token. Rivals that change places on noise are close
 and measure as close. `studies/logprob_noise.py` measures the noise behind the tolerances.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from msgspec import Struct
 
@@ -78,19 +78,6 @@ def _gaps(before: Scores, after: Scores) -> Iterator[Gap]:
 def _is_spelled(token: str) -> bool:
     """Many tokens share the text of a part of a character, and some engines give an end none."""
     return "\ufffd" not in token and token != "''"
-
-
-def texts_condemn(
-    differing: Iterable[str], compared: int, precision: str | None, *, same_input: bool
-) -> bool:
-    """Whether so many prompts got another text that near-ties cannot explain it.
-
-    `same_input`: one of them surely reached the model as the same tokens and pixels both times.
-    """
-    count = len(set(differing))
-    if precision == "float32":
-        return count >= (1 if same_input else 2)
-    return count >= max(3, compared * 3 / 4)
 
 
 def shown(text: str | None, token: str | None = None, logprob: float | None = None) -> str:

@@ -32,23 +32,23 @@ def repo(tmp_path, monkeypatch):
 
 @pytest.fixture
 def change(repo):
-    def contest(base, head, **options):
+    def both(base, head, **options):
         repo.commit("Base", {"servegate.yaml": base})
         repo.write({"servegate.yaml": head}) if head else (repo.root / "servegate.yaml").unlink()
         with against_commit(None, Options(**options), "HEAD", []) as found:
             return found
 
-    return contest
+    return both
 
 
-def head_of(contest):
-    [(_, base, head)] = contest.servers
+def head_of(both):
+    [(_, base, head)] = both.servers
     assert (base.slot.work, base.slot.checks) == (head.slot.work, head.slot.checks)
     return head.slot
 
 
-def pairs(contest):
-    return [(n, b.slot.scope.release, h.slot.scope.release) for n, b, h in contest.servers]
+def pairs(both):
+    return [(n, b.slot.scope.release, h.slot.scope.release) for n, b, h in both.servers]
 
 
 @pytest.mark.parametrize(
@@ -82,11 +82,11 @@ def test_the_stricter_of_each_rule_holds(change):
     }
     loose = {"perception": {"level": "tokens", "images": 1}, "margins": {"memory": 0.9}}
     lax = {"allowed_error_rate": 0.5, "limits": {"e2e_ms": 900, "output_tokens_per_s": 1}}
-    contest = change(
+    both = change(
         plan(strict, cases=[CHAT | {"expect": {"text": "fox"}}, "images"], suites=["textual"]),
         plan(loose, cases=[CHAT | lax], margins={"timing": 0.9, "accuracy": 0.01}),
     )
-    slot = head_of(contest)
+    slot = head_of(both)
     spec, own = slot.spec, slot.cases[0]
     assert [work.title for work in slot.work] == ["own", "images", "textual"]
     assert (own.allowed_error_rate, own.expect) == (0, Expect(text="fox"))
@@ -96,7 +96,7 @@ def test_the_stricter_of_each_rule_holds(change):
     assert (spec.modalities, slot.subject.media) == (["text", "image"], ("image",))
     assert (spec.perception.level, spec.perception.images) == (None, 2)
     assert (spec.margins.timing, spec.margins.memory, spec.margins.accuracy) == (0.1, 0.2, 0.01)
-    assert contest.loosened == []
+    assert both.loosened == []
 
 
 @pytest.mark.parametrize(
@@ -119,8 +119,8 @@ def test_lines_that_the_head_cuts_from_a_recording_are_sent(repo, lines, counts)
     repo.commit("Base", {"servegate.yaml": plan(cases=cases), "day.jsonl": '{"prompt": "a"}\n' * 2})
     repo.write({"day.jsonl": '{"prompt": "a"}\n' * lines})
     for options in (Options(), Options(recorded=(repo.root / "day.jsonl",))):
-        with against_commit(None, options, "HEAD", []) as contest:
-            assert [case.requests for case in contest.servers[0][2].slot.cases] == counts
+        with against_commit(None, options, "HEAD", []) as both:
+            assert [case.requests for case in both.servers[0][2].slot.cases] == counts
 
 
 @pytest.mark.parametrize(
@@ -128,14 +128,14 @@ def test_lines_that_the_head_cuts_from_a_recording_are_sent(repo, lines, counts)
     [("1", "2", ["12"]), ("12", "2", ["22", "11"]), ("12", "13", ["11", "23"]), ("2", "1", ["21"])],
 )
 def test_a_dropped_release_runs_and_a_replaced_one_is_the_base(change, before, after, compared):
-    contest = change(plan({"releases": list(before)}), plan({"releases": list(after)}))
-    assert [old + new for _, old, new in pairs(contest)] == compared
+    both = change(plan({"releases": list(before)}), plan({"releases": list(after)}))
+    assert [old + new for _, old, new in pairs(both)] == compared
 
 
 def test_a_dropped_variant_is_started_with_the_head_s_flags_and_its_own(change):
     variants = {"a": {}, "b": {"args": ["--b"]}}
-    contest = change(plan({"variants": variants}), plan({"variants": {"a": {}}, "args": ["--new"]}))
-    name, base, head = contest.servers[1]
+    both = change(plan({"variants": variants}), plan({"variants": {"a": {}}, "args": ["--new"]}))
+    name, base, head = both.servers[1]
     assert (name, base.slot.spec.args, head.slot.spec.args) == ("s+b", ["--b"], ["--new", "--b"])
 
 
@@ -151,23 +151,23 @@ def test_a_dropped_server_runs_and_has_a_job(change, now):
 
 def test_a_parrot_that_the_head_s_checks_leave_idle_runs(change):
     parrot = {"p": SERVER | {"parrot": True}}
-    contest = change(plan(others=parrot), plan(others=parrot, checks="basic"))
-    assert [name for name, _, _ in pairs(contest)] == ["s", "p"]
+    both = change(plan(others=parrot), plan(others=parrot, checks="basic"))
+    assert [name for name, _, _ in pairs(both)] == ["s", "p"]
 
 
 def test_a_dropped_reference_is_still_compared_with(change):
     own = [CHAT | {"servers": ["s"]}]
-    contest = change(plan({"reference": "r"}, {"r": SERVER}, cases=own), plan())
-    slot, reference = contest.servers[0][2].slots
+    both = change(plan({"reference": "r"}, {"r": SERVER}, cases=own), plan())
+    slot, reference = both.servers[0][2].slots
     assert (slot.reference, "parity" in {c.name for c in slot.checks}) == (reference.scope, True)
 
 
 @pytest.mark.parametrize("servers", [(), ("s",)])
 def test_a_retired_server_is_not_run_and_is_named(change, servers):
     retired = {"t": {"waive": {"start": "s does its work"}}}
-    contest = change(plan(others={"t": SERVER}), plan(others=retired), servers=servers)
-    assert pairs(contest) == [("s", "1", "1")]
-    assert contest.loosened == ["The server t is retired, and was not run: s does its work"]
+    both = change(plan(others={"t": SERVER}), plan(others=retired), servers=servers)
+    assert pairs(both) == [("s", "1", "1")]
+    assert both.loosened == ["The server t is retired, and was not run: s does its work"]
     assert change(plan(others=retired), plan(others=retired)).loosened == []
 
 
@@ -182,10 +182,10 @@ def test_new_excuses_are_heeded_and_listed(change):
     old = {"waive": {"budgets": "old"}, "require": ["usage"]}
     marked = [{"release": "1", "known_failures": {"own": "soon"}}]
     new = {"waive": {"budgets": "old", "usage": "new"}, "releases": marked}
-    contest = change(plan(old), plan(new, timeout=900))
-    slot = head_of(contest)
+    both = change(plan(old), plan(new, timeout=900))
+    slot = head_of(both)
     assert (slot.spec.require, slot.known_failures) == ([], {"own": "soon"})
-    assert contest.loosened == [
+    assert both.loosened == [
         "A request may now take 900 s, not 300 s",
         "The check usage is now waived on s 1: new",
         "s 1 is now allowed to fail own: soon",
@@ -193,8 +193,8 @@ def test_new_excuses_are_heeded_and_listed(change):
 
 
 def test_a_deleted_or_unusable_plan_is_named(change, repo):
-    contest = change(plan(), None)
-    assert [text[:25] for text in contest.loosened] == ["The head deletes the plan"]
+    both = change(plan(), None)
+    assert [text[:25] for text in both.loosened] == ["The head deletes the plan"]
     [text] = change("servers: [", plan()).loosened
     assert "is unusable" in text
 

@@ -223,8 +223,8 @@ def test_an_interruption_is_no_verdict_and_keeps_the_base(tmp_path):
 )
 def test_sides_from_a_plan(tmp_path, servers, sides, expected):
     specs = {k: {"command": "echo {release} {port}", "releases": v} for k, v in servers.items()}
-    contest = diff_plan_of(write_plan(tmp_path, specs), [Options(**side) for side in sides], [])
-    labels = [(base.slot.scope.label, head.slot.scope.label) for _, base, head in contest.servers]
+    both = diff_plan_of(write_plan(tmp_path, specs), [Options(**side) for side in sides], [])
+    labels = [(base.slot.scope.label, head.slot.scope.label) for _, base, head in both.servers]
     assert labels == expected
 
 

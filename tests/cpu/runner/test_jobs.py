@@ -7,11 +7,15 @@ from pathlib import Path
 
 import pytest
 
+from servegate._records.errors import Terminated
 from servegate._records.events import Step
+from servegate._records.finding import Scope
+from servegate._run.resolve.diff_plan import diff_plan_of
 from servegate._run.resolve.options import Options
 from servegate._run.resolve.plans import resolve_plan
 from servegate._run.results.folder import Results
 from servegate._run.runner import head_start
+from servegate._run.runner.diff import DiffOptions, run_diff
 from servegate._run.runner.run import execute
 from support.cli import findings, read_run, servegate
 from support.launching import eventually, executable, is_gone
@@ -56,24 +60,31 @@ def requests(out):
     return list(map(json.loads, Path(out, "requests.jsonl").read_text().splitlines()))
 
 
-def test_the_checks_of_two_servers_overlap_and_find_what_one_job_finds(plan, monkeypatch):
-    plan(a={}, b={}, c={"AFTER": "echo bad weights; exit 1"})
-    servegate("run", "--out", "one")
-    # Each of the two records its probe only while the other is in its own.
-    both, recorder = threading.Barrier(2, timeout=60), Results.recorder
+def meet_in_first_probes(monkeypatch):
+    """Each of two servers gets past its first probe only once the other is in its own."""
+    met, recorder = threading.Event(), Results.recorder
+    both = threading.Barrier(2, met.set, timeout=60)
 
     def meeting(results, scope):
         record, first = recorder(results, scope), [scope]
 
-        def after_the_other(*exchange):
-            if first and first.pop():
+        def after_the_other(exchange, body):
+            if exchange.phase == "probe" and first and first.pop():
                 both.wait()
-            record(*exchange)
+            record(exchange, body)
 
         return after_the_other
 
     monkeypatch.setattr(Results, "recorder", meeting)
+    return met
+
+
+def test_the_checks_of_two_servers_overlap_and_find_what_one_job_finds(plan, monkeypatch):
+    plan(a={}, b={}, c={"AFTER": "echo bad weights; exit 1"})
+    servegate("run", "--out", "one")
+    met = meet_in_first_probes(monkeypatch)
     servegate("run", "--jobs", 2, "--out", "two")
+    assert met.is_set()
     assert verdicts("two") == verdicts("one")
     assert {found["server"] for found in findings("two", "pass", "start")} == {"a", "b"}
     assert [s["logs"] for s in read_run("two")["servers"]] == [[f"logs/{n}.log"] for n in "abc"]
@@ -101,6 +112,26 @@ def test_both_sides_start_at_once_and_send_their_cases_in_turn(plan):
     assert sorted(row["id"] for row in requests("two")) == sorted(r["id"] for r in requests("one"))
     timed = [row["server"] for row in requests("two") if row["phase"] == "timed"]
     assert timed == sorted(timed) != []
+
+
+def test_the_checks_of_both_sides_overlap(plan, monkeypatch):
+    plan(a={}, b={})
+    met = meet_in_first_probes(monkeypatch)
+    servegate("diff", "--jobs", 2, "--out", "out")
+    assert met.is_set()
+    assert findings("out", "pass", "start")
+
+
+def test_an_interruption_of_both_sides_keeps_the_base_s_cases(plan):
+    def emit(event):
+        if isinstance(event, Step) and event.scope == Scope("head", None, "slow"):
+            raise Terminated
+
+    path = plan([{"name": "slow", "requests": 3}], a={}, b={"MORE": "--fault hang --fault-after 1"})
+    both = diff_plan_of(path, [Options(out=Path("out"), jobs=2)], [])
+    assert run_diff(both, DiffOptions(), emit).interrupted == "SIGTERM"
+    assert [case["succeeded"] for case in read_run("out")["cases"]] == [3, 0]
+    assert all(is_gone(int(Path(f"{name}.pid").read_text())) for name in "ab")
 
 
 def test_a_head_that_lacks_memory_waits_for_the_base_to_end(plan, monkeypatch):

@@ -71,7 +71,7 @@ def _why_left_out(plan: Plan, name: str, options: Options) -> str | None:
 
 
 def _beyond_basic(asked: list[str]) -> bool:
-    from servegate._checks.table import select
+    from servegate._checks.table import named
 
-    further = [check for check in select(asked) if check.group != "basic"]
+    further = [check for check in named(asked) if check.group != "basic"]
     return "all" in asked or any(not check.needs & {"real_model", "media"} for check in further)

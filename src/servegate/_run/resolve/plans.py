@@ -170,7 +170,7 @@ def _check_server(
             (*keys, "log"), f"bad regular expression {problem.pattern!r}: {problem}"
         ) from None
     except UsageError as problem:
-        raise error((*keys, *_key_named_in(problem, spec)), str(problem)) from None
+        raise error((*keys, *_key_of(problem)), str(problem)) from None
 
 
 def _validate(spec: Server, *, remote: bool) -> None:
@@ -183,10 +183,9 @@ def _validate(spec: Server, *, remote: bool) -> None:
     validate(spec)
 
 
-def _key_named_in(problem: UsageError, section: Server | Case) -> Keys:
-    """The first of the section's keys that the message mentions, so that its line is shown."""
-    words = re.findall(r"\w+", str(problem))
-    return tuple(word for word in words[:3] if word in section.__struct_fields__)[:1]
+def _key_of(problem: UsageError) -> Keys:
+    """The key at fault, so that its line is shown."""
+    return (problem.key,) if problem.key else ()
 
 
 def _select(
@@ -232,7 +231,7 @@ def _select(
         try:
             return _check_work(plan, work, options, notes)
         except UsageError as problem:
-            key: Keys = _key_named_in(problem, work) if isinstance(work, Case) else ()
+            key: Keys = _key_of(problem) if isinstance(work, Case) else ()
             raise (error((*where, *key), str(problem)) if where else problem) from None
 
     cases, suites = list(filter(runnable, cases)), list(filter(runnable, suites))

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from msgspec import structs
 
-from servegate._checks.recorded import reply_checks_beyond
+from servegate._checks.selection import with_reply_checks
 from servegate._checks.table import selectable
 from servegate._compare.figures import higher_is_worse
 from servegate._models.model import model_of
@@ -38,7 +38,7 @@ def asked_by_either(head: Slot, base: Slot) -> Slot:
         spec=_server(head.spec, base.spec),
         cases=cases,
         suites=suites,
-        checks=checks + reply_checks_beyond(checks, cases) if checks else [],
+        checks=with_reply_checks(checks, cases) if checks else [],
         asked=tuple(_both(list(head.asked), list(base.asked))),
         for_checks=head.for_checks or base.for_checks,
     )

@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import asdict
 
-from servegate._checks.table import groups, select
+from servegate._checks.table import groups, named
 from servegate._plan.plan import Plan
 from servegate._records.errors import BuildError, RunnerError, ServerError, Terminated
 from servegate._records.events import Emit, Event, Note, Step
@@ -223,8 +223,8 @@ def _comparisons(slot: Slot, run: OpenRun) -> Iterable[Finding]:
 
 
 def _checks_left_out(asked: set[str]) -> list[str]:
-    chosen = {check.name for check in select(asked)}
-    members = {group: {check.name for check in select([group])} for group in groups()}
+    chosen = {check.name for check in named(asked)}
+    members = {group: {check.name for check in named([group])} for group in groups()}
     absent = [group for group, names in members.items() if not names & chosen]
     partial = [group for group, names in members.items() if names & chosen and names - chosen]
     kinds = {"the rest of": partial, "the groups" if len(absent) > 1 else "the group": absent}

@@ -10,7 +10,7 @@ from servegate._apis.apis import prompt_in_body
 from servegate._checks.numbers import Readback
 from servegate._checks.replies import ReplyChecks
 from servegate._checks.rules.expect import misses
-from servegate._checks.table import select
+from servegate._checks.table import named
 from servegate._plan.cases import Expect
 from servegate._records.errors import UsageError
 from servegate._records.exchange import Exchange
@@ -25,7 +25,7 @@ def faults_in(now: Exchange, saved: Exchange, body: bytes, found: list[Finding])
     now = replace(now, phase=saved.phase, expected=saved.expected)
     blamed = [f for f in found if f.verdict in (Verdict.FAIL, Verdict.KNOWN)]
     names = {finding.check for finding in blamed}
-    checks = ReplyChecks(c for c in select(["all"]) if c.group == "basic" or c.name in names)
+    checks = ReplyChecks(c for c in named(["all"]) if c.group == "basic" or c.name in names)
     checks.judge(saved.scope, now, body)
     yield from (f"{fault.check}: {fault.message}" for fault in checks.faults())
     right = _gives_expected_answer(now, saved, body)

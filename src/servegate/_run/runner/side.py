@@ -122,16 +122,16 @@ class SideRun:
 
         def work(run: OpenRun) -> None:
             @contextlib.contextmanager
-            def in_turn(slot: Slot) -> Iterator[LiveServer]:
-                with provide(slot) as live, job.turn() if slot.work else contextlib.nullcontext():
+            def sending() -> Iterator[None]:
+                with job.turn():
                     earlier = self._base._cases.values() if self._base else ()
                     run.earlier = {case.name: case.replies for case in earlier if case.replies}
-                    yield live
+                    yield
 
             self._cases, run.keeps_replies = run.cases, True
             try:
                 load_suites(run, slots)
-                run_slot(run, own, in_turn)
+                run_slot(run, own, provide, sending)
                 for slot in references:
                     run_slot(run, slot, provide)
             finally:
