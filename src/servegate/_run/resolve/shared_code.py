@@ -105,10 +105,11 @@ class SharedCode:
 
 def program_of(spec: Server, workspace: Workspace) -> Path | None:
     """What the server's command starts, or its engine's program."""
+    release = spec.releases[0].release if spec.releases else None
     if spec.command:
         found = _BEFORE_PROGRAM.match(spec.command)
         name = found["program"] if found else ""
-    elif choose_launcher(spec, spec.releases[0].release if spec.releases else None) != "binary":
+    elif choose_launcher(spec, release, workspace) != "binary":
         return None
     else:
         name = str((spec.source or Source()).binary or launch_of(spec).program or "")
