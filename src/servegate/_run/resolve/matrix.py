@@ -7,6 +7,7 @@ import msgspec
 
 from servegate._apis.table import endpoint_named
 from servegate._checks.needs import Subject
+from servegate._models.model import model_of
 from servegate._plan.cases import Case, Suite
 from servegate._plan.plan import Plan
 from servegate._plan.releases import normalise
@@ -72,7 +73,8 @@ class Slot:
         apis = {"chat" if one.templated else "completion" for one in used if one.modality == "text"}
         # With no case to go by, `basic` sends no text, and the other groups go by the modalities.
         beyond_basic = self.asked not in ((), ("basic",))
-        if self.spec.parrot or (not cases and "text" in self.spec.modalities and beyond_basic):
+        model = model_of(self.spec)
+        if model.is_exact or (not cases and "text" in model.modalities and beyond_basic):
             apis = {"chat"}
         media = {kind for case in cases for kind in modalities_of(case)} - {"text"}
         # A base model has no chat template.
@@ -205,14 +207,14 @@ def matrix(plan: Plan, options: Options, *, idle: bool = False) -> list[Slot]:
 def servers_to_hold(plan: Plan, options: Options) -> list[Slot]:
     """The servers to hand to other tools. Beside ordinary ones, a parrot must be asked for."""
     slots = matrix(plan, options, idle=True)
-    ordinary = [slot for slot in slots if not slot.spec.parrot]
+    ordinary = [slot for slot in slots if not model_of(slot.spec).is_exact]
     return slots if options.servers else ordinary or slots
 
 
 def _with_checks(plan: Plan, slot: Slot) -> Slot:
     from servegate._checks.selection import select, with_reply_checks
 
-    default = ["all" if slot.spec.parrot else "basic"]
+    default = ["all" if model_of(slot.spec).is_exact else "basic"]
     asked = () if slot.reference_only else slot.spec.checks or plan.checks or default
     own_code = bool(asked) and _refers_to_own_code(plan, slot.spec)
     slot = replace(slot, asked=tuple(asked), own_code=own_code)

@@ -26,7 +26,6 @@ def hold(
     *,
     allow_unready: bool = False,
     earlier: EarlierStarts = FIRST_START,
-    precedent: EarlierStarts | None = None,
     workspace: Workspace | None = None,
     admit: Admit | None = None,
 ) -> Iterator[LiveServer]:
@@ -47,7 +46,7 @@ def hold(
         logs=logs,
         timeout=timeout,
         emit=emit,
-        earlier=precedent or earlier,
+        earlier=earlier,
         workspace=workspace,
     ) as live:
         if live.unready and not allow_unready:

@@ -14,9 +14,9 @@ from servegate._records.events import Found, Note, Step
 from servegate._records.exchange import Exchange, Record
 from servegate._records.finding import BROKEN, Finding, Scope, Verdict
 from servegate._run.resolve.matrix import Slot
+from servegate._run.runner.earlier import earlier_starts
 from servegate._run.runner.hold import hold
 from servegate._run.runner.lifecycle import OpenRun, failure
-from servegate._run.runner.precedent import precedent_of
 from servegate._run.runner.replies import logging_to, reply_log
 from servegate._run.runner.waits import note_waits
 from servegate._run.runner.watchdog import Watchdog, during, record_death
@@ -69,7 +69,7 @@ def started(run: OpenRun, slot: Slot, provide: Provide | None = None) -> Iterato
             run.timeout,
             run.emit,
             allow_unready=True,
-            precedent=precedent_of(run, slot.scope),
+            earlier=earlier_starts(run, slot.scope),
         )
     )
     run.stopwatch.begin("setup")

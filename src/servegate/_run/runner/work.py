@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from servegate._checks.load import judge_load
 from servegate._checks.rules.expect import Expectations, expect
+from servegate._models.model import model_of
 from servegate._plan.cases import Case, Suite
 from servegate._records.events import Emit, Note, Step, silent
 from servegate._records.exchange import Record, Watch
@@ -98,15 +99,14 @@ def send_case(
     """Send a plain case, and judge its load."""
     watch = watch or live.watch
     emit(Step(scope, "sending"))
-    engine = live.target.engine
+    engine, model = live.target.engine, model_of(live.spec)
     if case.ignore_eos and case.api != "transcription" and not engine.dialect.ignore_eos:
         emit(Note(f"{engine.name} lacks ignore_eos, so it is left out: answers may stop early"))
     workload = build_workload(
         case,
         salt=salt,
         count_tokens=token_counter(Client(live.target, watch=watch), live.spec.tokenizer),
-        allow_empty=bool(live.spec.miniature or live.spec.parrot)
-        or live.spec.perception.level == "differ",
+        allow_empty=not model.is_trained or model.perception == "differ",
         emit=emit,
     )
     requests = SessionWorkload(workload, case.sessions) if case.sessions else workload

@@ -1,5 +1,0 @@
-"""The old form."""
-
-from servegate._run.runner.earlier import earlier_starts
-
-precedent_of = earlier_starts
