@@ -152,10 +152,6 @@ class Launch:
     sleeps: bool = False
     x86_features: tuple[str, ...] = ()
 
-    @property
-    def settings(self) -> Mapping[Option, str]:
-        return self.options
-
 
 @dataclass(frozen=True, kw_only=True)
 class Pairing:

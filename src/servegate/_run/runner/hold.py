@@ -34,7 +34,7 @@ def hold(
         from servegate._servers.install.building import run_build
 
         run_build(slot.scope, slot.spec, logs, emit, workspace)
-        validate(replace(slot.spec, build=None))
+        validate(replace(slot.spec, build=None), workspace)
     start: Callable[..., AbstractContextManager[LiveServer]] = partial(serve, admit=admit)
     if slot.spec.pair:
         from servegate._run.pair.servers import serve_pair

@@ -3,9 +3,7 @@
 from collections.abc import Callable, Mapping
 
 from servegate._models.model import model_of
-from servegate._plan.servers import Server
-from servegate._servers.configure import plan_config
-from servegate._servers.launch.container import container_config, from_container, image_args
+from servegate._servers.launch.container import from_container
 from servegate._servers.launch.gguf import with_gguf
 from servegate._servers.launch.launcher import LaunchRequest, Prepared
 from servegate._servers.launch.parrot import with_parrot
@@ -28,11 +26,3 @@ def prepare(name: LauncherName, request: LaunchRequest) -> Prepared:
     if model_of(request.spec).built_as == "parrot":
         request = with_parrot(request)
     return _LAUNCHERS[name](with_gguf(request))
-
-
-def container_words(
-    spec: Server, host: str, port: int
-) -> tuple[list[str], list[str], dict[str, str]]:
-    """The old form."""
-    config = container_config(spec, plan_config(spec))
-    return image_args(spec, config, host, port), config.args, config.env
