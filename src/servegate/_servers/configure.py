@@ -71,8 +71,7 @@ def chosen_port(config: ServerConfig) -> int | None:
 
 def transfers_kv(spec: Server) -> bool:
     """Whether it is one half of a pair: one of ours, or by the user's own flags."""
-    pairing = engine_of(spec).pairing
-    return pairing is not None and any(pairing.connector in w for w in plan_config(spec).args)
+    return any(pairing_of(spec.engine).connector in word for word in plan_config(spec).args)
 
 
 def with_engine_defaults(
