@@ -74,7 +74,7 @@ class Driver:
         self._record, self._recording = self.judging(scope, record), threading.Lock()
         self._watch, self._interrupted = watch, threading.Event()
         client = Client(live.target, record=self._record_probe, watch=self._why_stop)
-        self.state = self.site = ServerState(
+        self.state = ServerState(
             scope=scope,
             live=live,
             client=client,

@@ -1,22 +1,18 @@
 """Judges the replies to recorded traffic on their own: who was refused, and what lines expect."""
 
-import dataclasses
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
-from servegate._apis.asked import Asked
 from servegate._apis.frames import BAD_JSON
-from servegate._checks.define import Definition
 from servegate._checks.load import judge_load
 from servegate._checks.outcomes import NotSupported, Outcome, Unjudged, Wrong, failure_code, refused
 from servegate._checks.rules.expect import expect
 from servegate._checks.rules.serving import completion
-from servegate._checks.table import selectable
 from servegate._plan.cases import Case
 from servegate._records.exchange import Choice, Exchange
 from servegate._records.finding import Finding, Scope, Verdict
@@ -44,25 +40,6 @@ def end_of(reply: Exchange) -> End:
 def is_excused(reply: Exchange) -> bool:
     """Whether a request that got no answer is no failure of the server's."""
     return end_of(reply) in ("refused", "hung_up")
-
-
-def reply_checks_beyond(chosen: Iterable[Definition], cases: list[Case]) -> list[Definition]:
-    """Recorded replies get every check of a single reply, also from groups that are not chosen."""
-    names = {case.name for case in cases if case.recorded}
-    running = {check.name for check in chosen}
-
-    def only_recorded(check: Definition) -> Definition:
-        def judge(request: Asked, reply: Exchange) -> bool:
-            return reply.case in names and bool(
-                check.every_reply and check.every_reply(request, reply)
-            )
-
-        return dataclasses.replace(
-            check, kind="reply", needs=frozenset(), each=None, every_reply=judge
-        )
-
-    others = (check for name, check in selectable().items() if name not in running)
-    return [only_recorded(check) for check in others if names and check.every_reply]
 
 
 @dataclass

@@ -88,9 +88,6 @@ def named(names: Iterable[str]) -> list[Definition]:
     return [one for one in table.values() if wanted & {"all", one.group, one.name}]
 
 
-select = named
-
-
 def _added(name: str, plugin: object) -> Definition:
     from servegate._checks.evidence import Check, as_definition
 
