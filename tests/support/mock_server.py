@@ -143,6 +143,7 @@ class MockServer:
     answer: object = None
     # A name in FAULTS, or a function of a `Seen` that gives one or None.
     fault: object = None
+    error_message: str = "the mock engine failed"
     # script(seen, wire) writes the reply to a generation; if it returns False, the mock does.
     script: object = None
     # Path -> (status, body), or a function of a `Seen` that gives them. These win over the rest.
@@ -230,7 +231,7 @@ class MockServer:
 
     def _generate(self, seen, wire, path):
         fault = self.fault(seen) if callable(self.fault) else self.fault
-        error = {"error": {"message": "the mock engine failed", "type": "InternalServerError"}}
+        error = {"error": {"message": self.error_message, "type": "InternalServerError"}}
         stream = seen.json.get("stream") is True
         if fault == "crash":
             print("RuntimeError: the mock engine crashed", flush=True)

@@ -123,6 +123,7 @@ def test_a_check_that_passed_in_the_baseline_may_not_just_go(workdir, change, st
 
 
 def speech_plan(workdir, server):
+    server.error_message = "Internal Server Error"
     speech = {"url": server.url, "engine": "transformers", "modalities": ["transcription"]}
     case = {"name": "transcription", "requests": 1}
     write_plan(workdir, {"asr": speech}, [case], probes=True, checks=["odd_media"])
