@@ -3,6 +3,11 @@ import signal
 
 import pytest
 
+from support.failing_checks import (  # noqa: F401
+    pytest_collection_modifyitems,
+    pytest_runtest_call,
+)
+
 # The tests say which launcher they mean; a container engine on the machine must not change that.
 os.environ.setdefault("SERVEGATE_CONTAINER", "none")
 
