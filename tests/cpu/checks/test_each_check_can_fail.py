@@ -7,4 +7,6 @@ def test_each_check_has_a_test_in_which_it_fails(pytestconfig):
     # Only these tiers run in CI.
     tiers = ("tests/cpu/", "tests/slow/", "tests/integration/")
     files = {test.partition("::")[0] for test in TESTS.values()}
-    assert [f for f in files if not (f.startswith(tiers) and (pytestconfig.rootpath / f).exists())] == []
+    assert [
+        f for f in files if not (f.startswith(tiers) and (pytestconfig.rootpath / f).exists())
+    ] == []
