@@ -1,6 +1,6 @@
 """Each current release passes every group, and still shows every code in its table of defects.
 
-A code that no longer shows has been fixed: run `servegate accept --defects`, or it would excuse a relapse.
+A code that no longer shows has been fixed: `servegate accept --defects` ends its entry.
 """
 
 import json

@@ -1,7 +1,7 @@
 """Holds each check to a test in which it fails: the one that `failing_checks.toml` names.
 
 That test is watched as it runs, and fails itself unless it makes such a finding. To find a test for
-a new check, run some with `SERVEGATE_TEST_LIST_FAILURES=FILE`, which gets a line for each candidate.
+a new check, run some with `SERVEGATE_TEST_LIST_FAILURES=FILE`, which lists the candidates.
 """
 
 import os
