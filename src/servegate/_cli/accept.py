@@ -89,14 +89,14 @@ def _chosen(run: Run, codes: tuple[str, ...], results: Path) -> list[Finding]:
 
 def _file_of(run: Run) -> Path:
     """Beside the run's plan, unless the results come from a machine with other folders."""
-    saved = run.policy.accepted_file if run.policy else None
+    saved = run.policy.accepted_file
     folder = Path(saved).parent if saved else Path()
     return (folder if folder.is_dir() else Path()) / ACCEPTED_FILE
 
 
 def _policy_with(run: Run, path: Path) -> Policy:
     """An entry that the run had, and that did not excuse a failure, does not do so now either."""
-    policy = run.policy or Policy()
+    policy = run.policy
     entries = read_accepted(path)
     for entry in (*policy.accepted, *policy.spent):
         if entry in entries:

@@ -12,7 +12,7 @@ from servegate._compare.stats.fisher import clearly_more_often
 from servegate._engines.defects import release_of
 from servegate._records.accepted import ACCEPTED_FILE, Entry, Failure
 from servegate._records.finding import FAULTS, Finding, Scope, Verdict
-from servegate._records.run import Policy, Run
+from servegate._records.run import Run
 
 # With one of these excused, nothing would be left to judge.
 _FOUNDATIONS = ("start", "parrot")
@@ -20,7 +20,7 @@ _FOUNDATIONS = ("start", "parrot")
 
 def with_accepted(run: Run) -> list[Finding]:
     """The run's findings, with `known` for what its policy accepts, and word of unused entries."""
-    entries = run.policy.accepted if run.policy else []
+    entries = run.policy.accepted
     if not entries:
         return run.findings
     findings = [_excused(run, f, entries) if can_accept(run, f) else f for f in run.findings]
@@ -66,7 +66,7 @@ def _identity(run: Run, scope: Scope) -> tuple[str, str | None]:
     server = next((one for one in run.servers if one.scope == scope.within(None)), None)
     if server and (release in ("latest", "nightly") or (server.launcher == "url" and not release)):
         release = release_of(server.version) or release
-    return (run.policy or Policy()).plan_names.get(label, label), release
+    return run.policy.plan_names.get(label, label), release
 
 
 def _holds_on(entry: Entry, release: str | None) -> bool:

@@ -59,7 +59,7 @@ def make_baseline(runs: Mapping[str, Run]) -> Baseline:
             if not server.reference_only:
                 servers[server.scope].append(server)
                 # A server may have checks and no cases.
-                if run.policy and server.scope in started:
+                if server.scope in started:
                     cases.setdefault(server.scope, defaultdict(list))
         for case in _kept(run):
             cases[case.scope.within(None)][case.name].append((case, run.machine))

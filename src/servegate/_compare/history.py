@@ -61,7 +61,7 @@ def read_history(
         for key, point in _points(label, run):
             points[key].append(point)
             latest[key.scope][key.metric] = key
-            planned = replace(margins, **run.policy.margins) if run.policy else margins
+            planned = replace(margins, **run.policy.margins)
             own[key.scope] = replace(margins_of(point.server.scope, run, planned), **given)
     series = {key: _series(key, found, own[key.scope]) for key, found in points.items()}
     findings = [

@@ -58,7 +58,7 @@ def compare_run(baseline: Baseline, run: Run, margins: Margins, *, partial: bool
         if old not in used:
             # Dropping an old release from the table loses no cover while another one runs.
             replaced = any(new.name == old.name for new in servers.values())
-            elsewhere = run.policy is not None and old.name in run.policy.servers
+            elsewhere = old.name in run.policy.servers
             # One with no cases is a parrot, which only options keep from running.
             narrowed = run.partial or run.shard not in (None, "1/1") or not old.cases
             elsewhere = elsewhere and narrowed
@@ -68,7 +68,7 @@ def compare_run(baseline: Baseline, run: Run, margins: Margins, *, partial: bool
 
 def margins_of(server: Scope, run: Run, margins: Margins) -> Margins:
     """`margins`, but for those that the run's plan sets for this server."""
-    rules = run.policy.rules if run.policy else []
+    rules = run.policy.rules
     return replace(margins, **next((one.margins for one in rules if one.scope == server), {}))
 
 
@@ -108,7 +108,7 @@ def _server(
     # Another model has its own capacity and answers, and its cases are stale already.
     if (old.model, old.revision) != (new.model, new.revision) and not comparable:
         return
-    narrowed = partial or bool(run.policy and run.policy.fewer_checks)
+    narrowed = partial or run.policy.fewer_checks
     rest = [
         *compare_server(
             old,

@@ -44,7 +44,7 @@ def compare_checks(
     ]
     held, absent, weaker = 0, [], []
     for case, key in passed:
-        # A check of every reply finds its faults in any case. Older results name no parts.
+        # A check of every reply finds its faults in any case. A check may have gained parts.
         now = [f for f in own if case in (None, f.case) and key in (_key(f), f.check)]
         for found in now:
             if found.cause == "defect" and found.code not in old.defects:

@@ -62,8 +62,8 @@ def _completed(new: AcceptedServer, old: AcceptedServer, runs: list[Run]) -> Acc
 
     A case that a whole run lacks has left the plan, and goes.
     """
-    fewer_cases = all(run.policy.fewer_cases if run.policy else run.partial for run in runs)
-    fewer_checks = all(run.policy and run.policy.fewer_checks for run in runs)
+    fewer_cases = all(run.policy.fewer_cases for run in runs)
+    fewer_checks = all(run.policy.fewer_checks for run in runs)
     if not (fewer_cases or fewer_checks) or (old.model, old.revision) != (new.model, new.revision):
         return new
     judged = {(f.case, f.check) for run in runs for f in run.findings if _judges(f, new.scope)}

@@ -4,7 +4,7 @@ import hashlib
 from typing import Any, Literal
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, field
 
 from servegate._records.accepted import Entry
 from servegate._records.diff import Diff
@@ -257,7 +257,7 @@ class Run(Struct, frozen=True, kw_only=True):
     salt: int | None = None
     machine: Machine | None = None
     notes: list[str] = []
-    policy: Policy | None = None
+    policy: Policy = field(default_factory=Policy)
     servers: list[ServerResult] = []
     cases: list[CaseResult] = []
     findings: list[Finding] = []

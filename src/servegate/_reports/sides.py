@@ -96,7 +96,7 @@ def _changes(run: Run, findings: list[Finding]) -> list[Change]:
 
 def _server_titles(run: Run) -> dict[str | None, str]:
     """What tells each server of a diff from the others: its name in the plan, or `reference`."""
-    names = run.policy.plan_names if run.policy else {}
+    names = run.policy.plan_names
     titles: dict[str | None, str] = {}
     for diff in run.diffs:
         name = names.get(diff.head.server, diff.head.server) if run.diffs[1:] else ""

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 
@@ -10,6 +10,7 @@ from servegate._records.errors import UsageError
 from servegate._records.exchange import Exchange
 from servegate._records.run import RUN_FORMAT, Run
 from servegate._system.files import read_text
+from servegate._system.upgrade import upgraded_exchange, upgraded_run
 
 T = TypeVar("T")
 
@@ -36,7 +37,14 @@ def load_versioned(path: Path, what: str, kind: type[T], newest: int) -> T:
 def load_run(path: str | Path) -> Run:
     """Read a results folder, or its run.json."""
     path = Path(path)
-    return load_versioned(path / "run.json" if path.is_dir() else path, "run", Run, RUN_FORMAT)
+    file = path / "run.json" if path.is_dir() else path
+    stored = load_versioned(file, "run", dict[str, Any], RUN_FORMAT)
+    if not (has_policy := stored.get("policy") is not None):
+        stored.pop("policy", None)
+    try:
+        return upgraded_run(msgspec.convert(stored, Run), has_policy=has_policy)
+    except (msgspec.ValidationError, RecursionError) as error:
+        raise UsageError(f"{file} is not a servegate run: {error}") from None
 
 
 def read_exchanges(folder: Path) -> Iterator[Exchange]:
@@ -48,7 +56,7 @@ def read_exchanges(folder: Path) -> Iterator[Exchange]:
             for number, line in enumerate(lines, start=1):
                 try:
                     if line.strip():
-                        yield decoder.decode(line)
+                        yield upgraded_exchange(decoder.decode(line))
                 except msgspec.DecodeError as error:
                     raise UsageError(f"{path}:{number}: not a request record: {error}") from None
     except OSError as error:

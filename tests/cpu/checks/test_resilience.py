@@ -106,7 +106,7 @@ def test_the_request_after_odd_audio_must_work(mock):
     ("engine", "verdicts"), [("transformers", ["known", "pass"]), ("vllm", ["fail", "pass"])]
 )
 def test_only_an_engine_with_no_decoder_may_answer_mov_with_500(mock, engine, verdicts):
-    mock.answer = "3058"
+    mock.answer, mock.error_message = "3058", "Internal Server Error"
     mock.fault = lambda seen: "http_500" if b"ftypqt" in seen.body else None
     found = inspect(mock.url, "transcription", only=["odd_media"], engine=engine)
     assert [finding.verdict for finding in found.of("odd_media")] == verdicts

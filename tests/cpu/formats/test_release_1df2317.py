@@ -53,3 +53,13 @@ def test_the_baseline_opens_whole_and_still_gates(tmp_path):
 def test_its_failures_are_not_accepted_with_no_wrong_value(workdir):
     result = servegate("accept", SAMPLES / "diff", "--reason", "old")
     assert (result.exit_code, "run it again" in result.stderr) == (2, True)
+
+
+def test_an_exchange_gets_the_api_of_its_path():
+    apis = {one.path: one.api for one in read_exchanges(SAMPLES / "results")}
+    assert apis == {
+        "/v1/chat/completions": "chat",
+        "/v1/completions": "completion",
+        "/v1/responses": "responses",
+        "/v1/messages": "messages",
+    }

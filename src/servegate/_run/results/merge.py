@@ -45,7 +45,7 @@ def joined(parts: Mapping[str, Run]) -> Run:
         salt=runs[0].salt if len({run.salt for run in runs}) == 1 else None,
         machine=machines.pop() if len(machines) == 1 else None,
         notes=list(dict.fromkeys(notes)),
-        policy=_one_policy([run.policy for run in runs if run.policy]),
+        policy=_one_policy([run.policy for run in runs]),
         servers=list(servers.values()),
         cases=[case for run in runs for case in run.cases],
         findings=[finding for run in runs for finding in run.findings],
@@ -106,9 +106,7 @@ def joined_replies(parts: list[Replies]) -> Replies | None:
     )
 
 
-def _one_policy(policies: list[Policy]) -> Policy | None:
-    if not policies:
-        return None
+def _one_policy(policies: list[Policy]) -> Policy:
     return replace(
         policies[0],
         rules=list({rules.scope: rules for one in policies for rules in one.rules}.values()),

@@ -86,7 +86,7 @@ def _right(case: CaseResult) -> int:
 
 def _outdated(finding: Finding, changed: set[Scope]) -> Finding:
     """A verdict on the old grades says nothing about the new ones."""
-    # Older results do not say which limit a finding is about.
+    # A finding that names no limit may be about any.
     is_limit = finding.check == "limits" and finding.part in ("accuracy", None)
     on_grades = is_limit or finding.check == "baseline_accuracy"
     judged = on_grades and finding.verdict is not Verdict.NOT_APPLICABLE

@@ -1,31 +1,21 @@
 """Replies to a suite that an earlier run into the same folder already paid for."""
 
-import hashlib
 from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 
-import msgspec
 from msgspec.structs import replace
 
 from servegate._records.events import Emit, Note
 from servegate._records.exchange import Exchange
 from servegate._records.finding import Scope
-from servegate._records.run import CaseResult, Run, ServerResult
+from servegate._records.run import CaseResult, Run
 from servegate._run.results.folder import Results
 from servegate._run.results.merge import prefixed_case
-from servegate._system.secrets import HIDDEN, redact
+from servegate._system.secrets import HIDDEN
 from servegate._system.store import load_run, read_exchanges
 
 _CARRIED = "earlier-"
-
-
-def origin_of(server: ServerResult, command: str | None = None) -> str:
-    """A digest of all that tells this server from another."""
-    place = server.url if server.launcher == "url" else redact(command or "")
-    build = (server.engine, server.version, server.image_digest, server.dependencies)
-    facts = msgspec.json.encode([place, *build, server.args, server.env], order="sorted")
-    return hashlib.sha256(facts).hexdigest()[:12]
 
 
 def earlier_replies(out: Path, wanted: CaseResult, managed: bool, emit: Emit) -> list[Exchange]:
@@ -66,17 +56,11 @@ def _is_reply(exchange: Exchange, scope: Scope) -> bool:
     return exchange.ok and exchange.phase == "timed" and exchange.scope == scope
 
 
-def _origin(run: Run, case: CaseResult) -> str | None:
-    """Older results do not hold it, but they hold what it is made of."""
-    servers = (server for server in run.servers if server.scope == case.scope.within(None))
-    return case.origin or next(map(origin_of, servers), None)
-
-
 def _why_not(run: Run, wanted: CaseResult, managed: bool) -> str | None:
     earlier = next((case for case in run.cases if case.scope == wanted.scope), None)
     if earlier is None or earlier.fingerprint != wanted.fingerprint:
         return "no replies to this workload"
-    if _origin(run, earlier) != wanted.origin:
+    if earlier.origin != wanted.origin:
         return "the replies of another server"
     # The same command may start other code by now, and there is no work left to save.
     if managed and not run.interrupted and all(c.succeeded == c.planned for c in run.cases):

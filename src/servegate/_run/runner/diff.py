@@ -99,7 +99,6 @@ class _ServerDiff:
 
     def _compare(self, old: Run, new: Run) -> None:
         run, head = self._run, self._slot
-        assert new.policy
         findings = [f for f in judge_checks(old, new) if f.server or not new.interrupted]
         if not new.interrupted:
             margins = replace(self._plan.resolved.plan.margins, **head.spec.margins.given)
@@ -155,7 +154,6 @@ class _ServerDiff:
             logs = dict.fromkeys([*run.servers[scope].logs, *one.log_names(scope)])
             run.servers[scope] = replace(run.servers[scope], logs=list(logs))
         raise_if_interrupted(timed)
-        assert new.policy
         findings = with_rules(new.policy.rules, speed_findings(timed, head.scope), [])
         run.findings += map(self._with_command, findings)
         run.fields["series"] += timed.series

@@ -18,7 +18,7 @@ from servegate._compare.known import apply_rules
 from servegate._compare.schema import BASELINE_CHECKS, Baseline
 from servegate._plan.plan import Margins
 from servegate._records.finding import BROKEN, Finding, Scope, Verdict, never_judged, overall
-from servegate._records.run import Policy, Run
+from servegate._records.run import Run
 from servegate._run.runner.owed import Owed, unjudged
 
 # The checks, or codes, of figures that vary from run to run. Only these may stay `inconclusive`.
@@ -31,7 +31,7 @@ NOISY = frozenset(
 def settle(run: Run, owed: Iterable[Owed], baseline: Baseline | None) -> Run:
     """The run with its final findings and verdict. Applying this twice changes nothing."""
     findings = run.findings
-    for rules in run.policy.rules if run.policy else ():
+    for rules in run.policy.rules:
         findings = apply_rules(rules, findings, of_baseline=False)
     run = replace(run, findings=[*findings, *unjudged(owed, findings)])
     run = _concluded(replace(run, findings=with_accepted(run)))
@@ -42,8 +42,7 @@ def against_baseline(run: Run, baseline: Baseline, **margins: float) -> Run:
     """Judge the run against `baseline`, in place of any earlier one. `margins` win over its own."""
     from servegate._compare.judge import compare_run
 
-    # Results from before policies were saved say only that they were narrowed in some way.
-    policy = run.policy or Policy(fewer_cases=run.partial or bool(run.shard))
+    policy = run.policy
     # What the caller gives wins over a server's own margins too.
     policy = replace(policy, rules=[replace(r, margins=r.margins | margins) for r in policy.rules])
     margins = policy.margins | margins

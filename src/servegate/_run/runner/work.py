@@ -124,8 +124,9 @@ def send_case(
 def _send_suite(
     run: OpenRun, scope: Scope, live: LiveServer, spec: Suite, record: Record, watch: Watch
 ) -> Sent:
-    from servegate._run.results.resume import earlier_replies, origin_of
+    from servegate._run.results.resume import earlier_replies
     from servegate._run.runner.suites import run_suite
+    from servegate._system.origin import origin_of
 
     suite, options = run.suites[spec.title], run.options
     bound = live.fingerprint(suite.fingerprint)
