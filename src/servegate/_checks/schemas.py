@@ -64,6 +64,7 @@ def misfit(text: str, schema: dict[str, Any] | None) -> str | None:
 
 
 def is_json(text: str) -> bool:
+    """Whether `text` is one whole JSON value."""
     return misfit(text, {}) is None
 
 

@@ -65,7 +65,7 @@ def counter_changes(before: Mapping[str, float], after: Mapping[str, float]) -> 
 
 
 def _environment(before: Mapping[str, str], after: Mapping[str, str]) -> list[str]:
-    """A side may hold a plain value that the other hides, so both sides are hidden alike before they are compared."""
+    """Hide both sides alike before comparing: one may hold a plain value that the other hides."""
     old, new = shown(before), shown(after)
     changes = []
     for name in sorted(old.keys() | new.keys()):

@@ -32,6 +32,7 @@ class Gap(Struct, frozen=True):
 
 
 def tolerance_of(precision: str | None) -> float:
+    """How far rounding alone moves a logprob. An unknown precision counts as half."""
     return TOLERANCES.get(precision or "", TOLERANCES["half"])
 
 

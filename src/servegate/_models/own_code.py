@@ -20,6 +20,8 @@ from servegate._system.text import printable, shorten
 
 
 class Computed(Struct, frozen=True):
+    """What the model's own code makes of one prompt."""
+
     prompt_ids: list[int]
     text: str
     tokens: list[TokenChoice]

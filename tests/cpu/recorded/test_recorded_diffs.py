@@ -91,7 +91,7 @@ def test_against_a_baseline_which_cannot_be_asked_again(workdir, concurrency, st
 
 @pytest.mark.parametrize(("changed", "status"), [([NEVER, YES], 0), ([NEVER], 1)])
 def test_the_first_changes_stand_for_the_rest(workdir, monkeypatch, changed, status):
-    for module in ("_compare.repeats", "_results.reply_log"):
+    for module in ("_compare.repeats", "_run.results.reply_log"):
         monkeypatch.setattr(f"servegate.{module}.ASKED_AGAIN", 2)
     assert diff(side(), side(*changed, on=(0, 1, 9)), concurrency=4).exit_code == status
 

@@ -32,10 +32,12 @@ def validate_miniature(spec: Server) -> None:
     if not spec.miniature:
         raise UsageError(f"{spec.model} is a built-in miniature: add `miniature: true`")
     if spec.revision:
-        raise UsageError(f"revision would be ignored: {spec.model} is built in")
+        raise UsageError(f"revision would be ignored: {spec.model} is built in", key="revision")
     takes = BUILT_IN[spec.model].modalities
     if extra := [modality for modality in spec.modalities if modality not in takes]:
-        raise UsageError(f"the miniature {spec.model} takes {', '.join(takes)}, not {extra[0]}")
+        raise UsageError(
+            f"the miniature {spec.model} takes {', '.join(takes)}, not {extra[0]}", key="modalities"
+        )
 
 
 def settings_of(spec: Server) -> dict[str, Any]:

@@ -4,8 +4,6 @@ from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 
-from msgspec.structs import replace
-
 from servegate._records.events import Emit, Note
 from servegate._records.exchange import Exchange
 from servegate._records.finding import Scope
@@ -47,7 +45,7 @@ def keep_unrenewed(
     for case in earlier.cases:
         if case.items and case.scope in cases and not cases[case.scope].succeeded:
             results.adopt(results.out, _CARRIED, partial(_is_reply, scope=case.scope))
-            kept[case.scope] = replace(prefixed_case(case, _CARRIED), origin=_origin(earlier, case))
+            kept[case.scope] = prefixed_case(case, _CARRIED)
             emit(Note(f"{case.scope.label} got no new reply, and keeps its {len(case.items)}"))
     return kept
 
