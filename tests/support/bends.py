@@ -28,9 +28,9 @@ def drawn(seed, features, paths, unread=()):
     how = bent_proxy.HOW[seed % len(bent_proxy.HOW)]
     features = [one for one in features if how != "garble" or one not in unread]
     first = chance.choice(features if how == "drop" else [*features, *paths])
-    narrower = chance.choice(
-        [None, None, "stream", "unary", *([] if first in paths else paths[:1])]
-    )
+    # Only completions have `echo`, so on chat it would bend no request.
+    on_chat = [] if first in (*paths, "echo") else paths[:1]
+    narrower = chance.choice([None, None, "stream", "unary", *on_chat])
     return Bend(how, tuple(filter(None, (first, narrower))))
 
 

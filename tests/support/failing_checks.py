@@ -5,11 +5,13 @@ a new check, run some with `SERVEGATE_TEST_LIST_FAILURES=FILE`, which lists the 
 """
 
 import os
+import sys
 import tomllib
 from pathlib import Path
 
 import pytest
 
+from servegate import load_run
 from servegate._records.finding import Scope
 from servegate._run.results.folder import Results
 
@@ -36,8 +38,11 @@ def pytest_runtest_call(item):
     made, finding, finish = [], Scope.finding, Results.finish
 
     def noted(scope, *given, **more):
-        made.append(finding(scope, *given, **more))
-        return made[-1]
+        one = finding(scope, *given, **more)
+        # A finding that the test wrote itself shows nothing about the check.
+        if sys._getframe(1).f_globals["__name__"].startswith("servegate."):
+            made.append(one)
+        return one
 
     def saved(results, run):
         made.extend(run.findings)
@@ -47,6 +52,10 @@ def pytest_runtest_call(item):
         patch.setattr(Scope, "finding", noted)
         patch.setattr(Results, "finish", saved)
         outcome = yield
+    if not made and "tmp_path" in item.funcargs:
+        # The test ran servegate as a process of its own.
+        for path in item.funcargs["tmp_path"].glob("*/run.json") if owed else ():
+            made += load_run(path.parent).findings
     failed = {one.check for one in made if _fails(one)}
     if listing:
         with Path(listing).open("a") as file:

@@ -27,6 +27,8 @@ class MockParrot(MockServer):
     # The place from which the answer copies the wrong token.
     slips_at: int = LAG
     usage: bool = True
+    # The finish reason of an answer that reaches `max_tokens`.
+    at_the_limit: str = "length"
 
     def __post_init__(self):
         self.script = self._say
@@ -48,7 +50,7 @@ class MockParrot(MockServer):
             return False
         turns, tools = body.get("messages"), body.get("tools", [])
         prompt = render(self.template, turns, tools=tools, prompt=True) if turns else seen.text
-        tokens, said, finish = self.encode(prompt), [], "length"
+        tokens, said, finish = self.encode(prompt), [], self.at_the_limit
         for place, token in enumerate(tokens[-self.lag :][: body["max_tokens"]]):
             if (text := token.decode("latin-1")) in (END, own.END_OF_TURN):
                 finish = "stop"
@@ -60,7 +62,8 @@ class MockParrot(MockServer):
         choice = {"message": {"content": text}} if turns else {"text": text}
         reply = {"choices": [{"index": 0, "finish_reason": finish, **choice}]}
         if self.usage:
-            reply["usage"] = {"prompt_tokens": len(tokens), "completion_tokens": len(said) + 1}
+            count = min(len(said) + 1, body["max_tokens"])
+            reply["usage"] = {"prompt_tokens": len(tokens), "completion_tokens": count}
         return wire.reply(200, reply)
 
 

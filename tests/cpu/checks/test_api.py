@@ -14,6 +14,7 @@ from servegate._records.exchange import Exchange
 from support.api_server import ApiServer
 from support.cli import servegate
 from support.inspecting import inspect
+from support.mock_parrot import MockParrot
 
 
 def judge(*only, kinds=("text",), spec=None, **mock):
@@ -44,6 +45,7 @@ def test_a_right_server_passes_every_check_that_it_can_show():
         ("null_500", "budgets.completion.unary.null.http_500"),
         ("says_stop", "budgets.chat.unary.cut.says_stop"),
         ("says_length", "budgets.chat.streamed.finished.says_length"),
+        ("short", "finish_reason.chat.length"),
         ("cut_is_other", "budgets.chat.unary.cut.text"),
         ("no_ignore_eos", "ignore_eos.chat.streamed.past_the_end.ended"),
         ("no_stop", "stop_strings.chat.unary.across.went_on"),
@@ -89,6 +91,15 @@ def test_text_that_an_earlier_answer_held_back_is_seen_in_the_next(monkeypatch):
         lambda client, requests, concurrency: [client.send(request) for request in requests],
     )
     assert "carry_over.unary.next.text" in codes(judge("carry_over", bugs={"carry_over"}))
+
+
+@pytest.mark.parametrize(("reason", "wrong"), [("length", []), ("stop", ["cut.says_stop"])])
+def test_a_script_that_is_cut_off_at_any_token_must_say_so(reason, wrong):
+    with MockParrot(at_the_limit=reason) as server:
+        found = codes(inspect(server.url, "text", only=["every_cut"], parrot=True))
+    # The mock has no streams.
+    start = "every_cut.chat.unary."
+    assert [code.removeprefix(start) for code in found if code.startswith(start)] == wrong
 
 
 def test_an_end_token_in_a_probe_is_seen():
