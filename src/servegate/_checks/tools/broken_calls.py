@@ -1,4 +1,4 @@
-"""Calls that the budget cuts, or that the model gets wrong."""
+"""Tool calls that are cut off by `max_tokens`, or malformed."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -33,7 +33,7 @@ _TEXT, _CALLS = "I will.", (note("a red boat"), note("the blue sky"))
 
 @check(group="tools", needs={"parrot"}, each=tool_apis, alone=False)
 def cut_calls(server: Probe) -> Verdicts:
-    """A call that the budget cuts is no error, and is never passed off as complete."""
+    """A tool call cut off by `max_tokens` is no error, and is never passed off as complete."""
     sent = on_this_api(server, _cuts(server))
     proved = f"{len(sent)} cut replies said so, {described(parrot_of(server).style)}"
     return judge_scenarios(server, sent, proved=proved)

@@ -1,6 +1,6 @@
 # The known defects of llama.cpp, written by `servegate accept --defects`.
 
-- reason: a response that its budget cut says `completed`
+- reason: a response cut off by `max_output_tokens` says `completed`
   releases: ['9222']
   failures:
   - {code: budgets.responses.unary.cut.says_completed, received: completed}
@@ -125,7 +125,7 @@
   failures:
   - {code: too_long.embedding.unary.http_500, received: 'error: input (* tokens) is too large to process. increase the physical batch size (current batch size'}
 
-- reason: a response that its budget cut says `completed`
+- reason: a response cut off by `max_output_tokens` says `completed`
   releases: ['9222']
   failures:
   - {code: explore.finish_reason.responses.cut, received: stop}

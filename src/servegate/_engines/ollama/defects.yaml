@@ -6,7 +6,7 @@
   - {code: budgets.chat.streamed.max_completion_tokens.overrun, received: too many}
   - {code: budgets.chat.unary.max_completion_tokens.overrun, received: too many}
 
-- reason: a response that its budget cut says `completed`
+- reason: a response cut off by `max_output_tokens` says `completed`
   releases: [0.24.0]
   failures:
   - {code: budgets.responses.streamed.cut.says_completed_in_completed, received: completed/response.completed}
@@ -92,7 +92,7 @@
   - {code: json_schema.messages.streamed_ignored, received: text from the script}
   - {code: json_schema.messages.unary_ignored, received: text from the script}
 
-- reason: a response that its budget cut says `completed`
+- reason: a response cut off by `max_output_tokens` says `completed`
   releases: [0.24.0]
   parrot: false
   failures:

@@ -1,6 +1,6 @@
 # The known defects of transformers, written by `servegate accept --defects`.
 
-- reason: a response that its budget cut says `completed`
+- reason: a response cut off by `max_output_tokens` says `completed`
   releases: [5.27.0, 5.27.1]
   failures:
   - {code: budgets.responses.unary.cut.says_completed, received: completed}
@@ -100,7 +100,7 @@
   - {code: odd_media.audio.stereo_pcm_in_mov.http_500, received: 'error: Internal Server Error'}
   - {code: odd_media.transcription.stereo_pcm_in_mov.http_500, received: 'error: Internal Server Error'}
 
-- reason: a response that its budget cut says `completed`
+- reason: a response cut off by `max_output_tokens` says `completed`
   releases: [5.27.1]
   failures:
   - {code: explore.finish_reason.responses.cut, received: stop}
@@ -198,7 +198,7 @@
   - {code: call_parsing.chat.hermes.closing_inside.streamed.server, received: 'error: json parser could not parse region as JSON.'}
   - {code: call_parsing.chat.hermes.closing_inside.unary.http_400, received: 'error: json parser could not parse region as JSON.'}
 
-- reason: it answers 400 when the budget cuts a call
+- reason: it answers 400 to a tool call cut off by `max_tokens`
   releases: [5.27.1]
   failures:
   - {code: cut_calls.chat.hermes.before_value.unary.http_400, received: 'error: json parser could not parse region as JSON.'}

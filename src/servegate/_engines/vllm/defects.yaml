@@ -1,6 +1,6 @@
 # The known defects of vllm, written by `servegate accept --defects`.
 
-- reason: a streamed response that its budget cut ends with the event `response.completed`
+- reason: a streamed response cut off by `max_output_tokens` ends with the event `response.completed`
   releases: [0.31.0, 0.32.0]
   failures:
   - {code: budgets.responses.streamed.cut.says_incomplete_in_completed, received: incomplete/response.completed}
