@@ -98,7 +98,9 @@ def disobeyed_choices(server):
     client = Client(Target(url=server.url, model=server.model, engine=ENGINES["sglang"]))
 
     def called(api, stream, names, **fields):
-        script = server.say(calls=[(name, {}) for name in names], api=api)
+        # Spaced as its grammar demands, so that nothing but the tool choice could stop the parrot.
+        calls = (f'<tool_call>\n{{"name":"{n}", "arguments":{{}}}}\n</tool_call>' for n in names)
+        script = server.say("".join(calls), api=api, tools=True)
         turns = tuple(Message(turn["role"], (turn["content"],)) for turn in script.messages)
         asked = Request(
             messages=turns, max_tokens=64, api=api, stream=stream, tools=tools, **fields
