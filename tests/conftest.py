@@ -28,5 +28,6 @@ def patience(monkeypatch):
 
 
 def pytest_configure():
-    # A shell starts a background job with SIGINT ignored, and our children would inherit that.
+    # A background job ignores SIGINT, and `nohup` SIGHUP. Our children would inherit that.
     signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)
