@@ -1,6 +1,6 @@
 """How long the groups of checks take on real engines. Prints a Markdown table.
 
-    python benchmarks/groups.py [FIGURE...] [--runs N] [--profile]
+    python benchmarks/groups.py [FIGURE...] [--runs N] [--jobs N] [--profile]
 
 Each server starts once untimed, so that its caches are warm, and then afresh for each run. A figure
 is the median of the runs, with their range. Run nothing else meanwhile.
@@ -49,7 +49,7 @@ def started(folder, plan):
     return hold(slot, folder, plan.plan.timeout)
 
 
-def measure(folder, server, groups, by_url):
+def measure(folder, server, groups, by_url, jobs):
     """Seconds to start, the run that follows, and the seconds of each of its steps."""
     plan = resolved(folder, server, groups)
     began, marks = time.monotonic(), []
@@ -63,7 +63,7 @@ def measure(folder, server, groups, by_url):
         provide = None if by_url else lambda slot: nullcontext(live)
         if by_url:
             plan = resolved(folder, {"url": live.target.url}, groups)
-        run = execute(plan, Options(out=folder / "results"), emit, provide=provide)
+        run = execute(plan, Options(out=folder / "results", jobs=jobs), emit, provide=provide)
         marks.append((time.monotonic(), ""))
     steps = Counter()
     for (first, step), (last, _) in pairwise(marks):
@@ -93,12 +93,13 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("figures", nargs="*", metavar="FIGURE", help=", ".join(FIGURES))
     parser.add_argument("--runs", type=int, default=5, metavar="N", help="default: 5")
+    parser.add_argument("--jobs", type=int, default=1, metavar="N", help="as for `servegate run`")
     parser.add_argument("--profile", action="store_true", help="list the slowest checks")
     given = parser.parse_args()
     if unknown := set(given.figures) - set(FIGURES):
         parser.error(f"unknown figure: {', '.join(unknown)}")
-    if given.runs < 1:
-        parser.error("--runs takes a number above 0")
+    if min(given.runs, given.jobs) < 1:
+        parser.error("--runs and --jobs take a number above 0")
     print("| Server | Start, s | Checks, s | Both, s | Checks per start | Requests | Verdict |")
     print("|---|---:|---:|---:|---:|---:|---|")
     for name in given.figures or FIGURES:
@@ -107,7 +108,9 @@ def main():
             folder = Path(temporary)
             with started(folder, resolved(folder, server, groups)):
                 pass
-            measured = [measure(folder, server, groups, by_url) for _ in range(given.runs)]
+            measured = [
+                measure(folder, server, groups, by_url, given.jobs) for _ in range(given.runs)
+            ]
         starts, runs, steps = zip(*measured, strict=True)
         print(f"| {name} | {' | '.join(row(starts, runs))} |", flush=True)
         for step, seconds in sum(steps, Counter()).most_common(14 * given.profile):

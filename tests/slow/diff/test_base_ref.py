@@ -22,6 +22,17 @@ def test_uncommitted_work_is_judged_and_the_checkout_is_never_touched(repo, diff
     assert diff("HEAD~").exit_code == 1
 
 
+def test_several_jobs_give_the_same_verdicts_and_share_the_cached_base(repo, diff, tmp_path):
+    assert diff("HEAD", "--jobs", 2).exit_code == 0
+    repo.write({"flags": BROKEN})
+    codes = []
+    for jobs in (2, 1):
+        assert diff("HEAD", "--jobs", jobs).exit_code == 1
+        assert read_run(tmp_path / "out")["diffs"][0]["base"]["cached"]
+        codes.append([found["code"] for found in findings(tmp_path / "out", "fail")])
+    assert codes[0] == codes[1]
+
+
 def test_a_git_hook_s_variables_do_not_lead_into_the_checkout(repo, diff, monkeypatch):
     repo.commit("Stage", {"servegate.yaml": plan(build="echo new >new; git add new")})
     monkeypatch.setenv("GIT_DIR", str(repo.root / ".git"))
