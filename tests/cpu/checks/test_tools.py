@@ -79,6 +79,7 @@ FAULTS = {
         "escaped.extra_call": where("&amp;", calls=lambda calls: calls * 2),
         "spaced.finish_stop": where("swap", finish="stop"),
         "closing_inside.no_call": where("a </tool_call>", calls=[]),
+        "object_last.http_400": where("route", status=400),
         "opening_inside.http_500": where("a <tool_call>", status=500),
     },
     "text_beside_calls": {

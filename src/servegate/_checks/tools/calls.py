@@ -55,7 +55,7 @@ def call_parsing(server: Probe) -> Verdicts:
             way = "escaped" if calls[0].arguments.isascii() else "as written"
             server.behaves(f"non_ascii_in_argument.{one.way}", way)
     # A server may have no room for two choices, or not offer them.
-    judged = [(one, reply) for one, reply in sent if one.request.n == 1 or not unsupported(reply)]
+    judged = [(one, reply) for one, reply in sent if not (one.request.n and unsupported(reply))]
     return judge_scenarios(server, judged, proved=proved)
 
 
