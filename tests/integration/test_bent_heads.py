@@ -8,11 +8,12 @@ from support.cli import findings, servegate
 LLAMA = {"engine": "llama.cpp", "parrot": True}
 
 
-@pytest.mark.parametrize("seed", range(4))
-def test_a_bent_head_is_never_green(llama_parrot, tmp_path, seed):
+# Seed 1 drops `echo`, which llama.cpp ignores anyway. That head is no worse, and must be green.
+@pytest.mark.parametrize(("seed", "worse"), [(0, 1), (1, 0), (2, 1), (3, 1), (5, 1)])
+def test_a_bent_head_is_never_green(llama_parrot, tmp_path, seed, worse):
     bend = drawn(seed, *ON_A_PARROT)
     result, was_worse = diff_of(tmp_path, llama_parrot.url, bend, **LLAMA)
-    assert (was_worse, result.exit_code) == (True, 1), f"{bend}\n{result.output}"
+    assert (was_worse, result.exit_code) == (worse, worse), f"{bend}\n{result.output}"
 
 
 def test_an_unbent_head_is_green(llama_parrot, tmp_path):
