@@ -55,9 +55,10 @@ runs:
         echo "$RUNNER_TEMP/servegate/command" >> "$GITHUB_PATH"
 
     # Results of bases may hold recorded traffic.
-    - name: Cache the models and engines
+    - name: Fetch the models and engines
+      id: cache
       if: inputs.cache == 'true'
-      uses: actions/cache@v5
+      uses: actions/cache/restore@v5
       with:
         path: |
           ~/.cache/huggingface/hub
@@ -75,7 +76,19 @@ runs:
         PLAN: ${{ inputs.plan }}
         ARGS: ${{ inputs.args }}
         OUT: ${{ inputs.out }}
+        SERVEGATE_INSTALL: ${{ env.SERVEGATE_INSTALL || (runner.environment == 'github-hosted' && runner.os == 'Linux' && 'portable') || '' }}
       run: exec "$RUNNER_TEMP/servegate/bin/python" -I -m servegate._cli.action
+
+    # After a red run too, which actions/cache alone would not do.
+    - name: Keep the models and engines
+      if: ${{ !cancelled() && steps.cache.outcome == 'success' && steps.cache.outputs.cache-hit != 'true' }}
+      uses: actions/cache/save@v5
+      with:
+        path: |
+          ~/.cache/huggingface/hub
+          ~/.cache/servegate/*
+          !~/.cache/servegate/bases
+        key: ${{ steps.cache.outputs.cache-primary-key }}
 
     - name: Read the verdict
       id: verdict

@@ -1,5 +1,6 @@
 import os
 import signal
+import urllib.request
 
 import pytest
 
@@ -10,6 +11,18 @@ from support.failing_checks import (  # noqa: F401
 
 # The tests say which launcher they mean; a container engine on the machine must not change that.
 os.environ.setdefault("SERVEGATE_CONTAINER", "none")
+
+
+@pytest.fixture(autouse=True)
+def github(monkeypatch):
+    """Servers on loopback stand in for GitHub's releases, and no test asks the real ones."""
+    real = urllib.request.urlopen
+
+    def urlopen(asked, *args, **options):
+        assert "github.com" not in getattr(asked, "full_url", asked)
+        return real(asked, *args, **options)
+
+    monkeypatch.setattr(urllib.request, "urlopen", urlopen)
 
 
 @pytest.fixture

@@ -14,8 +14,7 @@ concurrency:
 
 jobs:
   ci:
-    # vLLM fails to start on some hosted x86 runners.
-    runs-on: ubuntu-24.04-arm
+    runs-on: ubuntu-24.04
     timeout-minutes: 60
     steps:
       - uses: actions/checkout@v6

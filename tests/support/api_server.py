@@ -27,12 +27,13 @@ class Refusal(Exception):
 class ApiServer:
     """`says` replaces every answer, and may be a function. `generates` off leaves embeddings."""
 
-    def __init__(self, bugs=(), says=None, reasons=False, generates=True):
+    def __init__(self, bugs=(), says=None, reasons=False, generates=True, port=0):
+        self.port = port
         self.bugs, self.says, self.reasons, self.generates = set(bugs), says, reasons, generates
         self.numbers, self.held, self.gauges = itertools.count(), "", [0, 0]
 
     def __enter__(self):
-        self._http = _Http(("127.0.0.1", 0), _Handler)
+        self._http = _Http(("127.0.0.1", self.port), _Handler)
         self._http.owner = self
         self.url = f"http://127.0.0.1:{self._http.server_port}"
         threading.Thread(target=self._http.serve_forever, args=(0.01,), daemon=True).start()
@@ -142,6 +143,8 @@ class ApiServer:
     def embed(self, body):
         bugs, given = self.bugs, body["input"]
         texts = [given] if type(given) is str else [given[0], *given[1:]]
+        if "refuse_base64" in bugs and body.get("encoding_format") == "base64":
+            raise Refusal
         texts = sorted(texts, key=len) if "sorted_batch" in bugs else texts
         size = 64 if "no_dimensions" in bugs else body.get("dimensions", 64)
         rows = []

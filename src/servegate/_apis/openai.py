@@ -6,7 +6,7 @@ from typing import Any
 from servegate._apis.bodies import Fields
 from servegate._apis.endpoint import Endings
 from servegate._apis.rules import Events, Faults, Schema
-from servegate._apis.values import SCHEMA_NAME, read_format, read_list, read_object
+from servegate._apis.values import SCHEMA_NAME, is_best_effort, read_format, read_list, read_object
 from servegate._records.request import Dialect, Request
 
 TAKES = frozenset(
@@ -47,7 +47,7 @@ def write_settings(request: Request, dialect: Dialect, fields: dict[str, Any]) -
     if request.stop:
         fields["stop"] = request.stop
     if request.schema is not None:
-        schema = {"name": SCHEMA_NAME, "schema": request.schema}
+        schema = {"name": SCHEMA_NAME, "schema": request.schema, "strict": True}
         fields["response_format"] = {"type": "json_schema", "json_schema": schema}
     elif request.json_mode:
         fields["response_format"] = {"type": "json_object"}
@@ -59,6 +59,7 @@ def read_settings(fields: Fields) -> dict[str, Any]:
     settings: dict[str, Any] = {"wants_usage": usage or fields.get("stream") is not True}
     if wanted := fields.get("response_format"):
         settings["schema"], settings["json_mode"] = read_format(wanted)
+        settings["best_effort"] = is_best_effort(wanted)
     return settings
 
 

@@ -22,6 +22,8 @@ class Asked(Struct, frozen=True, kw_only=True):
     tools: tuple[Tool, ...] = ()
     tool_choice: ToolChoice | None = None
     schema: dict[str, Any] | None = None
+    # Whether the API promises no fit to that schema.
+    best_effort: bool = False
     json_mode: bool = False
     temperature: float | None = None
     ignore_eos: bool = False

@@ -53,7 +53,7 @@ def _write(request: Request, model: str, dialect: Dialect) -> dict[str, Any]:
         fields |= _write_logprobs(request.top_logprobs)
     if request.schema is not None:
         wanted = {"type": "json_schema", "name": values.SCHEMA_NAME, "schema": request.schema}
-        fields["text"] = {"format": wanted}
+        fields["text"] = {"format": wanted | {"strict": True}}
     elif request.json_mode:
         fields["text"] = {"format": {"type": "json_object"}}
     return fields
@@ -82,10 +82,17 @@ def _block(part: str | Media) -> dict[str, Any]:
 
 
 def _read_settings(fields: Fields) -> dict[str, Any]:
-    schema, json_mode = values.read_format(read_object(fields.get("text")).get("format"))
+    wanted = read_object(fields.get("text")).get("format")
+    schema, json_mode = values.read_format(wanted)
     tools = values.read_tools(read_list(fields.get("tools")))
     choice = values.read_tool_choice(fields.get("tool_choice"))
-    return {"tools": tools, "tool_choice": choice, "schema": schema, "json_mode": json_mode}
+    return {
+        "tools": tools,
+        "tool_choice": choice,
+        "schema": schema,
+        "json_mode": json_mode,
+        "best_effort": values.is_best_effort(wanted),
+    }
 
 
 def _read_prompt(fields: Fields) -> Iterator[str | Media]:

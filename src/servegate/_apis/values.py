@@ -103,3 +103,10 @@ def read_format(value: Any) -> tuple[dict[str, Any] | None, bool]:
         case {"type": "json_object"}:
             return None, True
     return None, False
+
+
+def is_best_effort(value: Any) -> bool:
+    """Whether an output format of OpenAI's has a schema without `strict`, which binds to it."""
+    wanted = read_object(value)
+    strict = read_object(wanted.get("json_schema") or wanted).get("strict")
+    return wanted.get("type") == "json_schema" and strict is not True

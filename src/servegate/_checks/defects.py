@@ -7,7 +7,7 @@ from packaging.version import Version
 
 from servegate._compare.accepted import is_gone
 from servegate._compare.known import as_known
-from servegate._engines.defects import defects_in_release, newest_seen, shows
+from servegate._engines.defects import defects_in_release, frontend_among, newest_seen, shows
 from servegate._engines.profile import Defect
 from servegate._models.family import families
 from servegate._models.model import model_of
@@ -20,7 +20,9 @@ def with_defects(scope: Scope, live: LiveServer, findings: list[Finding]) -> lis
     """The findings, with `known` for each failure that the table has, and word of stale entries."""
     engine, by_code = live.target.engine, dict[str | None, list[Defect]]()
     on_parrot = model_of(live.spec).is_exact
-    for defect in defects_in_release(engine, live.release, parrot=on_parrot):
+    for defect in defects_in_release(
+        engine, live.release, parrot=on_parrot, settings=live.result.settings
+    ):
         by_code.setdefault(defect.code, []).append(defect)
 
     def judged(finding: Finding) -> Finding:
@@ -63,7 +65,8 @@ def _gone(
     if not (model_of(spec).is_exact and word_of_a_new_release(live)) or spec.chat_template:
         return
     others = families().keys() - {family_of(spec).name}
-    for defect in defects:
+    frontend = frontend_among(live.target.engine, live.result.settings)
+    for defect in (one for one in defects if one.setting == frontend):
         check = defect.code.partition(".")[0]
         tried = check != "alive" and others.isdisjoint(defect.code.split("."))
         if tried and is_gone(defect.code, findings):

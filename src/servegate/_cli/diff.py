@@ -23,6 +23,7 @@ from servegate._run.runner.diff import DiffOptions, run_diff
 @click.option(
     "--parrot", is_flag=True, help="Serve the parrot. With --url or --command: it serves one."
 )
+@shared.tree_option
 @click.option("--torch-cpu", is_flag=True, help="Install PyTorch's much smaller CPU build.")
 @click.option(
     "--start-timeout", type=shared.Seconds(), help="Time allowed to start. [default: 600]"
@@ -36,6 +37,7 @@ from servegate._run.runner.diff import DiffOptions, run_diff
 @click.option("--fresh-base", is_flag=True, help="Run the base again, though it is in the cache.")
 @shared.salt_option
 @shared.jobs_option
+@shared.no_fork_option
 @shared.connection_options
 @shared.result_options
 def command(
@@ -55,7 +57,7 @@ def command(
 
     \b
       servegate diff --base-ref origin/main --no-timing
-      servegate diff --release 0.31.0 --release 0.32.0 --recorded traffic.jsonl
+      servegate diff --release 0.35.0 --release 0.36.0 --recorded traffic.jsonl
       servegate diff --url http://127.0.0.1:8000 --url http://127.0.0.1:4000
     """
     sided = take_sided(flags)

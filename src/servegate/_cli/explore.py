@@ -45,6 +45,7 @@ from servegate._run.runner.explore import run_explore
 )
 @flags.server_options
 @flags.server_choice
+@flags.no_fork_option
 @flags.result_options
 def command(
     plan: Path | None,

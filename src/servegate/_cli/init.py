@@ -18,6 +18,7 @@ from servegate._system.trees import repository_root
 
 PLAN, WORKFLOW = Path("servegate.yaml"), Path(".github/workflows/servegate.yml")
 _RED_WHEN = {
+    "engine": "{engine} does worse with its Python code than with the base's",
     "plugin": "{engine} does worse with this plugin than with the base's",
     "server": "the server that it builds does worse than the base's",
     "gateway": "a real engine does worse behind this gateway than behind the base's",
@@ -71,7 +72,7 @@ def command(
 ) -> None:
     """Write servegate.yaml and a GitHub workflow in which a pull request can turn the gate red.
 
-    What they hold depends on what the repository is: an engine's plugin, a server, a gateway, a
+    What they hold depends on what the repository is: an engine, its plugin, a server, a gateway, a
     client, or a deployment that pins a release.
     """
     if print_jobs + print_servers + print_matrix > 1 or (print_jobs and only):
@@ -118,8 +119,8 @@ def command(
 def _check_command(text: str | None, kind: str) -> None:
     if text is None:
         return
-    if kind in ("plugin", "deployment"):
-        raise UsageError(f"--command would be ignored for a {kind}; --kind chooses another kind")
+    if kind in ("engine", "plugin", "deployment"):
+        raise UsageError(f"--command would be ignored for this {kind}; --kind chooses another kind")
     if kind != "client" and "{port}" not in text:
         raise UsageError("--command needs {port}, where servegate puts the port to listen on")
     if not text.strip():

@@ -79,6 +79,12 @@ jobs_option = click.option(
     metavar="N",
     help="Judge up to N servers at once, and up to N checks on each, where nothing is timed.",
 )
+tree_option = click.option(
+    "--tree", type=PATH, help="Take the engine's Python code from this checkout."
+)
+no_fork_option = click.option(
+    "--no-fork", is_flag=True, help="Start every server plainly, and not only each engine's first."
+)
 strict_option = click.option(
     "--strict", is_flag=True, help="Exit with 3 when the verdict is inconclusive."
 )
@@ -129,6 +135,7 @@ server_options = group(
         "--release", "releases", multiple=True, metavar="X", help="An engine release. Repeatable."
     ),
     click.option("--package", metavar="NAME", help="Install the engine from this package."),
+    tree_option,
     click.option(
         "--torch-cpu",
         is_flag=True,

@@ -26,6 +26,7 @@ from servegate._run.runner.run import execute
 @flags.baseline_option
 @flags.salt_option
 @flags.jobs_option
+@flags.no_fork_option
 @click.option("--resume", is_flag=True, help="Keep the suite replies that --out already holds.")
 @click.option("--check-only", is_flag=True, help="Check the plan and this machine; start nothing.")
 @click.option("--any-machine", is_flag=True, help="With --check-only: check the plan alone.")

@@ -7,7 +7,7 @@ them. An entry holds from the first release on which it was seen, up to the one 
 
 import functools
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 import msgspec
@@ -58,10 +58,13 @@ def _defects_in(entry: Entry) -> Iterator[Defect]:
             summary=entry.reason,
             thread=entry.thread,
             parrot=entry.parrot,
+            setting=entry.setting,
         )
 
 
-def defects_in_release(engine: Engine, version: str | None, *, parrot: bool) -> list[Defect]:
+def defects_in_release(
+    engine: Engine, version: str | None, *, parrot: bool, settings: Collection[str] = ()
+) -> list[Defect]:
     """Those of this release and kind of model. With no version, of the current release."""
     current = engine.launch.default_release if engine.launch else None
     release = release_of(version) or release_of(current)
@@ -69,6 +72,7 @@ def defects_in_release(engine: Engine, version: str | None, *, parrot: bool) -> 
         defect
         for defect in defects_of(engine)
         if (defect.parrot or not parrot) and _covers(defect.releases, release)
+        if defect.setting in (None, *settings)
     ]
 
 
@@ -81,6 +85,13 @@ def shows(defect: Defect, finding: Finding) -> bool:
     """Whether a finding that has the defect's code also has its wrong value."""
     logged = defect.log in f"{finding.message} {finding.log}"
     return logged and is_same(defect.received, finding.symptom, finding.evidence)
+
+
+def frontend_among(engine: Engine, settings: Collection[str]) -> str | None:
+    """The one of these settings that replaces a part of the engine, with defects of its own."""
+    return next(
+        (one.name for one in engine.settings if one.signature and one.name in settings), None
+    )
 
 
 def newest_seen(engine: Engine) -> Version | None:

@@ -45,13 +45,69 @@ class Limit:
 class WithoutKernels:
     """How the GPU build of an engine runs on any CPU, on PyTorch's own operators."""
 
-    # The package that it imports its kernels from, which gets a stand-in.
-    module: str
-    # Its requirements that are of use only with a GPU.
+    # A package that runs in the engine's Python. Its AFTER_IMPORT maps modules to their patches.
+    stand_ins: Path
+    # What those stand in for, in words.
+    stood_in: str
+    # What the engine says when they fail, or lack something.
+    errors: str = "StandInError"
+    # The engine's requirements that are of use only with a GPU, and what it needs in their place.
     left_out: tuple[str, ...]
-    # In place of the launch's `cpu_env`, and beyond its `cpu_flags`.
+    requirements: tuple[str, ...] = ()
+    # The first release that runs so.
+    since: str = "0"
+    lock: Lock | None = None
+    # Beyond the launch's `cpu_env` and `cpu_flags`.
     env: Mapping[str, str]
     flags: Flags
+
+
+@dataclass(frozen=True, kw_only=True)
+class CpuWheels:
+    """The maker's CPU builds, where they are files of a GitHub release and not on the index."""
+
+    # Both have `{release}`. The listing names the files.
+    listing: str
+    # For when the listing is refused: the names that they have had, with `{arch}`.
+    guesses: tuple[str, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rebuild:
+    """A third party's build for CPUs, on the index under another name."""
+
+    name: str
+    last_release: str
+    # `-m MODULE ...` to try in turn, since the engine's own command needs its own name.
+    python_args: tuple[tuple[str, ...], ...]
+    # The flags and variables that only that command heeds.
+    ignores: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Checkout:
+    """An engine's repository, for `source: {tree: PATH}`."""
+
+    # The Python package's folder in it.
+    folder: str
+    # A file that tells it from a project which only has a folder of that name.
+    landmark: str
+    # The package's modules that a build makes or fetches, besides compiled ones.
+    built: tuple[str, ...] = ()
+    # A variable that turns a built program on -> the variable for its path, and its file's name.
+    programs: Mapping[str, tuple[str, str]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Forking:
+    """How the servers of an engine can be forked from a process that has imported it."""
+
+    # The variables that no import acts on, and in which servers of one template may thus differ.
+    per_server: tuple[str, ...] = ()
+    # The beginnings of the names of modules that the engine itself must import, in its own time.
+    late: tuple[str, ...] = ()
+    # What its imports open and a CPU never uses, as /proc names it. Any other forbids forks.
+    idle: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,19 +119,19 @@ class Package:
     python_args: tuple[str, ...]
     # The first release that takes `python_args` -> what earlier ones take.
     args_before: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
-    # Other `-m MODULE ...` to try in turn, where the module of `python_args` is gone.
-    later_args: tuple[tuple[str, ...], ...] = ()
     requirements: tuple[str, ...] = ()
     # Further requirements that are known to work with the default release only.
     with_default_release: tuple[str, ...] = ()
-    # Where the maker's CPU build may be, if the index has only a GPU build. None: there is none.
-    cpu_wheels: tuple[str, ...] | None = ()
+    # Without either of these two, the index's build runs on a CPU as it is.
+    cpu_wheels: CpuWheels | None = None
     without_kernels: WithoutKernels | None = None
+    rebuild: Rebuild | None = None
+    checkout: Checkout | None = None
+    forking: Forking | None = None
     lock: Lock | None = None
-    # What `cpu_wheels` or `lock` needs: one of these systems, and on Linux this version of glibc,
-    # by the first release that needs it.
+    # What the maker's builds need: one of these systems, and on Linux this version of glibc.
     platforms: tuple[str, ...] = ()
-    glibc: Mapping[str, str] = field(default_factory=dict)
+    glibc: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -80,10 +80,6 @@ class Starter:
     # Whether the plan has a parrot beside that model, in its place, or none.
     parrot: Literal["beside", "alone", "never"] = "beside"
     needs_gpu_runner: bool = False
-    # Why the workflow takes an ARM runner.
-    why_arm: str | None = None
-    # A third party's rebuild for CPUs, on the package index.
-    rebuild: str | None = None
     # What it logs when it goes on without a plugin.
     plugin_failure_log: str | None = None
 
@@ -103,6 +99,8 @@ class Defect:
     thread: str | None = None
     # False where it takes another model to show it. On the parrot, the code then still fails.
     parrot: bool = True
+    # The named setting that it takes to show it.
+    setting: str | None = None
     # For a crash that `explore` finds: words of the server's last error, which tell it from others.
     log: str = ""
 
@@ -137,14 +135,20 @@ class Growth:
 
 @dataclass(frozen=True, kw_only=True)
 class EngineSetting:
-    """Flags that take the engine down other paths, and must not change an answer."""
+    """Flags or variables that take the engine down other paths, and must not change an answer."""
 
     name: str
-    flags: Flags
+    flags: Flags = field(default_factory=dict)
+    env: Mapping[str, str] = field(default_factory=dict)
     # Where no counter shows it: a regular expression that the log then matches.
     proof: Growth | str
     # The engine's name, for a setting that is not listed in its engine's own profile.
     engine: str | None = None
+    # The first release that has it.
+    since: str = "0"
+    # For one that replaces a part of the engine, as another frontend does: how a running server
+    # shows that. It has defects of its own, and `explore` does not cross it with the others.
+    signature: Signature | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -98,6 +98,25 @@ def read_config(folder: Path) -> dict[str, Any]:
     return text | config if isinstance(text, dict) else config
 
 
+def hub_config(model: str, revision: str | None) -> dict[str, Any]:
+    """`read_config` of a model on the hub. Empty for any other, and if the hub has none to give."""
+    if is_path(model) or ":" in model:
+        return {}
+    from huggingface_hub import hf_hub_download
+
+    try:
+        file = hf_hub_download(model, "config.json", revision=revision, cache_dir=hub_cache())
+    except Exception:  # The engine asks the hub too, and says what is wrong.
+        return {}
+    return read_config(Path(file).parent)
+
+
+def hub_token() -> str | None:
+    from huggingface_hub import get_token
+
+    return get_token()
+
+
 def longest_context(config: Mapping[str, Any]) -> int | None:
     keys = ("max_position_embeddings", "max_target_positions", "n_positions", "seq_length")
     return min((config[key] for key in keys if isinstance(config.get(key), int)), default=None)

@@ -21,6 +21,7 @@ class Source(Section, frozen=True, kw_only=True):
     python: Path | None = None
     image: str | None = None
     binary: Path | None = None
+    tree: Path | None = None
     packages: list[str] = []
     build_options: list[str] = []
     torch: Literal["index", "cpu"] = "index"
@@ -34,6 +35,10 @@ class Source(Section, frozen=True, kw_only=True):
             raise ValueError(f"give one of {' and '.join(given)}")
         if given and given[0] not in kinds[:2] and (self.packages or self.torch != "index"):
             raise ValueError(f"packages and torch would be ignored: {given[0]} installs nothing")
+        if self.tree and (self.image or self.binary):
+            raise ValueError(
+                f"tree would be ignored: the code of the {given[0]} cannot be replaced"
+            )
         chooses_versions = self.as_of != "release" or self.same_as
         if given and given[0] not in kinds[:2] and chooses_versions:
             raise ValueError(f"as_of and same_as would be ignored: {given[0]} installs nothing")

@@ -39,8 +39,9 @@ class Entry(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknow
     # Its name in the plan. An entry of an engine's table is about any server.
     server: str | None = None
     releases: list[str] = []
-    # In an engine's table: the first release that it does not excuse, and whether the parrot
-    # shows it.
+    # In an engine's table: the first release that it does not excuse, whether the parrot shows
+    # it, and the named setting that it takes.
     until: str | None = None
     parrot: bool = True
+    setting: str | None = None
     failures: list[Failure]

@@ -34,6 +34,10 @@ WORST_FIRST = (
 
 BROKEN = (Verdict.FAIL, Verdict.ERROR)
 FAULTS = (Verdict.FAIL, Verdict.KNOWN)
+ONLY_ON_FORKS = (
+    "it failed on a forked server and not on a plain start, so the fork may be the cause "
+    "(--no-fork starts all servers plainly)"
+)
 # Why a finding is `known` or `n/a`, where that is not the check's own conclusion.
 Cause = Literal[
     "declared",  # known: the plan's `known_failures` has it

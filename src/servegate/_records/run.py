@@ -147,6 +147,13 @@ class ServerResult(Struct, frozen=True, kw_only=True):
     served: list[str] = []
     refused: dict[str, str] = {}
     restarts: int = 0
+    # Whether it was forked from a process that had imported the engine. It then has no start time
+    # and no peak memory.
+    forked: bool = False
+    # What servegate stood in for, where the engine ran without its kernels.
+    stood_in: str | None = None
+    # The names of the engine's settings that it had.
+    settings: list[str] = []
     parrot: bool = False
     # It was started only to give its output to the servers that name it in `reference`.
     reference_only: bool = False
@@ -235,6 +242,8 @@ class Policy(Struct, frozen=True, kw_only=True):
     plan_names: dict[str, str] = {}
     # What the head of a diff excuses and its base did not, in words.
     new_excuses: list[str] = []
+    # What of the change no server of a diff could run, in words.
+    not_run: list[str] = []
 
 
 class Run(Struct, frozen=True, kw_only=True):

@@ -51,7 +51,8 @@ def proof(run: Run) -> list[tuple[str, str]]:
         gaps[_MOST_GAPS - 1 :] = [f"{', '.join(rest)}: the reasons are in run.json"]
     if skipped:
         gaps.append(f"{', '.join(skipped)}: something else failed first")
-    lines = [("Loosened", text) for text in run.policy.new_excuses]
+    lines = [("Not run", text) for text in run.policy.not_run]
+    lines += [("Loosened", text) for text in run.policy.new_excuses]
     lines += [("Failed", ", ".join(failed))] if failed else []
     lines.append(("Proved", ", ".join(proved) or "nothing"))
     lines += [("Not proved", gap) for gap in gaps]
@@ -64,6 +65,8 @@ def proof(run: Run) -> list[tuple[str, str]]:
     if accepted := [finding.check for finding in run.findings if finding.cause == "accepted"]:
         count = counted(len(accepted), "failure")
         lines.append(("Accepted", f"{count} of {ACCEPTED_FILE}, in {_some(accepted)}"))
+    stood_in = {f"{one.engine}'s {one.stood_in}": None for one in run.servers if one.stood_in}
+    lines += [("Stood in", f"for {text}") for text in stood_in]
     if run.policy.left_out:
         lines.append(("Left out", "; ".join(run.policy.left_out)))
     return lines

@@ -18,7 +18,10 @@ def setup_of(
 ) -> Setup:
     """`argv` is the whole command, which also has the launcher's own flags."""
     launch, source, theirs = launch_of(spec), spec.source or Source(), config.of("user")
-    makers_build = source == Source(torch=source.torch)
+    makers = (None, launch.package and launch.package.name)
+    makers_build = source.package in makers and source == Source(
+        torch=source.torch, package=source.package
+    )
     ours = {word for word in argv if word.startswith("-")} - set(theirs.args)
     return Setup(
         flags=frozenset(flag for flag in ours if not theirs.has(flag)),

@@ -41,9 +41,10 @@ def plan_config(spec: Server) -> ServerConfig:
 
 def named_settings(spec: Server) -> Defaults:
     """The flags of its named settings. They win over our other defaults, and `args` over them."""
-    known = {one.name: one.flags for one in engine_of(spec).settings}
-    chosen = (known[name] for name in resolved(spec).settings)
-    return Defaults("setting", {flag: value for flags in chosen for flag, value in flags.items()})
+    known = {one.name: one for one in engine_of(spec).settings}
+    chosen = [known[name] for name in resolved(spec).settings]
+    flags = {flag: value for one in chosen for flag, value in one.flags.items()}
+    return Defaults("setting", flags, {k: value for one in chosen for k, value in one.env.items()})
 
 
 def asked_config(spec: Server, config: ServerConfig | None = None) -> ServerConfig:

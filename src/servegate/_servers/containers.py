@@ -2,9 +2,11 @@
 
 import os
 import shutil
+import socket
 from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from servegate._engines.launch import Image
 from servegate._plan.servers import Server
@@ -18,10 +20,20 @@ from servegate._system.processes.process import run_tool
 from servegate._system.text import printable, shorten
 
 NO_RUNTIME = (
-    "this server needs a container, and neither docker nor podman answers. Start one, name it in "
-    "SERVEGATE_CONTAINER, or give the server another `source`"
+    "this server needs a container, and neither docker nor podman answers on this machine. A "
+    "daemon on another host, as in Docker-in-Docker, has neither our ports nor our files. Start "
+    "one here, name it in SERVEGATE_CONTAINER, or give the server another `source`"
 )
 _ask = partial(ask, timeout=20)
+_IN_CONTAINER = (Path("/.dockerenv"), Path("/run/.containerenv"))
+
+
+class NoImageError(RunnerError):
+    """An image could not be pulled. `reason` is the message without its advice."""
+
+    def __init__(self, reason: str, advice: str, log: str) -> None:
+        super().__init__(f"{reason}. {advice}", log)
+        self.reason = reason
 
 
 def find_runtime() -> str | None:
@@ -29,7 +41,22 @@ def find_runtime() -> str | None:
     chosen = os.environ.get("SERVEGATE_CONTAINER")
     names = [chosen] if chosen else ["docker", "podman"]
     found = (path for name in names if name != "none" and (path := shutil.which(name)))
-    return next((path for path in found if _ask(path, "info") is not None), None)
+    return next((path for path in found if _is_here(path) and _ask(path, "info") is not None), None)
+
+
+def _is_here(runtime: str) -> bool:
+    """Whether the ports that it publishes are on our loopback."""
+    if "podman" in Path(runtime).name:
+        address = os.environ.get("CONTAINER_HOST")
+    else:
+        context = ("context", "inspect", "--format", "{{.Endpoints.docker.Host}}")
+        address = os.environ.get("DOCKER_HOST") or _ask(runtime, *context)
+    if host := urlsplit(address or "").hostname:
+        return host in ("localhost", "::1") or host.startswith("127.")
+    # Inside a container, a socket that is mounted leads to the daemon of the host.
+    inside = any(map(Path.exists, _IN_CONTAINER))
+    name = inside and _ask(runtime, "info", "--format", "{{.Name}}")
+    return not name or name == socket.gethostname()
 
 
 def image_name(spec: Server, image: Image | None, release: str | None) -> str:
@@ -67,10 +94,8 @@ def pull(scope: Scope, runtime: str, image: str, log: Path, emit: Emit) -> str |
                 "Check the release, and that this machine can reach the registry and is logged in "
                 "to it."
             )
-            raise RunnerError(
-                f"cannot pull {image}: {shorten(lines[-1], 400)}. {advice}",
-                printable("\n".join(lines[-40:])),
-            )
+            reason = f"cannot pull {image}: {shorten(lines[-1], 400)}"
+            raise NoImageError(reason, advice, printable("\n".join(lines[-40:])))
     # An image that was built here has no digest, only an id.
     return _ask(runtime, *inspect, "{{index .RepoDigests 0}}", image) or here
 

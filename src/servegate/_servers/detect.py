@@ -29,6 +29,14 @@ def detect_engine(client: Client, models: Reply) -> Engine:
     return OPENAI
 
 
+def detect_settings(client: Client, engine: Engine) -> list[str]:
+    """Those of the engine's named settings that its pages show."""
+    signs = {one.name: one.signature for one in engine.settings if one.signature}
+    return [
+        k for k, sign in signs.items() if re.search(sign.pattern, get_page(client, sign.path).text)
+    ]
+
+
 def listed_models(models: Reply) -> list[str]:
     """The names on a server's list, with those that it has loaded first."""
     body = models.json() if models.status == 200 else None

@@ -1,8 +1,12 @@
 """What earlier starts of a server, in a baseline or in this run, mean for the next."""
 
 from collections.abc import Collection
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
+
+if TYPE_CHECKING:
+    from servegate._servers.forks import Templates
 
 
 class EarlierStarts(Struct, frozen=True, kw_only=True):
@@ -10,6 +14,11 @@ class EarlierStarts(Struct, frozen=True, kw_only=True):
     baseline_dtype: str | None = None
     # The models that have answered, each with its revision.
     served: Collection[tuple[str | None, str | None]] = ()
+    # The run's templates. Each `side` of a diff has a plain start of its own.
+    templates: "Templates | None" = None
+    side: str = ""
+    # False for a server whose timing or memory counts.
+    may_fork: bool = False
 
 
 FIRST_START = EarlierStarts()

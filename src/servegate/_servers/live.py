@@ -45,8 +45,8 @@ class LiveServer:
     python: Path | None = None
     model_folder: Path | None = None
     notes: list[str] = field(default_factory=list)
-    # Stops `process`, and starts another in its place, at the same address.
-    relaunch: Callable[[], None] | None = None
+    # Stops `process`, and starts another in its place, at the same address. True forbids a fork.
+    relaunch: Callable[[bool], None] | None = None
     _earlier_output: str = ""
 
     @property
@@ -70,11 +70,11 @@ class LiveServer:
     def can_restart(self) -> bool:
         return self.relaunch is not None
 
-    def restart(self) -> None:
+    def restart(self, *, plain: bool = False) -> None:
         """Whoever holds this server keeps it. Raises ServerError or RunnerError."""
         assert self.relaunch
         self._earlier_output, self.result = self.log_text(), self.describe()
-        self.relaunch()
+        self.relaunch(plain)
 
     def watch(self) -> str | None:
         """The `Watch` that ends requests once this server has died."""
@@ -111,8 +111,8 @@ class LiveServer:
 
     def describe(self) -> ServerResult:
         """What is under test, with its peak memory so far. It sends no request."""
-        # The process of a container launcher is only the container engine's client.
-        if self.process is None or self.result.launcher == "container":
+        # A container launcher's process is only a client, and a fork shares most of its memory.
+        if self.process is None or self.result.launcher == "container" or self.result.forked:
             return self.result
         peaks = self.result.peak_memory_mib, self.process.peak_memory_mib()
         return replace(self.result, peak_memory_mib=max(filter(None, peaks), default=None))

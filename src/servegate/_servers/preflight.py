@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from servegate._engines.launch import Launch
 from servegate._plan.servers import Server, Source
@@ -16,8 +17,13 @@ from servegate._records.finding import Scope
 from servegate._servers import containers
 from servegate._servers.configure import chosen_port, plan_config
 from servegate._servers.install import conda
+from servegate._servers.portable import as_this_machine_installs
 from servegate._servers.ports import port_in_use
-from servegate._servers.release_launch import kernels_left_out
+from servegate._servers.release_launch import (
+    kernels_left_out,
+    needs_cpu_wheel,
+    too_old_for_stand_ins,
+)
 from servegate._servers.releases import (
     LauncherName,
     choose_launcher,
@@ -28,7 +34,12 @@ from servegate._servers.releases import (
 )
 from servegate._system.cache import is_finished
 from servegate._system.files import cache_dir
-from servegate._system.machine import available_gib, cpu_features, cpu_model, this_machine
+from servegate._system.machine import (
+    available_gib,
+    cpu_model,
+    lacking_features,
+    this_machine,
+)
 from servegate._traffic.client.target import base_url
 
 _GIB = 1 << 30
@@ -48,6 +59,7 @@ def preflight(scope: Scope, spec: Server, *, copies: int = 1) -> list[Observatio
     if spec.command is not None:
         return [Observation(True, f"runs {spec.command}")]
     launch, release = launch_of(spec), scope.release or default_release(spec)
+    spec = as_this_machine_installs(spec, release)
     launcher = choose_launcher(spec, scope.release)
     found = [*_tools(spec, launch, launcher, release)]
     if launcher == "uv" and kernels_left_out(spec, launch):
@@ -85,6 +97,8 @@ def refuse_unknown_release(spec: Server, release: str | None) -> None:
 def _tools(
     spec: Server, launch: Launch, launcher: LauncherName, release: str | None
 ) -> Iterator[Observation]:
+    from servegate._servers.install.platforms import misfit
+
     if launcher == "container":
         runtime = containers.find_runtime()
         image = containers.image_name(spec, launch.image, release)
@@ -98,9 +112,20 @@ def _tools(
             yield Observation(True, f"installs {wanted} from conda-forge with {installer}")
         else:
             yield Observation(False, conda.NO_CONDA)
+    elif launcher == "uv" and needs_cpu_wheel(spec, launch):
+        assert launch.package
+        if problem := misfit(spec, launch, release):
+            yield Observation(False, problem)
+            return
+        yield Observation(
+            True, f"installs the CPU wheel of {launch.package.name} {release}, if that is in reach"
+        )
+        if not too_old_for_stand_ins(launch.package, release):
+            source = replace(spec.source or Source(), package=launch.package.name)
+            for seen in _tools(replace(spec, source=source), launch, launcher, release):
+                yield Observation(seen.ok, f"otherwise: {seen.text}")
     elif launcher == "uv":
         from servegate._servers.install.environments import recipe_for
-        from servegate._servers.install.platforms import misfit
 
         recipe = recipe_for(spec, launch, release)
         if is_finished(recipe.folder):
@@ -137,8 +162,8 @@ def _processor(spec: Server, launch: Launch) -> Iterator[Observation]:
     if spec.gpus:
         found = this_machine().accelerator
         yield Observation(found is not None, f"has {found}" if found else "nvidia-smi finds no GPU")
-    elif launch.x86_features and platform.machine() == "x86_64" and (has := cpu_features()):
-        missing = [feature for feature in launch.x86_features if feature not in has]
+    elif launch.x86_features and platform.machine() == "x86_64":
+        missing = lacking_features(launch.x86_features)
         verb, features = ("lacks", missing) if missing else ("has", list(launch.x86_features))
         text = f"{cpu_model()} {verb} {', '.join(features)}, which the engine needs"
         yield Observation(not missing, text)

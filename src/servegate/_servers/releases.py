@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from packaging.utils import canonicalize_name
+
 from servegate._engines.launch import Launch
 from servegate._engines.profile import Engine
 from servegate._engines.table import DEFAULT_ENGINE, engine_named
@@ -11,6 +13,7 @@ from servegate._records.errors import UsageError
 from servegate._servers.containers import find_runtime, has_tag
 from servegate._servers.install.conda import find_conda, releases_of
 from servegate._servers.workspace import Workspace
+from servegate._system.machine import lacking_features
 
 LauncherName = Literal["url", "command", "container", "binary", "python", "uv", "conda"]
 
@@ -62,19 +65,26 @@ def choose_launcher(
     if launch.image is None:
         from_conda = launch.conda_package and not (on_path or spec.gpus)
         return "uv" if launch.package else "conda" if from_conda else "binary"
-    if launch.image.preferred and find_runtime():
+    fits = spec.gpus or not lacking_features(launch.x86_features)
+    if launch.image.preferred and fits and find_runtime():
         return "container"
-    if launch.package and (spec.gpus or launch.package.cpu_wheels is not None):
+    if launch.package:
         return "uv"
     if on_path:
         return "binary"
     if find_runtime():
         return "container"
-    if launch.package and launch.package.without_kernels:
+    return without_image(spec) or ("binary" if launch.program and release is None else "container")
+
+
+def without_image(spec: Server) -> LauncherName | None:
+    """The launcher for a release whose image is out of reach, unless the plan asks for that."""
+    launch = launch_of(spec)
+    if named_launcher(spec):
+        return None
+    if launch.package:
         return "uv"
-    if launch.conda_package and not spec.gpus and find_conda():
-        return "conda"
-    return "binary" if launch.program and release is None else "container"
+    return "conda" if launch.conda_package and not spec.gpus and find_conda() else None
 
 
 def takes_release(spec: Server) -> bool:
@@ -92,7 +102,14 @@ def takes_release(spec: Server) -> bool:
 def default_release(spec: Server) -> str | None:
     if spec.command is not None or not takes_release(spec):
         return None
-    return launch_of(spec).default_release
+    return current_release(spec, launch_of(spec))
+
+
+def current_release(spec: Server, launch: Launch) -> str | None:
+    """The engine's default release, or the last one of a rebuild that has ended."""
+    rebuild = launch.package and launch.package.rebuild
+    named = canonicalize_name((spec.source or Source()).package or "")
+    return rebuild.last_release if rebuild and named == rebuild.name else launch.default_release
 
 
 def available_releases(spec: Server) -> list[str]:

@@ -5,7 +5,7 @@ import itertools
 import re
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,16 +15,24 @@ from servegate._engines.profile import Engine
 from servegate._engines.table import DEFAULT_ENGINE
 from servegate._models.files import cached_commit
 from servegate._models.model import model_of
-from servegate._plan.servers import Server
+from servegate._plan.servers import Server, resolved
 from servegate._records.errors import RunnerError, ServerError, UsageError
-from servegate._records.events import Emit, Step, silent
+from servegate._records.events import Emit, Note, Step, silent
 from servegate._records.exchange import Exchange
 from servegate._records.finding import Scope
 from servegate._records.run import ServerResult
 from servegate._servers.configure import chosen_port, plan_config
-from servegate._servers.detect import MODELS, detect_engine, listed_models, read_value
+from servegate._servers.containers import NoImageError
+from servegate._servers.detect import (
+    MODELS,
+    detect_engine,
+    detect_settings,
+    listed_models,
+    read_value,
+)
 from servegate._servers.earlier import FIRST_START, EarlierStarts
 from servegate._servers.live import LiveServer, target_for
+from servegate._servers.portable import as_this_machine_installs
 from servegate._servers.ports import LOOPBACK, claim_port
 from servegate._servers.ready import (
     Startup,
@@ -34,9 +42,10 @@ from servegate._servers.ready import (
     refuse_misdirected,
     wait_until_warm,
 )
-from servegate._servers.releases import choose_launcher
+from servegate._servers.releases import choose_launcher, without_image
 from servegate._servers.secrets import remember_secrets
 from servegate._servers.workspace import Workspace
+from servegate._system.processes.process import Process
 from servegate._system.secrets import redact, shown
 from servegate._system.text import shorten
 from servegate._traffic.client.client import Client, Reply
@@ -77,6 +86,7 @@ def serve(
     config = plan_config(spec)
     if spec.command is None:
         spec = replace(spec, engine=spec.engine or DEFAULT_ENGINE)
+        spec = as_this_machine_installs(spec, scope.release)
         port = chosen_port(config) or port
     workspace = workspace or Workspace()
     name = choose_launcher(spec, scope.release, workspace)
@@ -93,7 +103,13 @@ def serve(
             workspace=workspace,
             earlier=earlier,
         )
-        launcher, config = prepare(name, request)
+        try:
+            launcher, config = prepare(name, request)
+        except NoImageError as error:
+            if not (other := without_image(spec)):
+                raise
+            emit(Note(f"{scope.label} is installed in place of its image: {error.reason}"))
+            launcher, config = prepare(name := other, request)
         if admit:
             local = Path(str(launcher.request.spec.model)).expanduser()
             admit(launcher.model_folder or (local if local.exists() else None))
@@ -105,22 +121,38 @@ def serve(
 
 def _start(live: LiveServer, launcher: "Launcher") -> None:
     """Start the server until it answers, and leave it able to start again."""
+    from servegate._servers.forks import CannotForkError
     from servegate._servers.launch.miniature import blaming_the_miniature
 
     request, spec = launcher.request, live.spec
     contained = live.result.launcher == "container"
     running = request.stack.enter_context(ExitStack())
 
-    def launch() -> None:
+    def launch(may_fork: bool) -> None:
+        """Only a plain start may fail."""
+        if may_fork and (fork := launcher.fork(live.config)):
+            try:
+                run(fork)
+                if not live.unready:
+                    live.result = replace(live.result, forked=True)
+                    return
+                why = f"its fork failed the first request: {live.unready.error}"
+            except (CannotForkError, ServerError, RunnerError) as error:
+                why = str(error)
+            request.emit(Note(f"{request.scope.label} is started plainly, since {why}"))
+        run(launcher.start(live.config))
+
+    def run(starting: AbstractContextManager[Process]) -> None:
         running.close()
-        live.process = running.enter_context(launcher.start(live.config))
+        live.unready = None
+        live.process = running.enter_context(starting)
         startup = Startup(live.process, spec.start_timeout, request.emit, contained=contained)
         if load := launcher.load_command(live.config):
             startup.load_model(Client(live.target), load.argv, load.environ, request.setup_log)
         _connect(live, startup)
 
-    def relaunch() -> None:
-        launch()
+    def relaunch(plain: bool) -> None:
+        launch(request.earlier.may_fork and not plain)
         if live.unready:
             raise ServerError(f"its first completion failed: {live.unready.error}")
 
@@ -137,13 +169,15 @@ def _start(live: LiveServer, launcher: "Launcher") -> None:
         args=[redact(argument) for argument in live.config.args],
         env=shown(live.config.env, spec.secrets),
         dependencies=launcher.dependencies,
+        stood_in=launcher.stood_in,
         logs=[f"{path.parent.name}/{path.name}" for path in logs],
     )
     request.emit(Step(request.scope, "starting", "starting"))
     began = time.monotonic()
     with blaming_the_miniature(live, launcher.model_advice):
-        launch()
-    live.result = replace(live.result, start_s=round(time.monotonic() - began, 2))
+        launch(request.earlier.may_fork)
+    if not live.result.forked:
+        live.result = replace(live.result, start_s=round(time.monotonic() - began, 2))
     if contained and request.spec.model == spec.model:
         # The engine fetched the model itself, into the hub cache that we mounted.
         live.result = replace(live.result, revision=cached_commit(spec.model or "", spec.revision))
@@ -160,6 +194,7 @@ def _new_server(scope: Scope, spec: Server, url: str, timeout: float) -> LiveSer
         revision=spec.revision,
         launcher="url",
         url=url,
+        settings=[*resolved(spec).settings],
     )
     return LiveServer(target=target, spec=spec, result=result)
 
@@ -191,6 +226,8 @@ def _connect(live: LiveServer, startup: Startup | None) -> None:
     if page.status is None:
         return
     live.kv_cache_tokens()
+    seen = detect_settings(Client(live.target.engines()[0]), engine)
+    live.result = replace(live.result, settings=[*dict.fromkeys([*live.result.settings, *seen])])
     # conda-forge builds with no history, so its llama.cpp cannot tell which release it is.
     reading = None if live.result.launcher == "conda" else engine.version
     if reading and (version := read_value(Client(live.target.engines()[0]), reading)):

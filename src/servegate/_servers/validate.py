@@ -11,7 +11,7 @@ from servegate._engines.launch import Launch, Option
 from servegate._engines.table import engine_named
 from servegate._models.files import is_path
 from servegate._models.model import model_of
-from servegate._plan.servers import Server, Source
+from servegate._plan.servers import Server, Source, resolved
 from servegate._records.errors import UsageError
 from servegate._servers.command import command_words
 from servegate._servers.config import ServerConfig
@@ -19,9 +19,16 @@ from servegate._servers.configure import chosen_port, plan_config
 from servegate._servers.launch.gguf import may_need_converting
 from servegate._servers.launch.modelfile import validate_modelfile
 from servegate._servers.live import target_for
-from servegate._servers.release_launch import refuse_too_old
-from servegate._servers.releases import engine_of, launch_of, named_launcher, takes_release
+from servegate._servers.release_launch import is_before, refuse_too_old
+from servegate._servers.releases import (
+    current_release,
+    engine_of,
+    launch_of,
+    named_launcher,
+    takes_release,
+)
 from servegate._servers.secrets import api_key, remember_secrets
+from servegate._servers.tree import validate_tree
 from servegate._servers.workspace import Workspace
 from servegate._traffic.client.client import Client
 from servegate._traffic.client.target import backend_url, base_url
@@ -199,13 +206,25 @@ def _check_engine(spec: Server, launch: Launch, workspace: Workspace) -> None:
 
 
 def _check_source(spec: Server, source: Source, launch: Launch, workspace: Workspace) -> None:
-    releases = [release.release for release in spec.releases] or [launch.default_release or ""]
+    releases = [release.release for release in spec.releases] or [
+        current_release(spec, launch) or ""
+    ]
     if source.package and not re.fullmatch(r"[A-Za-z0-9][\w.-]*", source.package):
         raise UsageError(
             "source: package takes a name alone; its versions go in `releases`", key="source"
         )
     if source.torch == "cpu" and spec.gpus:
         raise UsageError("source: `torch: cpu` cannot use the gpus", key="source")
+    if source.tree:
+        validate_tree(spec, source.tree)
+    for setting in engine_of(spec).settings:
+        if setting.name in resolved(spec).settings and (
+            old := next((r for r in releases if is_before(r, setting.since)), None)
+        ):
+            raise UsageError(
+                f"settings: {setting.name} came with release {setting.since}, after {old}",
+                key="variants",
+            )
     for package in source.packages:
         if package.startswith("-") or "\n" in package or not package.strip():
             raise UsageError(

@@ -66,3 +66,9 @@ def kernel_file(path: str) -> str:
 def _cpuinfo(key: str) -> str:
     fields = (line.partition(":") for line in kernel_file("/proc/cpuinfo").splitlines())
     return next((value.strip() for name, _, value in fields if name.strip() == key), "")
+
+
+def lacking_features(x86_features: tuple[str, ...]) -> list[str]:
+    """Those that this machine is known to lack."""
+    has = cpu_features() if platform.machine() == "x86_64" else None
+    return [feature for feature in x86_features if feature not in has] if has else []

@@ -17,6 +17,7 @@ from servegate._system.git import git
 REPOSITORY_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR")
 _PROJECTS = ("pyproject.toml", "setup.py", "CMakeLists.txt")
 _SUBMODULE = "160000"
+_POINTER = b"version https://git-lfs"
 
 
 def repository_root(folder: Path) -> Path | None:
@@ -49,11 +50,30 @@ def describe(root: Path, commit: str) -> str:
     return git(root, "log", "-1", "--no-show-signature", "--format=%h %s", commit)
 
 
+def changed_files(root: Path, base: str, head: str | None) -> list[Path]:
+    """The files in which the commit `head`, or else the working tree, differs from `base`."""
+    names = _git(
+        root, "diff", "--name-only", "--no-renames", "-z", base, *filter(None, [head]), "--"
+    )
+    tracked = [Path(name) for name in names.split("\0") if name]
+    if head:
+        return tracked
+    return sorted(
+        {*tracked, *({*source_files(root)} & {*_listed(root, "--others", "--exclude-standard")})}
+    )
+
+
 def export_commit(root: Path, commit: str, target: Path) -> None:
     """Write a commit's files to `target`, with the submodules that are checked out in `root`."""
     index = _new_repository(root, commit, target)
     # The user's repository writes them, as it has the filters and can fetch what a clone left out.
-    _git(root, "checkout-index", "--all", f"--prefix={target}/", index=index)
+    large = [name for name in _listed(root, ":(attr:filter=lfs)") if (root / name).is_file()]
+    pointers = any(_is_pointer(root / name) for name in large)
+    env = {"GIT_LFS_SKIP_SMUDGE": "1"} if pointers else {}
+    _git(root, "checkout-index", "--all", f"--prefix={target}/", index=index, env=env)
+    # A checkout may have some of its large files and lack others, and both sides must be alike.
+    for same in {*large} - {*changed_files(root, commit, None)} if pointers else ():
+        shutil.copy2(root / same, target / same)
     for entry in _git(target, "ls-files", "--stage", "-z").split("\0"):
         if entry.startswith(_SUBMODULE):
             about, name = entry.split("\t", 1)
@@ -69,13 +89,19 @@ def copy_sources(folder: Path, target: Path) -> None:
     """Copy `source_files(folder)` to `target`."""
     try:
         target.mkdir(parents=True, exist_ok=True)
-        for name in source_files(folder):
+        for name in (names := list(source_files(folder))):
             (target / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy2(folder / name, target / name, follow_symlinks=False)
     except OSError as error:
         raise RunnerError(f"cannot copy {error.filename}: {error.strerror}") from None
-    if (folder / ".git").exists() and (commit := commit_of(folder, "HEAD")):
-        _new_repository(folder, commit, target)
+    for inner in {Path(), *(parent for name in names for parent in name.parents)}:
+        if (folder / inner / ".git").exists() and (commit := commit_of(folder / inner, "HEAD")):
+            _new_repository(folder / inner, commit, target / inner)
+
+
+def _is_pointer(file: Path) -> bool:
+    with file.open("rb") as content:
+        return content.read(len(_POINTER)) == _POINTER
 
 
 def keep_links_inside(root: Path, target: Path) -> None:
@@ -140,8 +166,16 @@ def _new_repository(root: Path, commit: str, target: Path) -> Path:
     return own / "index"
 
 
-def _git(folder: Path, *arguments: str, index: Path | None = None, input: str = "") -> str:
-    env = {name: value for name, value in os.environ.items() if name not in REPOSITORY_VARIABLES}
+def _git(
+    folder: Path,
+    *arguments: str,
+    index: Path | None = None,
+    input: str = "",
+    env: dict[str, str] | None = None,
+) -> str:
+    env = {k: value for k, value in os.environ.items() if k not in REPOSITORY_VARIABLES} | (
+        env or {}
+    )
     if index:
         env["GIT_INDEX_FILE"] = str(index)
     command = ["git", "-c", f"core.hooksPath={os.devnull}", *arguments]

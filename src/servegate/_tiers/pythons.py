@@ -65,7 +65,12 @@ def _make_environment(env: Path, python: str, requirements: list[str], root: Pat
         ("the test requirements could not be installed", install, root),
     ):
         try:
-            output(uv_command("--quiet", *arguments), cwd=cwd, env=environ, timeout=None)
+            output(
+                uv_command("--quiet", *arguments, in_project=True),
+                cwd=cwd,
+                env=environ,
+                timeout=None,
+            )
         except CommandError as error:
             raise RunnerError(f"{failure}\n{error.log or error}") from None
 

@@ -155,6 +155,7 @@ def test_a_known_defect_leaves_the_other_scenarios_judged():
         ("sorted_batch", "embeddings.batch.order"),
         ("count_one", "embeddings.batch.usage"),
         ("no_base64", "embeddings.base64.ignored"),
+        ("refuse_base64", "embeddings.base64.http_400"),
         ("no_dimensions", "embeddings.dimensions.ignored"),
     ],
 )

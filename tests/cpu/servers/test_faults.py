@@ -44,8 +44,12 @@ def test_the_root_error_is_the_servers_fault(log, root):
 @pytest.mark.parametrize(
     ("log", "status", "advice"),
     [
-        ("", 132, "ARM runners"),
-        ("Fatal Python error: Illegal instruction\nRuntimeError: See root cause", 1, "ARM runners"),
+        ("", 132, "without kernels"),
+        (
+            "Fatal Python error: Illegal instruction\nRuntimeError: See root cause",
+            1,
+            "without kernels",
+        ),
         ("RuntimeError: DefaultCPUAllocator: can't allocate memory", 1, "out of memory"),
         ("MemoryError", 1, "out of memory"),
         ("ERROR: [Errno 98] error while attempting to bind: address already in use", 1, "port"),

@@ -73,8 +73,8 @@ def test_a_crash_at_start_gives_the_status_and_the_root_error(tmp_path):
 @pytest.mark.parametrize(
     ("text", "advice"),
     [
-        ("ulimit -c 0; kill -ILL $$", r"SIGILL.*ARM runners"),
-        ("echo 'RuntimeError: Failed to create oneDNN linear'; exec sleep 60", "ARM runners"),
+        ("ulimit -c 0; kill -ILL $$", r"SIGILL.*without kernels"),
+        ("echo 'RuntimeError: Failed to create oneDNN linear'; exec sleep 60", "without kernels"),
     ],
 )
 def test_a_runner_fault_does_not_wait_for_the_start_budget(tmp_path, monkeypatch, text, advice):
@@ -90,7 +90,7 @@ def test_a_server_that_recovers_from_the_onednn_warning_is_ready(tmp_path):
     command = f"echo WARNING Failed to create oneDNN linear, fallback; exec {MOCK_COMMAND}"
     with serving(tmp_path, command=command) as live:
         assert (live.unready, live.death()) == (None, None)
-        assert "ARM runners" in str(live.stall())
+        assert "without kernels" in str(live.stall())
 
 
 def test_a_program_that_the_shell_cannot_find_is_not_the_servers_fault(tmp_path):

@@ -129,8 +129,9 @@ def test_only_one_check_puts_a_grammar_beside_a_plain_request(check, mixes, plai
     assert len([seen for seen in model.everything if seen.method == "POST"]) > 4
 
 
-def _schema(schema):
-    return {"response_format": {"type": "json_schema", "json_schema": {"schema": schema}}}
+def _schema(schema, strict=True):
+    wanted = {"schema": schema, "strict": strict}
+    return {"response_format": {"type": "json_schema", "json_schema": wanted}}
 
 
 AGE = _schema({"type": "object", "properties": {"age": {"type": "integer"}}})
@@ -153,6 +154,7 @@ AGE = _schema({"type": "object", "properties": {"age": {"type": "integer"}}})
         ("<b", {"extra_body": AGE, "output_tokens": 1}, "json_schema.chat.streamed_ignored"),
         ("```", {"extra_body": AGE, "output_tokens": 1}, None),
         ("Three", {"extra_body": _schema({"type": "text"})}, None),
+        ("Three", {"extra_body": _schema({"type": "object"}, strict=False)}, None),
         (
             "Three",
             {"extra_body": {"response_format": {"type": "json_object"}}, "stream": False},

@@ -32,12 +32,12 @@ def installed_from(monkeypatch, origin):
 
 def test_the_matrix_follows_the_plan():
     workflow("--source", SOURCE)
-    init.PLAN.write_text(init.PLAN.read_text().replace("[0.32.0]", "[0.27.1, 0.30.0, 0.32.0]", 1))
+    init.PLAN.write_text(init.PLAN.read_text().replace("[0.36.0]", "[0.27.1, 0.30.0, 0.32.0]", 1))
     assert json.loads(servegate("init", "--print-matrix").stdout) == [
         {"name": "vlm 0.27.1", "shard": "1/4"},
         {"name": "vlm 0.30.0", "shard": "2/4"},
         {"name": "vlm 0.32.0", "shard": "3/4"},
-        {"name": "parrot 0.32.0", "shard": "4/4"},
+        {"name": "parrot 0.36.0", "shard": "4/4"},
     ]
     assert json.loads(servegate("init", "--print-servers").stdout) == ["vlm", "parrot"]
 

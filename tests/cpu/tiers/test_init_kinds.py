@@ -51,7 +51,9 @@ SEEN = [
     ("plugin", {"pyproject.toml": '[tool.poetry.plugins."sglang.srt.plugins"]\na = "b:c"\n'}),
     ("plugin", {"pyproject.toml": PROJECT, "thing/patch.py": "    from vllm.v1 import core\n"}),
     ("plugin", {k: v.replace("\n", "\r\n").encode("utf-8-sig") for k, v in PLUGIN.items()}),
-    ("server", PLUGIN | {"vllm/entrypoints/__init__.py": "", "vllm/entrypoints/a.py": FASTAPI}),
+    ("engine", PLUGIN | {"vllm/sampling_params.py": "", "vllm/entrypoints/a.py": FASTAPI}),
+    ("engine", {"python/sglang/launch_server.py": ""}),
+    ("engine", {"src/transformers/modeling_utils.py": ""}),
     ("plugin", {"pyproject.toml": PROJECT, "thing/a.py": "import vllm", "extra/b.py": FASTAPI}),
     ("server", {"pyproject.toml": PROJECT, "thing/a.py": "import vllm", "thing/b.py": FASTAPI}),
     ("server", {"pyproject.toml": PROJECT, "tools/a.py": "import vllm", "app/b.py": FASTAPI}),
@@ -110,15 +112,40 @@ def test_the_plan_follows_the_deployments_own_pin(init, files):
     assert {s.releases[0].release for s in read_plan(PLAN).servers.values()} == {"0.27.1"}
 
 
-def test_further_pins_and_hardware_are_named(init):
+def test_further_pins_are_named(init):
     result = init({"a.yaml": "image: lmsysorg/sglang:v0.5.23", "b/compose.yaml": COMPOSE})
     assert "b/compose.yaml (vllm)" in result.stdout
-    assert blanks(result) == ["runs-on: ${{ vars.SERVEGATE_RUNNER }}"]
+    assert blanks(result) == []
+
+
+def test_an_engines_own_repository_is_gated_from_its_tree(init, tmp_path):
+    init({"vllm/sampling_params.py": "", ".gitmodules": "", ".gitattributes": "*.bin filter=lfs"})
+    (server,) = read_plan(PLAN).servers.values()
+    assert (server.source.package, server.source.tree, server.parrot) == ("vllm", tmp_path, True)
+    assert 'servegate diff --base-ref "$BASE"' in script("gate")
+    assert steps("gate")[0]["with"].items() >= {"submodules": "recursive", "lfs": True}.items()
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_workflow_suits_a_hosted_runner_and_a_forks_pull_request(init, kind):
+    init(KINDS[kind])
+    gate = yaml.safe_load(WORKFLOW.read_text())["jobs"]["gate"]
+    assert gate["runs-on"] == "ubuntu-24.04"
+    assert gate.get("env", {}).get("SERVEGATE_INSTALL") == (
+        None if kind == "server" else "portable"
+    )
+    assert not re.search(r"\b(vars|secrets)\.", WORKFLOW.read_text())
+    (save,) = [
+        step for step in gate["steps"] if step.get("uses", "").startswith("actions/cache/save")
+    ]
+    assert "!cancelled()" in save["if"]
+    for base in re.findall(r"BASE: (.*)", WORKFLOW.read_text()):
+        assert base.index("github.event.created") < base.index("github.event.before")
 
 
 def test_a_plugin_with_cuda_code_asks_for_a_gpu(init):
     result = init(PLUGIN | {"setup.py": "setup(ext_modules=[CUDAExtension('a', [])])"})
-    assert blanks(result) == ["runs-on: ${{ vars.SERVEGATE_RUNNER }}"]
+    assert blanks(result) == ["runs-on: self-hosted"]
     assert read_plan(PLAN).servers["vlm"].gpus == ["0"]
 
 

@@ -78,7 +78,7 @@ def test_a_new_release_of_a_dependency_is_taken_only_without_the_lock(machine):
 
 def test_a_file_that_is_not_the_locked_one_is_refused_with_a_way_out(machine):
     publish(machine.index, "helper", "1", files={"other.py": ""})
-    with pytest.raises(RunnerError, match=r"Hash mismatch for `helper.*--package transformers"):
+    with pytest.raises(RunnerError, match=r"Hash mismatch for `helper.*as_of: today"):
         machine.install()
 
 

@@ -66,7 +66,9 @@ def embeddings(server: Probe) -> Iterator[Said]:
     held, refusals = [], []
     for name, reply in zip(requests, server.send_together([*requests.values()]), strict=True):
         try:
-            if unsupported(reply):
+            # OpenAI's Python client asks for base64 unless it is told not to.
+            needed = name == "base64" and "batch" not in refusals
+            if unsupported(reply) and not needed:
                 refusals.append(name)
                 continue
             if not reply.ok:

@@ -95,7 +95,7 @@ def in_every_reply(asks: Callable[[Asked], bool]) -> Callable[[Asked, Exchange],
         # A probe's format is judged by the check that set it.
         if reply.phase == "probe" or request.echo or not asks(request):
             return False
-        if request.schema is not None and not is_valid(request.schema):
+        if request.best_effort or (request.schema is not None and not is_valid(request.schema)):
             return False
         return hold_to_format(request, reply, f"{request.api}.")
 

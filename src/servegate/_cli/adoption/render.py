@@ -31,15 +31,22 @@ def facts(
     for_cuda = "CUDAExtension" in build
     cpu = read_tiers(survey.root).get("cpu")
     branch = git(survey.root, "symbolic-ref", "--short", "refs/remotes/origin/HEAD")
+    for_hardware = for_cuda or any("platform" in group for group in repository.groups)
+    needs_gpu = for_cuda or engine.starter.needs_gpu_runner
     return {
+        "rebuild": package.rebuild
+        if (package := engine.launch and engine.launch.package)
+        else None,
+        "has_submodules": survey.has(".gitmodules"),
+        "has_large_files": "filter=lfs" in survey.text(".gitattributes"),
         "repository": repository,
         "kind": repository.kind,
         "engine": repository.engine,
         "starter": engine.starter,
         "release": release,
         "excluded_by": excluded,
-        "for_hardware": for_cuda or any("platform" in group for group in repository.groups),
-        "needs_gpu": for_cuda or engine.starter.needs_gpu_runner,
+        "for_hardware": for_hardware,
+        "needs_gpu": needs_gpu,
         "command": command,
         "toolchain": toolchain(survey),
         "tests_use_url": survey.first(re.compile("SERVEGATE_URL|OPENAI_BASE_URL"), survey.tests()),

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+from servegate._engines.launch import Checkout
 from servegate._engines.table import ENGINES
 from servegate._engines.vllm import VLLM
 from servegate._plan.default import PLAN_NAMES
@@ -15,7 +16,7 @@ from servegate._plan.pins import pinned_releases
 from servegate._records.errors import UsageError
 from servegate._system.files import read_text
 
-KINDS = ("plugin", "server", "gateway", "client", "deployment")
+KINDS = ("engine", "plugin", "server", "gateway", "client", "deployment")
 _PYTHON_PROJECT = ("pyproject.toml", "setup.cfg", "setup.py")
 _MANIFESTS = (*_PYTHON_PROJECT, "package.json", "go.mod", "Cargo.toml", "requirements.txt")
 _CODE = re.compile(r".*\.(py|go|rs|[cm]?[jt]s|cpp|cc|java|kt|rb|cs)")
@@ -94,12 +95,15 @@ class Survey:
 
 def recognise(survey: Survey, kind: str | None) -> Repository:
     """What the repository is. With `kind`, what can be found out about it as that kind."""
-    signs = (_registered_plugin, _importing_plugin, _server, _client, _deployment)
+    signs = (_engine, _registered_plugin, _importing_plugin, _server, _client, _deployment)
     if kind is None:
         found = next(filter(None, (sign(survey) for sign in signs)), None)
         reason = "nothing here shows a plugin, a server, a client or a pinned release"
         return found or Repository(kind="deployment", reason=reason)
     found = next((one for sign in signs if (one := sign(survey)) and one.kind == kind), None)
+    if found is None and kind == "engine":
+        names = ", ".join(name for name, _ in _checkouts())
+        raise UsageError(f"--kind engine is for the root of a checkout of one of {names}")
     if found is None and kind == "client":
         found = _deployment(survey)
     reason = "--kind says so"
@@ -117,6 +121,20 @@ def _walk(root: Path) -> Iterator[PurePosixPath]:
         yield from (PurePosixPath(Path(parent, name).relative_to(root)) for name in names)
 
 
+def _checkouts() -> Iterator[tuple[str, Checkout]]:
+    for name, engine in ENGINES.items():
+        if checkout := engine.launch and engine.launch.package and engine.launch.package.checkout:
+            yield name, checkout
+
+
+def _engine(survey: Survey) -> Repository | None:
+    """By its files alone, so that a fork under any name is one too."""
+    for name, checkout in _checkouts():
+        if survey.has(checkout.landmark):
+            return Repository(kind="engine", reason=f"it has {checkout.landmark}", engine=name)
+    return None
+
+
 def _plugin_packages() -> dict[str, str]:
     """The package that an engine's plugins import -> that engine."""
     return {one.plugin_package: name for name, one in ENGINES.items() if one.plugin_package}
@@ -128,9 +146,7 @@ def _find(pattern: str, text: str) -> list[Any]:
 
 def _registered_plugin(survey: Survey) -> Repository | None:
     for name in survey.product(_PYTHON_PROJECT.__contains__):
-        found = _find(_ENTRY_POINT, survey.text(name))
-        # An engine registers plugins with itself, and is a server.
-        if found and not survey.has(f"{found[0][1]}/entrypoints/__init__.py"):
+        if found := _find(_ENTRY_POINT, survey.text(name)):
             groups = tuple(dict.fromkeys(g for g, package in found if package == found[0][1]))
             reason = f"{name} has the entry point group {groups[0]}"
             return _plugin(survey, name, _plugin_packages()[found[0][1]], reason, groups)

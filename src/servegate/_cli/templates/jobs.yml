@@ -1,5 +1,5 @@
 <# `prefix` is set for jobs that join someone else's workflow, whose names and `env` are not ours. #>
-<% set by_server = kind in ("plugin", "deployment") %>
+<% set by_server = kind in ("engine", "plugin", "deployment") %>
 <% set server = ' --server "$SERVER"' if by_server else "" %>
 <% set servegate = ("servegate up " ~ backend ~ " --out servegate-backend -- " if kind == "gateway" else "") ~ "servegate" %>
 <% set tests = command or toolchain.test %>
@@ -9,6 +9,12 @@
           persist-credentials: false
   <% if history %>
           fetch-depth: 0
+  <% endif %>
+  <% if has_submodules %>
+          submodules: recursive
+  <% endif %>
+  <% if has_large_files %>
+          lfs: true
   <% endif %>
       - uses: actions/setup-python@v6
         id: python
@@ -24,17 +30,12 @@
 <% macro runner(minutes, explain=false) %>
   <% if needs_gpu or for_hardware %>
     <% if explain %>
-    # FILL_IN: the repository variable SERVEGATE_RUNNER, with the label of a runner that has
+    # FILL_IN: here and in the job << prefix >>nightly, the label of a runner that has
     # << "the hardware that this plugin is for" if for_hardware else "a GPU, since " ~ engine ~ " does not run on a hosted runner's CPU" >>.
     <% endif %>
-    runs-on: ${{ vars.SERVEGATE_RUNNER }}
-  <% elif kind == "server" %>
-    runs-on: ubuntu-24.04
+    runs-on: self-hosted
   <% else %>
-    <% if explain and starter.why_arm %>
-    # << starter.why_arm >>
-    <% endif %>
-    runs-on: ubuntu-24.04-arm
+    runs-on: ubuntu-24.04
   <% endif %>
     timeout-minutes: << minutes >>
   <% if by_server %>
@@ -43,18 +44,45 @@
       fail-fast: false
       matrix:
         server: ${{ fromJSON(needs.<< prefix >>plan.outputs.servers) }}
+  <% endif %>
+  <% set portable = not (needs_gpu or for_hardware or kind == "server") %>
+  <% if by_server or portable %>
     env:
+  <% endif %>
+  <% if by_server %>
       SERVER: ${{ matrix.server }}
+  <% endif %>
+  <% if portable %>
+    <% if explain %>
+      # Engines run without their kernels, on PyTorch's CPU build. That suits any runner's CPU and disk.
+    <% endif %>
+      SERVEGATE_INSTALL: portable
   <% endif %>
 <% endmacro %>
 <% set own = "${{ matrix.server }}" if by_server else kind %>
-<% macro models() %>
-      - name: Cache the models
-        uses: actions/cache@v5
+<% macro cached() %>
+          path: |
+            ~/.cache/huggingface/hub
+            ~/.cache/servegate/*
+            !~/.cache/servegate/bases
+<%- endmacro %>
+<% macro restore() %>
+      # Results of bases may hold recorded traffic, and are left out.
+      - name: Fetch the models and the engine
+        id: cache
+        uses: actions/cache/restore@v5
         with:
-          path: ~/.cache/huggingface/hub
-          key: servegate-models-<< own >>-${{ hashFiles('<< plan >>') }}
-          restore-keys: servegate-models-<< own >>-
+<< cached() >>
+          key: servegate-${{ runner.arch }}-${{ steps.python.outputs.python-version }}-<< own >>-${{ hashFiles('<< plan >>'<% if repository.pinned_in %>, '<< repository.pinned_in|replace("'", "''") >>'<% endif %>) }}
+<%- endmacro %>
+<% macro save() %>
+      # After a red run too, which actions/cache alone would not do.
+      - name: Keep the models and the engine
+        if: ${{ !cancelled() && steps.cache.outcome == 'success' && steps.cache.outputs.cache-hit != 'true' }}
+        uses: actions/cache/save@v5
+        with:
+<< cached() >>
+          key: ${{ steps.cache.outputs.cache-primary-key }}
 <%- endmacro %>
 <% macro reports(name, paths=[]) %>
 <% set private = "hashFiles('servegate-results/**/public-run.json')" %>
@@ -112,7 +140,7 @@
       - name: List the servers of the plan, and of the base's
         id: matrix
         env:
-          BASE: ${{ github.event.merge_group.base_sha || (github.event_name == 'push' && github.event.before) || (github.event_name == 'pull_request' && 'HEAD^') || '' }}
+          BASE: ${{ github.event.merge_group.base_sha || (github.event.created && 'HEAD') || (github.event_name == 'push' && github.event.before) || (github.event_name == 'pull_request' && 'HEAD^') || '' }}
         run: |
           servers="$(servegate init --print-servers ${BASE:+--base-ref "$BASE"})"
           echo "servers=$servers" >> "$GITHUB_OUTPUT"
@@ -122,25 +150,19 @@
     if: github.event_name != 'schedule'
 << runner(60, explain=true) >>    steps:
 << install(history=kind != "client") >>
-<< models() >>
-      # This holds engines that are installed from packages. Results of bases may hold recorded traffic.
-      - name: Cache the engine
-        uses: actions/cache@v5
-        with:
-          path: |
-            ~/.cache/servegate/*
-            !~/.cache/servegate/bases
-          key: servegate-engine-${{ runner.arch }}-${{ steps.python.outputs.python-version }}-<< own >>-${{ hashFiles('<< plan >>'<% if repository.pinned_in %>, '<< repository.pinned_in|replace("'", "''") >>'<% endif %>) }}
+<< restore() >>
 <% if kind == "client" %>
 << client_tests("", explain=true) >>
 <% else %>
       # It fails on what got worse. On a runner of your own, drop --no-timing to gate speed too.
       - name: Judge the change against its base
         env:
-          # A pull request is checked out as a merge, whose first parent is its base.
-          BASE: ${{ github.event.merge_group.base_sha || (github.event_name == 'push' && github.event.before) || 'HEAD^' }}
+          # A pull request is checked out as a merge, whose first parent is its base. A branch's first
+          # push has none.
+          BASE: ${{ github.event.merge_group.base_sha || (github.event.created && 'HEAD') || (github.event_name == 'push' && github.event.before) || 'HEAD^' }}
         run: << servegate >> diff --base-ref "$BASE"<< server >><< " --fresh-base" if kind == "gateway" >> --no-timing --out servegate-results
 <% endif %>
+<< save() >>
 << reports("servegate-results") >>
 <% if tier %>
   << prefix >>tests:
@@ -184,7 +206,7 @@
     if: github.event_name == 'schedule' || github.event_name == 'workflow_dispatch'
 << runner(120) >>    steps:
 << install() >>
-<< models() >>
+<< restore() >>
 <% if kind == "client" %>
 << client_tests(" --release latest") >>
 << reports("servegate-nightly") ->>

@@ -3,7 +3,15 @@
 from pathlib import Path
 
 from servegate._engines.arithmetic import Precision
-from servegate._engines.launch import Image, Launch, Limit, Package, WithoutKernels
+from servegate._engines.launch import (
+    Checkout,
+    Forking,
+    Image,
+    Launch,
+    Limit,
+    Package,
+    WithoutKernels,
+)
 from servegate._engines.parsers import Parser, Parsers
 from servegate._engines.profile import (
     Engine,
@@ -13,20 +21,23 @@ from servegate._engines.profile import (
     Reading,
     Sampler,
     Signature,
-    Starter,
     Tokenize,
 )
 
 _MODULE = ("-m", "sglang.launch_server", "--model-path")
 _WITHOUT_KERNELS = WithoutKernels(
-    module="sgl_kernel",
+    stand_ins=Path(__file__).with_name("stand_ins"),
+    stood_in="kernels, all of them",
+    errors="StandInError|'_OpNamespace' 'sgl_kernel' object has no attribute",
     left_out=(
         "cuda-python", "flash-attn-4", "flashinfer-cubin", "flashinfer-python", "humming-kernels",
         "nvidia-cutlass-dsl", "nvidia-mathdx", "nvshmem4py-cu13", "quack-kernels", "sgl-deep-ep",
-        "sgl-deep-gemm", "sgl-flash-mla", "sgl-kernel", "sglang-kernel", "tilelang",
+        "sgl-deep-gemm", "sgl-fa3", "sgl-flash-mla", "sgl-kernel", "sglang-kernel", "tilelang",
         "torch-memory-saver",
+        # Each renders the prompts of one family of large models, and many indexes lack them.
+        "sgl-deepseek-recipe", "tml-renderers",
     ),
-    env={"SGLANG_USE_CPU_ENGINE": "1", "SGLANG_HOST_IP": "127.0.0.1", "GLOO_SOCKET_IFNAME": "lo"},
+    env={"SGLANG_HOST_IP": "127.0.0.1", "GLOO_SOCKET_IFNAME": "lo", "TORCH_COMPILE_DISABLE": "1"},
     flags={
         "--attention-backend": "torch_native",
         "--dtype": "float32",
@@ -100,13 +111,25 @@ SGLANG = Engine(
     kv_capacity=Reading(path="/server_info", keys=("max_total_num_tokens",)),
     settings=_SETTINGS,
     defect_table=Path(__file__).with_name("defects.yaml"),
-    starter=Starter(needs_gpu_runner=True),
     pins=Pins(image="sglang", package="sglang"),
     plugin_package="sglang",
     launch=Launch(
-        default_release="0.5.23",
+        default_release="1.0.1",
         package=Package(
-            name="sglang", python_args=_MODULE, cpu_wheels=None, without_kernels=_WITHOUT_KERNELS
+            name="sglang",
+            python_args=_MODULE,
+            without_kernels=_WITHOUT_KERNELS,
+            checkout=Checkout(
+                folder="python/sglang",
+                landmark="python/sglang/launch_server.py",
+                built=("_version",),
+            ),
+            forking=Forking(
+                # It chooses that library's mode by a variable, and only then imports it.
+                late=("prometheus_client",),
+                # From a library for collectives on GPUs.
+                idle=("anon_inode:[eventfd]",),
+            ),
         ),
         image=Image(
             cpu="docker.io/lmsysorg/sglang:{tag}-xeon",

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from servegate._records.errors import RunnerError, ServerError
 from servegate._records.events import Emit, Progress, Step
-from servegate._records.finding import Finding
+from servegate._records.finding import ONLY_ON_FORKS, Finding, Verdict
 from servegate._records.run import ServerResult
 from servegate._run.explore import shrink
 from servegate._run.explore.features import Ask
@@ -42,6 +42,7 @@ class Failure:
     # The result of each time that it was sent again, and whether the first was on a new server.
     repeats: tuple[bool, ...] = ()
     on_new_server: bool = False
+    only_on_forks: bool = False
 
     @property
     def traits(self) -> list[str]:
@@ -76,6 +77,8 @@ class Failure:
     def finding(self) -> Finding:
         found = self.fault.finding
         message = f"{found.message.rstrip('.')}. {self.shrunk}. {self.rate}"
+        if self.only_on_forks:
+            found, message = replace(found, verdict=Verdict.ERROR), f"{ONLY_ON_FORKS}: {message}"
         return replace(found, code=self.code, message=message)
 
 
@@ -97,6 +100,7 @@ class Shrinker:
         patience = max([_SHORTEST_TIMEOUT_S, *(5 * seconds for seconds in passing)])
         self._timeout = min(patience, rig.session.live.target.timeout) if hangs else None
         self._after_failure, self._trials = True, 0
+        self._found_on_a_fork = rig.session.live.result.forked
 
     def reduce(self, seconds: float) -> None:
         """Find the fewest requests, and their fewest features."""
@@ -122,6 +126,19 @@ class Shrinker:
             for _ in range(_CHEAP_REPEATS if quick else _REPEATS):
                 failure.repeats += (self._play(asks, failure.settings) is not None,)
                 self._changed()
+        if self._found_on_a_fork:
+            failure.only_on_forks = not self._fails_on_a_plain_start()
+            self._changed()
+
+    def _fails_on_a_plain_start(self) -> bool:
+        """This takes its time even where none is left."""
+        failure, rig = self.failure, self._rig
+        with suppress(ServerError, RunnerError, NoParrot):
+            rig.start(failure.settings, plain=True)
+            for _ in range(_CHEAP_REPEATS):
+                if rig.play(failure.burst.asks, self._timeout).faults:
+                    return True
+        return False
 
     def _begin(self, step: str, seconds: float) -> None:
         self._emit(Step(self._rig.scope, step))

@@ -107,4 +107,9 @@ def _defect(live: LiveServer, finding: Finding, traits: Collection[str]) -> Defe
 
 
 def _defects(live: LiveServer) -> list[Defect]:
-    return defects_in_release(live.target.engine, live.release, parrot=model_of(live.spec).is_exact)
+    return defects_in_release(
+        live.target.engine,
+        live.release,
+        parrot=model_of(live.spec).is_exact,
+        settings=live.result.settings,
+    )

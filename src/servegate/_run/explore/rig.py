@@ -11,8 +11,8 @@ from servegate._run.explore.pairwise import Row
 from servegate._run.explore.session import Burst, Session
 from servegate._servers.live import LiveServer
 
-# Starts the server with these of its engine's settings, or connects to it.
-Serve = Callable[[Row], AbstractContextManager[LiveServer]]
+# Starts the server with these of its engine's settings, or connects to it. True forbids a fork.
+Serve = Callable[[Row, bool], AbstractContextManager[LiveServer]]
 # A start that takes no longer than this is not worth avoiding.
 _CHEAP_START_S = 5.0
 
@@ -42,11 +42,11 @@ class Rig:
     def starts_cheaply(self) -> bool:
         return self.session.live.managed and self.start_s <= _CHEAP_START_S
 
-    def start(self, settings: Row) -> None:
+    def start(self, settings: Row, *, plain: bool = False) -> None:
         """Raises ServerError, RunnerError or NoParrot."""
         self.stop()
         began, self.settings = time.monotonic(), settings
-        live = self._stack.enter_context(self._serve(settings))
+        live = self._stack.enter_context(self._serve(settings, plain))
         self._session = Session(self.scope, live, self.named_settings, self._record, self._seed)
         # A first start may also install the engine, which no later one repeats.
         first = live.result.start_s if not self.start_s else None

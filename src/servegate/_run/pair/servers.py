@@ -50,7 +50,7 @@ class LivePair(LiveServer):
     def root_error(self) -> str:
         return next((half.root_error() for half in self.halves.values() if half.death()), "")
 
-    def restart(self) -> None:
+    def restart(self, *, plain: bool = False) -> None:
         """Both halves, since the one that lives on holds the other's old connection."""
         for half in self.halves.values():
             half.restart()

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from msgspec import structs
 
+from servegate._compare.figures import some
 from servegate._plan.default import default_plan
 from servegate._records.errors import UsageError
 from servegate._run.resolve.commit_plans import Planned, asking, plan_of_checkout, plan_of_commit
@@ -23,7 +24,9 @@ from servegate._run.resolve.moves import Move
 from servegate._run.resolve.options import Options
 from servegate._run.resolve.plans import Resolved
 from servegate._run.resolve.sides import Role, Side, Tree, slots_in_role
+from servegate._servers.tree import what_cannot_run
 from servegate._system.trees import (
+    changed_files,
     commit_of,
     copy_sources,
     describe,
@@ -70,7 +73,29 @@ def against_commit(
             servers,
             built_in=ours.path is None,
             loosened=list(dict.fromkeys(loosened)),
+            not_run=list(dict.fromkeys(_not_run([one.head for one in servers], commit))),
         )
+
+
+def _not_run(heads: list[Side], base: str) -> Iterator[str]:
+    """Of an engine's checkout, only the Python package is taken."""
+    for head in heads:
+        spec, copy = head.slot.spec, head.tree
+        tree = spec.source and spec.source.tree
+        if not (tree and copy and tree.is_relative_to(copy.root)):
+            continue
+        inside = tree.relative_to(copy.root)
+        changed = changed_files(copy.checkout, base, copy.commit)
+        built, runs = what_cannot_run(
+            spec, [f.relative_to(inside) for f in changed if f.is_relative_to(inside)]
+        )
+        if built and not runs:
+            yield f"any of this change, which is only in code that must be built: {some(built)}"
+        elif built:
+            yield f"the change to {some(built)}, since nothing is built"
+        elif changed and not runs:
+            names = some(list(map(str, changed)))
+            yield f"any of this change, which is outside the engine's Python package: {names}"
 
 
 @contextlib.contextmanager

@@ -50,6 +50,8 @@ class DiffPlan:
     built_in: bool = False
     # Where the head's plan asks for less than the base's and is heeded, a sentence for each.
     loosened: list[str] = field(default_factory=list)
+    # What of the change its servers cannot run, a sentence for each.
+    not_run: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         refuse_shared_names(

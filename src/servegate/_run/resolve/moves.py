@@ -137,6 +137,7 @@ class Move(Checkout):
                 source,
                 python=source.python and self._code(source.python, spec),
                 binary=source.binary and self._code(source.binary, spec),
+                tree=source.tree and self._code(source.tree, spec),
                 wheel=source.wheel and self._code(source.wheel, spec),
                 packages=[self._code(one, spec) for one in source.packages],
                 build_options=with_texts(source.build_options, value),

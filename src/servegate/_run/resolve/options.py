@@ -19,7 +19,9 @@ class Options(Struct, frozen=True, kw_only=True):
     model: str | None = None
     parrot: bool = False
     package: str | None = None
+    tree: Path | None = None
     torch_cpu: bool = False
+    no_fork: bool = False
     api_key_env: str | None = None
     headers: dict[str, str] = {}
     ca_file: Path | None = None

@@ -78,7 +78,7 @@ def _default_model(options: Options) -> str | None:
 
 def _model_of_image(options: Options) -> str | None:
     """The default model of the engine's image, where that has one of its own and may be used."""
-    launch = None if options.package or options.torch_cpu else _launch_of_model(options)
+    launch = None if _names_a_source(options) else _launch_of_model(options)
     return launch.image.default_model if launch and launch.image else None
 
 
@@ -141,7 +141,7 @@ def _override(spec: Server, options: Options) -> Server:
         known = {release.release: release for release in spec.releases}
         wanted = dict.fromkeys(map(normalise, options.releases))
         changes["releases"] = [known.get(name, Release(release=name)) for name in wanted]
-    if options.package or options.torch_cpu:
+    if _names_a_source(options):
         changes["source"] = _source(spec.source or Source(), options)
     return replace(spec, **changes)
 
@@ -175,11 +175,17 @@ def _relocate(spec: Server, options: Options) -> Server:
     raise UsageError(f"{_elsewhere(options)[0]} is empty; is a shell variable unset?")
 
 
+def _names_a_source(options: Options) -> bool:
+    return bool(options.package or options.tree or options.torch_cpu)
+
+
 def _source(source: Source, options: Options) -> Source:
     try:
         if options.package:
             others = dict.fromkeys(("wheel", "python", "image", "binary"))
             source = replace(source, package=options.package, **others)
+        if options.tree:
+            source = replace(source, tree=options.tree.absolute())
         return replace(source, torch="cpu") if options.torch_cpu else source
     except ValueError as error:
-        raise UsageError(f"--torch-cpu: {error}") from None
+        raise UsageError(f"{'--tree' if options.tree else '--torch-cpu'}: {error}") from None

@@ -6,7 +6,8 @@ from pathlib import Path
 from msgspec.structs import replace
 from packaging.version import Version
 
-from servegate._engines.defects import release_of, table_in
+from servegate._engines.defects import frontend_among, release_of, table_in
+from servegate._engines.table import ENGINES
 from servegate._plan.accepted import dump_entries, read_accepted
 from servegate._records.accepted import Entry, Failure
 from servegate._records.errors import UsageError
@@ -51,8 +52,16 @@ def _new_rows(
     rows: list[Entry], findings: list[Finding], server: ServerResult, release: str, reason: str
 ) -> Iterator[Entry]:
     found = dict.fromkeys(Failure(code=str(f.code), received=str(f.symptom)) for f in findings)
+    engine = ENGINES.get(server.engine)
+    setting = frontend_among(engine, server.settings) if engine else None
     for failure in found:
-        row = Entry(reason=reason, releases=[release], parrot=server.parrot, failures=[failure])
+        row = Entry(
+            reason=reason,
+            releases=[release],
+            parrot=server.parrot,
+            setting=setting,
+            failures=[failure],
+        )
         if row not in rows:
             yield row
 

@@ -32,7 +32,7 @@ from servegate._system.store import load_run, read_exchanges
 # The variables that a server inherits and is known to act on.
 _SETTING = re.compile(
     r"(VLLM|SGLANG|LLAMA|GGML|OLLAMA|G?OMP|KMP|MKL|ONEDNN|TORCH|CUDA)_\w+"
-    r"|SERVEGATE_(MODEL|RELEASE)|PYTHONPATH|LD_PRELOAD|LD_LIBRARY_PATH"
+    r"|SERVEGATE_(INSTALL|MODEL|RELEASE)|PYTHONPATH|LD_PRELOAD|LD_LIBRARY_PATH"
 )
 # The digest of a kept base's files.
 _SEAL = ".seal"

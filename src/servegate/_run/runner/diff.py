@@ -138,6 +138,7 @@ class _ServerDiff:
             accepted_file=next(map(str, resolved.accepted_files), None),
             plan_names=names | {str(self._slot.scope.server): self._name},
             new_excuses=[*self._plan.loosened, *excuses.new],
+            not_run=self._plan.not_run,
         )
 
     def _time(self, old: Run, new: Run) -> None:

@@ -29,6 +29,7 @@ from servegate._run.resolve.options import Options
 from servegate._run.resolve.parrots import beside_others
 from servegate._run.resolve.plans import Resolved, resolve_plan
 from servegate._run.resolve.reproduce import flag_words
+from servegate._run.runner.earlier import earlier_starts
 from servegate._run.runner.hold import hold
 from servegate._run.runner.lifecycle import OpenRun, failure, run_and_record
 from servegate._run.runner.owed import Owed
@@ -117,11 +118,12 @@ def _explore(run: OpenRun, slot: Slot, terms: Terms, command: str, earlier: int)
     earlier_logs, starts = set(run.results.logs.iterdir()), itertools.count()
 
     @contextmanager
-    def serve(settings: Row) -> Iterator[LiveServer]:
+    def serve(settings: Row, plain: bool) -> Iterator[LiveServer]:
         """The first start is the plan's own, and is judged as in any run."""
         if next(starts):
             varied = dataclasses.replace(slot, spec=with_settings(slot.spec, settings))
-            with hold(varied, run.results.logs, run.timeout, run.emit) as live:
+            earlier = replace(earlier_starts(run, varied), may_fork=not plain)
+            with hold(varied, run.results.logs, run.timeout, run.emit, earlier=earlier) as live:
                 yield live
             return
         with started(run, slot) as server:
@@ -170,7 +172,7 @@ def _crossed(run: OpenRun, slot: Slot, terms: Terms) -> list[str]:
     wanted = [
         one
         for name, one in settings_of(slot.spec).items()
-        if not {name, ALL_SETTINGS} & terms.without and name not in slot.settings
+        if not (one.signature or {name, ALL_SETTINGS} & terms.without) and name not in slot.settings
     ]
     if fixed := [one.name for one in wanted if not is_free(slot.spec, one)]:
         names = ", ".join(fixed)

@@ -75,7 +75,7 @@ class _Start:
             run.timeout,
             self._emit,
             allow_unready=True,
-            earlier=earlier_starts(run, slot.scope),
+            earlier=earlier_starts(run, slot),
             admit=self._admit,
         )
         threading.Thread(target=self._start, daemon=True).start()

@@ -19,6 +19,7 @@ from msgspec.structs import asdict
 
 from servegate._checks.table import groups, named
 from servegate._plan.plan import Plan
+from servegate._records.accepted import Failure
 from servegate._records.errors import BuildError, RunnerError, ServerError, Terminated
 from servegate._records.events import Emit, Event, Note, Step
 from servegate._records.finding import Finding, Scope, Verdict
@@ -34,6 +35,7 @@ from servegate._run.results.hiding import run_fit_to_save
 from servegate._run.runner.owed import Owed, owed_by
 from servegate._run.runner.policy import settle
 from servegate._run.runner.stopwatch import Stopwatch
+from servegate._servers.forks import Templates
 
 if TYPE_CHECKING:
     from servegate._compare.schema import Baseline
@@ -67,6 +69,11 @@ class OpenRun:
     logs: dict[Scope, list[Path]] = field(default_factory=dict)
     # Further fields of the finished `Run`, such as `series`.
     fields: dict[str, Any] = field(default_factory=dict)
+    # None where no server is to be forked.
+    templates: Templates | None = None
+    # The failures that are no news, so that a fork which has one needs no plain start after it.
+    old_failures: list[Failure] = field(default_factory=list)
+    confirms: bool = True
 
 
 def run_and_record(
@@ -90,7 +97,7 @@ def run_and_record(
             run.notes.append(event.text)
         emit(event)
 
-    with Results(options.out) as results:
+    with Results(options.out) as results, Templates() as templates:
         run = OpenRun(
             options=options,
             timeout=resolved.plan.timeout,
@@ -98,6 +105,8 @@ def run_and_record(
             salt=random.randrange(1 << 31) if options.salt is None else options.salt,
             emit=tell,
             baseline=baseline,
+            templates=None if options.no_fork else templates,
+            old_failures=[failure for entry in resolved.accepted for failure in entry.failures],
         )
         whole = _run_and_settle(command, run, resolved, slots, work, also_owed)
         return results.finish(with_commands(whole, resolved.argv, list(slots)))
@@ -118,6 +127,8 @@ def run_part(
         salt=whole.salt,
         emit=whole.emit,
         stopwatch=whole.stopwatch,
+        templates=whole.templates,
+        old_failures=whole.old_failures,
     )
     return run_fit_to_save(_run_and_settle("diff", part, Resolved(plan), slots, work, ()))
 

@@ -58,7 +58,7 @@ def _run_job(slot: Slot, job: Job) -> None:
             run.timeout,
             run.emit,
             allow_unready=True,
-            earlier=earlier_starts(run, slot.scope),
+            earlier=earlier_starts(run, slot),
             admit=partial(job.admit, slot.spec),
         )
         run_slot(run, slot, lambda _: held)

@@ -21,13 +21,14 @@ from servegate._run.resolve.sides import Role, Side
 from servegate._run.results.folder import Results
 from servegate._run.results.merge import prefixed
 from servegate._run.runner import bases
+from servegate._run.runner.confirm import as_failures
 from servegate._run.runner.copies import start_in
 from servegate._run.runner.hold import hold
 from servegate._run.runner.jobs import Job
 from servegate._run.runner.lifecycle import OpenRun, raise_if_interrupted, run_part
 from servegate._run.runner.run import load_suites
 from servegate._run.runner.slot import run_slot
-from servegate._servers.earlier import FIRST_START, EarlierStarts
+from servegate._servers.earlier import EarlierStarts
 from servegate._servers.live import LiveServer
 from servegate._servers.workspace import Workspace
 from servegate._system.secrets import shown
@@ -80,6 +81,7 @@ class SideRun:
         else:
             self.result = self._run(job, self._results)
         self._cases = {case.scope: case for case in self.result.cases}
+        job.run.old_failures += as_failures(self.result.findings)
         raise_if_interrupted(self.result)
 
     @contextlib.contextmanager
@@ -129,6 +131,9 @@ class SideRun:
                     yield
 
             self._cases, run.keeps_replies = run.cases, True
+            if self.side.role is Role.BASE:
+                # No failure of a base is reported.
+                run.confirms = False
             try:
                 load_suites(run, slots)
                 run_slot(run, own, provide, sending)
@@ -153,9 +158,10 @@ class SideRun:
 
     def _start(self, job: Job, slot: Slot, stack: contextlib.ExitStack) -> LiveServer:
         run, tree, folder = job.run, self.side.tree, self._results.logs
-        before, earlier = set(folder.iterdir()), FIRST_START
+        before, role = set(folder.iterdir()), self.side.role
+        earlier = EarlierStarts(templates=run.templates, side=role, may_fork=not slot.work)
         if (base := self._base and self._base.result) and has_started(base):
-            earlier = EarlierStarts(served={(base.servers[0].model, base.servers[0].revision)})
+            earlier = replace(earlier, served={(base.servers[0].model, base.servers[0].revision)})
 
         def start(slot: Slot, workspace: Workspace | None = None) -> LiveServer:
             self._env[slot.scope] = slot.spec.env

@@ -1,7 +1,8 @@
 """One slot's server from its start to its stop: its work, its checks, and what they found."""
 
+import dataclasses
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
@@ -14,6 +15,7 @@ from servegate._records.events import Found, Note, Step
 from servegate._records.exchange import Exchange, Record
 from servegate._records.finding import BROKEN, Finding, Scope, Verdict
 from servegate._run.resolve.matrix import Slot
+from servegate._run.runner.confirm import as_failures, checks_behind, confirmed, new_failures
 from servegate._run.runner.earlier import earlier_starts
 from servegate._run.runner.hold import hold
 from servegate._run.runner.lifecycle import OpenRun, failure
@@ -56,6 +58,8 @@ def run_slot(
         server.probe(expected_to_fail=True)
         server.probe_again()
         server.closing_check()
+        if server.live.result.forked and run.confirms:
+            server.confirm()
 
 
 @contextmanager
@@ -69,7 +73,7 @@ def started(run: OpenRun, slot: Slot, provide: Provide | None = None) -> Iterato
             run.timeout,
             run.emit,
             allow_unready=True,
-            earlier=earlier_starts(run, slot.scope),
+            earlier=earlier_starts(run, slot),
         )
     )
     run.stopwatch.begin("setup")
@@ -117,11 +121,14 @@ class SlotRun:
         self._run = run
         self._metrics: dict[str, str] | None = None
         self._probes = 0
-        # Request id -> advice, for those that were refused because of a size that we chose.
+        # Request id -> advice, for those that failed on a size that we chose, or on our stand-ins.
         self._our_refusals: dict[str, str] = {}
         self._watchdog = Watchdog(run, slot.scope, live, self._ask, self._restarted)
         self._driver: Driver | None = None
         self._probing: Probing | None = None
+        self._conclusion: list[Finding] | None = None
+        # The id of a failure on a fork -> what a plain start makes of it.
+        self._confirmed: dict[int, Finding] = {}
         scope, record = slot.scope, self._recorder(slot.scope)
         self._client = Client(live.target, record=record, watch=self._watch)
         if first := live.unready:
@@ -224,13 +231,37 @@ class SlotRun:
         elif not self._watchdog.restarts:
             self.findings.append(scope.finding("alive", Verdict.PASS, "the server still answers"))
 
+    def confirm(self) -> None:
+        """Run the checks that failed anew on a fork once more, on a plain start."""
+        run, slot = self._run, self.slot
+        if not (failures := new_failures(slot, self._concluded(), run.old_failures)):
+            return
+        run.emit(Step(slot.scope, "starting plainly, to repeat what failed on a fork", "starting"))
+        plain: list[Finding] = []
+        with suppress(ServerError, RunnerError):
+            self.live.restart(plain=True)
+            again = SlotRun(
+                run, dataclasses.replace(slot, checks=checks_behind(slot, failures)), self.live
+            )
+            again.probe()
+            again.probe_again()
+            again.closing_check()
+            plain = again._concluded()
+        run.old_failures += as_failures(plain)
+        self._confirmed = {id(found): confirmed(found, plain) for found in failures}
+
+    def _concluded(self) -> list[Finding]:
+        if self._conclusion is None:
+            if self._probing:
+                self._probing.give_up()
+            findings = [self._blame_our_limit(finding) for finding in self.findings]
+            self._conclusion = self._driver.conclude(findings) if self._driver else findings
+        return [self._confirmed.get(id(found), found) for found in self._conclusion]
+
     def hand_over(self) -> None:
         """Give the run all that was found, while the server's process can still be looked at."""
         run, slot, driver = self._run, self.slot, self._driver
-        if self._probing:
-            self._probing.give_up()
-        findings = [self._blame_our_limit(finding) for finding in self.findings]
-        findings = driver.conclude(findings) if driver else findings
+        findings = self._concluded()
         if stopped := self._watchdog.stopped:
             findings += _not_sent(slot, stopped, findings, "had stopped answering")
         run.findings += findings
@@ -266,6 +297,8 @@ class SlotRun:
             write(exchange, body)
             if refused(exchange) and (advice := self.live.our_limit(exchange.error or "")):
                 self._our_refusals[exchange.id] = advice
+            elif exchange.error_kind == "timeout" and (stall := self.live.stall()):
+                self._our_refusals[exchange.id] = str(stall)
 
         return record
 

@@ -4,7 +4,6 @@ import contextlib
 import hashlib
 import platform
 import re
-import shutil
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import date
@@ -16,7 +15,7 @@ from msgspec import Struct
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from servegate._engines.launch import Launch, Lock, WithoutKernels
+from servegate._engines.launch import Launch, Lock
 from servegate._engines.table import pairing_of
 from servegate._plan.servers import Server, Source
 from servegate._records.errors import RunnerError
@@ -27,6 +26,7 @@ from servegate._servers.install.dependencies import date_options, recorded_versi
 from servegate._servers.install.index import each_index, resolve, uv_command, uv_environment
 from servegate._servers.install.local import content_digest, expanded, local_path
 from servegate._servers.release_launch import kernels_left_out
+from servegate._servers.releases import current_release
 from servegate._system.cache import cached
 from servegate._system.files import cache_dir
 from servegate._system.processes import faults
@@ -42,14 +42,13 @@ _TORCH_ADVICE = (
     "This build asks for PyTorch's CPU build, which your index lacks: --torch-cpu, or "
     "`source: {torch: cpu}` in a plan, takes it from PyTorch's own index."
 )
-_KERNEL_STAND_IN = Path(__file__).with_name("kernel_stand_in.py")
 
 
 class Recipe(Struct, frozen=True):
-    """What to install. `engines` are alternatives: the first that can be had is taken."""
+    """What to install."""
 
     name: str
-    engines: tuple[str, ...]
+    engine: str
     extras: str
     requirements: tuple[str, ...]
     cpu_torch: bool
@@ -62,21 +61,18 @@ class Recipe(Struct, frozen=True):
     dated_by: tuple[str, ...] = ()
     # The user's own requirements, which are as new as they ask for.
     undated: tuple[str, ...] = ()
-    without_kernels: WithoutKernels | None = None
+    # Requirements of the engine that are not installed.
+    left_out: tuple[str, ...] = ()
 
     @property
     def folder(self) -> Path:
         # A wheel of the user's own goes by its content, wherever it lies.
-        engines = tuple(
-            f"{path.name} {content_digest(path).hex()}" if (path := local_path(one)) else one
-            for one in self.engines
-        )
-        recipe = msgspec.structs.replace(self, engines=engines)
+        path = local_path(self.engine)
+        engine = f"{path.name} {content_digest(path).hex()}" if path else self.engine
+        recipe = msgspec.structs.replace(self, engine=engine)
         key = hashlib.sha256(
             msgspec.json.encode([recipe, sys.version_info[:2], platform.machine()])
         )
-        if self.without_kernels:
-            key.update(_KERNEL_STAND_IN.read_bytes())
         name = re.sub(r"[^\w.+-]", "_", self.name)[:64]
         return cache_dir() / "environments" / f"{name}-{key.hexdigest()[:12]}"
 
@@ -91,16 +87,13 @@ def recipe_for(spec: Server, launch: Launch, release: str | None) -> Recipe:
     package, source = launch.package, spec.source or Source()
     assert package
     name, cpu_torch = package_name(spec, launch), source.torch == "cpu"
+    engine = f"{name}=={release}"
     if source.wheel:
-        engines: tuple[str, ...] = (expanded(source.wheel.replace("{release}", release or "")),)
-    elif package.cpu_wheels and not source.package and not spec.gpus:
-        arch = platform.machine()
-        engines = tuple(url.format(release=release, arch=arch) for url in package.cpu_wheels)
-        cpu_torch = True
-    else:
-        engines = (f"{name}=={release}",)
-    ours = [*package.requirements]
-    if release == launch.default_release and not source.wheel:
+        engine = expanded(source.wheel.replace("{release}", release or ""))
+    stand_ins, ours = kernels_left_out(spec, launch), [*package.requirements]
+    if stand_ins:
+        ours += stand_ins.requirements
+    elif release == current_release(spec, launch) and not source.wheel:
         ours += package.with_default_release
     if transfers_kv(spec):
         ours.append(pairing_of(spec.engine).requirement)
@@ -119,7 +112,7 @@ def recipe_for(spec: Server, launch: Launch, release: str | None) -> Recipe:
     dated_by = dict.fromkeys(f"{one}=={release}" for one in (package.name, name) if by_release)
     return Recipe(
         label,
-        engines,
+        engine,
         package.extras,
         tuple(sorted(wanted)),
         cpu_torch,
@@ -128,14 +121,17 @@ def recipe_for(spec: Server, launch: Launch, release: str | None) -> Recipe:
         day=None if source.as_of in ("release", "today") else date.fromisoformat(source.as_of),
         dated_by=tuple(dated_by),
         undated=tuple(sorted(theirs)),
-        without_kernels=kernels_left_out(spec, launch),
+        left_out=stand_ins.left_out if stand_ins else (),
     )
 
 
 def lock_for(spec: Server, launch: Launch, release: str | None) -> Lock | None:
     """The lock that holds for this server: only the maker's default release has one."""
-    lock, source = launch.package and launch.package.lock, spec.source or Source()
-    if not lock or source.package or source.wheel or release != launch.default_release:
+    package, source = launch.package, spec.source or Source()
+    lock = package.lock if package and not (source.package or source.wheel) else None
+    if (stand_ins := kernels_left_out(spec, launch)) and platform.machine() == "x86_64":
+        lock = stand_ins.lock
+    if not lock or release != launch.default_release:
         return None
     if source.as_of != "release" or source.same_as:
         return None
@@ -174,7 +170,7 @@ class _Installer:
 
     def __init__(self, recipe: Recipe, folder: Path, log: Path, emit: Emit) -> None:
         self._recipe, self._folder, self._log, self._emit = recipe, folder, log, emit
-        self._env = uv_environment()
+        self._env = uv_environment(for_project=recipe.extended)
         self._lock_options: list[str] = []
         self._public_torch = False
 
@@ -189,7 +185,8 @@ class _Installer:
         if recipe.lock and not recipe.extended:
             # The lock says what is right, so any index that has it may give it.
             self._env["UV_INDEX_STRATEGY"] = "unsafe-best-match"
-        engine = self._install_engine_alone()
+        # Alone at first, so that its metadata is there.
+        self._install([engine := recipe.engine], ["--no-deps"])
         (found,) = self._distributions()
         project = found.name + recipe.extras
         if "/" not in engine and "==" in engine:
@@ -204,21 +201,6 @@ class _Installer:
         (site,) = folder.glob("lib/*/site-packages")
         # A start compiles only what it imports, which is a small part, and must keep the result.
         (site / "keep-bytecode.pth").write_text("import sys; sys.dont_write_bytecode = False\n")
-        if recipe.without_kernels:
-            shutil.copyfile(_KERNEL_STAND_IN, site / f"{recipe.without_kernels.module}.py")
-
-    def _install_engine_alone(self) -> str:
-        """Install the first of the alternatives that can be had, so that its metadata is there."""
-        failures = []
-        for engine in self._recipe.engines:
-            try:
-                self._install([engine], ["--no-deps"])
-            except RunnerError as failure:
-                failures.append(failure)
-            else:
-                return engine
-        # Most alternatives do not exist. One that does has the more telling failure.
-        raise next((one for one in failures if not re.search(r"\b404\b", one.log)), failures[0])
 
     def _install_all(self, requirements: list[str], engine: str, needs: list[str]) -> None:
         """A lock or a date of our own choosing gives way, with a note, if it has no solution."""
@@ -238,7 +220,7 @@ class _Installer:
             else:
                 raise
             self._emit(Note(why))
-            self._env, self._lock_options = uv_environment(), []
+            self._env, self._lock_options = uv_environment(for_project=recipe.extended), []
             self._install(requirements, self._options(None, engine, needs))
 
     def _options(self, day: date | None, engine: str, needs: list[str]) -> list[str]:
@@ -246,7 +228,7 @@ class _Installer:
         # PyTorch's own index need not have dates.
         elsewhere = _FROM_PYTORCH if recipe.cpu_torch else ()
         options = date_options(day, [engine, *recipe.undated, *elsewhere])
-        files = {"--excludes": recipe.without_kernels.left_out if recipe.without_kernels else ()}
+        files = {"--excludes": recipe.left_out}
         if recipe.cpu_torch:
             options += ["--torch-backend", "cpu"]
         else:
@@ -311,8 +293,8 @@ class _Installer:
             advice = _TORCH_ADVICE
         elif self._lock_options:
             advice = (
-                "Check the package index. If it lacks the locked files, "
-                f"`--package {_project(self._recipe.engines[0])}` takes what it has."
+                "Check the package index. If it lacks the locked files, `source: {as_of: today}` "
+                "in a plan takes what it has."
             )
         advice = faults.summary(lines)[2] or advice
         kind = _NoSolutionError if "No solution found" in said else RunnerError

@@ -18,13 +18,26 @@ from servegate._system.text import shorten
 _UV_INDEXES = ("UV_DEFAULT_INDEX", "UV_INDEX_URL", "UV_INDEX", "UV_EXTRA_INDEX_URL")
 
 
-def uv_command(*arguments: str) -> list[str]:
-    return [find_uv_bin(), "--color", "never", *arguments]
+def uv_command(*arguments: str, in_project: bool = False) -> list[str]:
+    """Unless `in_project`, uv is kept from the settings of the project in the current folder.
+
+    Those are for the project's own dependencies, and would override an engine's.
+    """
+    return [
+        find_uv_bin(),
+        "--color",
+        "never",
+        *([] if in_project else ["--project", "/"]),
+        *arguments,
+    ]
 
 
-def uv_environment(inherited: Mapping[str, str] = os.environ) -> dict[str, str]:
-    """Our environment, with pip's index added, since uv reads none of pip's settings.
+def uv_environment(
+    inherited: Mapping[str, str] = os.environ, *, for_project: bool = False
+) -> dict[str, str]:
+    """Our environment, with the indexes that uv would not find by itself: pip's, and the project's.
 
+    Of the project's, only one that replaces the default counts, unless its packages are wanted.
     An index's URL may hold a password, so it never goes on a command line.
     """
     pip = _pip_settings()
@@ -35,6 +48,13 @@ def uv_environment(inherited: Mapping[str, str] = os.environ) -> dict[str, str]:
         if extra := pip.get("extra-index-url", "").split():
             # pip takes the best version of any index; uv would stop at the first that has the name.
             carried |= {"UV_INDEX": " ".join(extra), "UV_INDEX_STRATEGY": "unsafe-best-match"}
+    project = list(_indexes_in(_project_files()))
+    if mirror := next((url for url, is_default in project if is_default), None):
+        carried["UV_DEFAULT_INDEX"] = mirror
+    if more := [url for url, is_default in project if for_project and not is_default]:
+        carried["UV_INDEX"] = " ".join([*more, carried.get("UV_INDEX", "")]).strip()
+    if "UV_INDEX_URL" in inherited:
+        carried.pop("UV_DEFAULT_INDEX", None)
     return {name: value for name, value in carried.items() if value} | dict(inherited)
 
 
@@ -45,7 +65,7 @@ def each_index(env: Mapping[str, str]) -> Iterator[dict[str, str]]:
     listed = [
         (url, name in _UV_INDEXES[:2]) for name in _UV_INDEXES for url in env.get(name, "").split()
     ]
-    listed += _indexes_in_files()
+    listed += _indexes_in(_uv_files())
     if not any(is_default for _, is_default in listed):
         yield rest | {"UV_NO_CONFIG": "1"}
     for url, _ in listed:
@@ -95,16 +115,19 @@ def _config_home() -> Path:
 
 
 def _uv_files() -> list[Path]:
-    """uv's settings for the current folder, the user and the system."""
-    own = Path(os.environ.get("UV_CONFIG_FILE", "uv.toml"))
-    return [own, _config_home() / "uv" / "uv.toml", Path("/etc/uv/uv.toml")]
+    """uv's settings for the user and the system."""
+    own = Path(os.environ.get("UV_CONFIG_FILE") or _config_home() / "uv" / "uv.toml")
+    return [own, Path("/etc/uv/uv.toml")]
 
 
-def _indexes_in_files() -> Iterator[tuple[str, bool]]:
-    """The indexes in uv's files, each with whether it replaces uv's default one."""
+def _project_files() -> list[Path]:
     folders = (Path.cwd(), *Path.cwd().parents)
-    projects = [folder / name for folder in folders for name in ("uv.toml", "pyproject.toml")]
-    for file in dict.fromkeys(file.absolute() for file in (*projects, *_uv_files())):
+    return [folder / name for folder in folders for name in ("uv.toml", "pyproject.toml")]
+
+
+def _indexes_in(files: Sequence[Path]) -> Iterator[tuple[str, bool]]:
+    """The indexes in uv's files, each with whether it replaces uv's default one."""
+    for file in map(Path.absolute, files):
         try:
             settings = tomllib.loads(file.read_text())
         except (OSError, ValueError):

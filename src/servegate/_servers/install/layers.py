@@ -111,7 +111,9 @@ class _Maker:
                 if needs:
                     self._uv("pip", "install", "--python", str(tools), *needs)
                 words = ["build", "--wheel", "--no-build-isolation", "--python", str(tools)]
-                command = uv_command(*words, "--out-dir", str(folder), *options, str(project))
+                command = uv_command(
+                    *words, "--out-dir", str(folder), *options, str(project), in_project=True
+                )
                 env = uv_environment(self.workspace.environ) | self.spec.env
                 ok, lines = run_tool(command, env, self.log, self.emit, cwd=self.workspace.cwd)
             if not ok:
@@ -158,7 +160,9 @@ class _Maker:
         (_site(folder / "bin" / "python") / "00-engine.pth").write_text(line)
 
     def _uv(self, *arguments: str) -> None:
-        ok, lines = run_tool(uv_command(*arguments), uv_environment(), self.log, self.emit)
+        ok, lines = run_tool(
+            uv_command(*arguments), uv_environment(for_project=True), self.log, self.emit
+        )
         if not ok:
             said = shorten(" ".join(lines[1:]), 500)
             message = f"cannot install the packages of {self.scope.label}: {said}"

@@ -6,11 +6,12 @@ from urllib.parse import unquote, urlsplit
 
 from packaging.tags import sys_tags
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
-from packaging.version import InvalidVersion, Version
+from packaging.version import Version
 
-from servegate._engines.launch import Launch, Package
+from servegate._engines.launch import Launch
 from servegate._plan.servers import Server, Source
 from servegate._servers.install.environments import lock_for
+from servegate._servers.release_launch import kernels_left_out, needs_cpu_wheel
 from servegate._system.machine import glibc_version
 
 _ADVICE = "Use another machine, or name another build or an image in `source`"
@@ -21,17 +22,17 @@ def misfit(spec: Server, launch: Launch, release: str | None) -> str | None:
     package, source = launch.package, spec.source or Source()
     assert package
     if source.wheel:
-        return _wheel_misfit(source.wheel.replace("{release}", release or ""))
-    makers_wheel = package.cpu_wheels and not source.package and not spec.gpus
-    if not makers_wheel and (source.packages or not lock_for(spec, launch, release)):
+        return wheel_misfit(source.wheel.replace("{release}", release or ""))
+    makers = kernels_left_out(spec, launch) or needs_cpu_wheel(spec, launch)
+    if not makers and (source.packages or not lock_for(spec, launch, release)):
         return None
     build = f"{package.name} {release}"
     if package.platforms and _this_platform() not in package.platforms:
         return _wrong_platform(build, package.platforms)
-    return _old_glibc(build, _glibc_for(package, release))
+    return _old_glibc(build, package.glibc)
 
 
-def _wheel_misfit(location: str) -> str | None:
+def wheel_misfit(location: str) -> str | None:
     name = unquote(urlsplit(location).path).rpartition("/")[2]
     try:
         platforms = sorted({tag.platform for tag in parse_wheel_filename(name)[3]})
@@ -44,18 +45,6 @@ def _wheel_misfit(location: str) -> str | None:
         if match and (problem := _old_glibc(name, ".".join(match.groups()))):
             return problem
     return _wrong_platform(name, tuple(platforms))
-
-
-def _glibc_for(package: Package, release: str | None) -> str | None:
-    try:
-        reached = [
-            first
-            for first in package.glibc
-            if Version(first).release <= Version(release or "").release
-        ]
-    except InvalidVersion:  # Such as `latest`.
-        reached = list(package.glibc)
-    return package.glibc[max(reached, key=Version)] if reached else None
 
 
 def _old_glibc(build: str, needed: str | None) -> str | None:

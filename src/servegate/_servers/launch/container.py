@@ -3,13 +3,15 @@
 import os
 import re
 import uuid
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from msgspec.structs import replace
 
 from servegate._engines.launch import Image
-from servegate._models.files import hub_cache, read_config
+from servegate._models.files import hub_cache, hub_config, hub_token, read_config
 from servegate._plan.servers import Server
 from servegate._records.errors import RunnerError
 from servegate._servers import containers
@@ -34,6 +36,7 @@ from servegate._servers.launch.launcher import (
 from servegate._servers.ports import LOOPBACK
 from servegate._servers.releases import launch_of
 from servegate._system.processes.blame import Setup
+from servegate._system.secrets import remember
 
 # What a container needs from the host, to reach the model hub as the host does.
 _FORWARDED = re.compile(
@@ -47,10 +50,13 @@ class ContainerLauncher(Launcher):
     runtime: str
     image: str
     container_name: str
+    # The token that `hf auth login` keeps in a file, which the container does not have.
+    hub_token: dict[str, str]
 
     def command(self, config: ServerConfig) -> LaunchCommand:
         spec, port = self.request.spec, self.request.port
         inherited, env = self.request.workspace.environ, with_crash_logging(config.env)
+        inherited = {**self.hub_token, **inherited}
         profile = launch_of(spec).image or Image(cpu="", gpu="")
         # Files keep their paths inside, so that flags which name them need no change.
         mounts = {path: f"{path}:ro" for path in config.files if os.path.exists(path)}  # noqa: PTH110
@@ -92,7 +98,9 @@ def from_container(request: LaunchRequest) -> Prepared:
         hub_cache().mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise RunnerError(f"cannot write {hub_cache()}: {error.strerror}") from None
-    config = container_config(spec, request.config)
+    config = container_config(spec, request.config, hub_config(spec.model or "", spec.revision))
+    token = hub_token()
+    remember(token)
     launcher = ContainerLauncher(
         request=request,
         model_name=served_name(spec, config),
@@ -100,13 +108,16 @@ def from_container(request: LaunchRequest) -> Prepared:
         runtime=runtime,
         image=image,
         container_name=name,
+        hub_token={"HF_TOKEN": token} if token else {},
     )
     return launcher, config
 
 
-def container_config(spec: Server, config: ServerConfig) -> ServerConfig:
-    """`config`, with the defaults of an engine in a container."""
-    model_config, launch = read_config(Path(model_path(spec))), launch_of(spec)
+def container_config(
+    spec: Server, config: ServerConfig, of_hub: Mapping[str, Any] | None = None
+) -> ServerConfig:
+    """`config`, with the defaults of an engine in a container. `of_hub` is the model's config."""
+    model_config, launch = of_hub or read_config(Path(model_path(spec))), launch_of(spec)
     config = with_engine_defaults(config, spec, launch, model_config, {"revision": spec.revision})
     # The profile names this machine's loopback interface, but a container is always Linux.
     if config.value(name := "GLOO_SOCKET_IFNAME") == "lo0":

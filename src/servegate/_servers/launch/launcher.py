@@ -6,8 +6,8 @@ process, the first time and for each restart.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -23,7 +23,7 @@ from servegate._servers.earlier import FIRST_START, EarlierStarts
 from servegate._servers.releases import default_release, launch_of
 from servegate._servers.workspace import Workspace
 from servegate._system.processes.blame import Setup
-from servegate._system.processes.process import Process, supervise
+from servegate._system.processes.process import Process, Reaper, supervise
 
 # A worker that dies of a signal then says so in the log, where its parent gives only status 1.
 _CRASH_LOGGING_ENV = {"PYTHONUNBUFFERED": "1", "PYTHONFAULTHANDLER": "1"}
@@ -82,14 +82,27 @@ class Launcher(ABC):
     model_folder: Path | None = None
     # Advice for a failure to start, if the model that servegate built may be its cause.
     model_advice: str | None = None
+    # What servegate stands in for.
+    stood_in: str | None = None
 
     @abstractmethod
     def command(self, config: ServerConfig) -> LaunchCommand: ...
 
-    @contextmanager
-    def start(self, config: ServerConfig) -> Iterator[Process]:
+    def start(self, config: ServerConfig) -> AbstractContextManager[Process]:
         """A process of the server, which is stopped when the block ends."""
-        command = self.command(config)
+        return self._supervised(config, self.command(config))
+
+    def fork(self, config: ServerConfig) -> AbstractContextManager[Process] | None:
+        """As `start`, but as a copy of a template, if there can be one. Raises CannotForkError."""
+        return None
+
+    @contextmanager
+    def _supervised(
+        self,
+        config: ServerConfig,
+        command: LaunchCommand,
+        new_reaper: Callable[[], Reaper] | None = None,
+    ) -> Iterator[Process]:
         with ExitStack() as stack:
             stack.callback(self.after_stop)
             yield stack.enter_context(
@@ -100,6 +113,7 @@ class Launcher(ABC):
                     cwd=command.cwd or self.request.workspace.cwd,
                     cleanup=command.cleanup,
                     setup=self.setup(config, command),
+                    new_reaper=new_reaper,
                 )
             )
 

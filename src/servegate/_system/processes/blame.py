@@ -7,6 +7,7 @@ choice itself: the same words under the user's own flags or build are the server
 import platform
 import re
 import shutil
+import time
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -21,6 +22,7 @@ _SHARED_MEMORY = (
     "pod. A container that servegate starts has 4 GiB; start a larger one with `command`."
 )
 _ENOUGH_SHARED_MEMORY = 1 << 30
+_HEARTBEAT_SECONDS = 10
 _LIBRARY = (
     "This machine lacks the library {library}. Install the system package that has it, or run the "
     "engine from an image."
@@ -36,7 +38,7 @@ def _name(pattern: str) -> str:
 _MACHINE_FAULTS = {
     rf"Illegal instruction|{_name('SIGILL')}|{ONEDNN}": (
         "The engine's build does not suit this CPU ({cpu}). "
-        "On hosted CI use ARM runners, such as ubuntu-24.04-arm."
+        "Use another machine, or for vLLM and SGLang a build without kernels (`--package`)."
     ),
     r"exec format error|cannot execute binary file|wrong ELF class|incompatible architecture"
     r"|Bad CPU type|no matching manifest for|no image found in .* for architecture": (
@@ -119,6 +121,17 @@ class Setup(Struct, frozen=True, kw_only=True):
     # The user's arguments and environment, which may ask for a package by name.
     user_settings: str = ""
     in_container: bool = False
+    # A file that the stand-ins for the engine's kernels touch while they work.
+    heartbeat: Path | None = None
+
+    def slowness_advice(self) -> str | None:
+        """For a server that was late. One that computes nothing is stuck by its own fault."""
+        if self.heartbeat and time.time() - self.heartbeat.stat().st_mtime < _HEARTBEAT_SECONDS:
+            return (
+                "The server was still computing, on stand-ins that are far slower than its "
+                "kernels. Raise --timeout or --start-timeout, or serve a smaller model."
+            )
+        return None
 
     def flag_advice(self, line: str) -> str | None:
         rejected = rejected_flags(line)

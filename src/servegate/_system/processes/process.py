@@ -14,7 +14,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import IO, TypeVar
+from typing import IO, Protocol, TypeVar
 
 import psutil
 
@@ -33,14 +33,26 @@ _KEPT_LINES = 3000
 _LONGEST_LINE = 1 << 20
 _SHOWN_COLUMNS = 2000
 _DYING_SECONDS = 15
+REAPER = Path(__file__).with_name("reaper.py")
+
+
+class Reaper(Protocol):
+    """A process that runs `reaper.py`, and waits for its job."""
+
+    pid: int
+    stdin: IO[bytes] | None
+    stdout: IO[bytes] | None
+    stderr: IO[bytes] | None
+
+    def terminate(self) -> None: ...
+
+    def wait(self) -> object: ...
 
 
 class Process:
     """A supervised process. `supervise` makes one."""
 
-    def __init__(
-        self, reaper: subprocess.Popen[bytes], log: Path, file: IO[bytes], setup: Setup
-    ) -> None:
+    def __init__(self, reaper: Reaper, log: Path, file: IO[bytes], setup: Setup) -> None:
         self.log = log
         self.setup = setup
         self.status: int | None = None
@@ -79,8 +91,9 @@ class Process:
         return self._death
 
     def stall(self) -> RunnerError | None:
-        """The runner fault that the log has warned of, to blame if the server hangs."""
-        return RunnerError(self._stall_warning, self.tail()) if self._stall_warning else None
+        """The runner fault to blame if the server hangs: one in the log, or slow stand-ins."""
+        why = self._stall_warning or self.setup.slowness_advice()
+        return RunnerError(why, self.tail()) if why else None
 
     def silent_seconds(self) -> float:
         return time.monotonic() - self._last_line_at
@@ -150,6 +163,7 @@ def supervise(
     cwd: Path | None = None,
     cleanup: Sequence[str] = (),
     setup: Setup = USERS_OWN,
+    new_reaper: Callable[[], Reaper] | None = None,
 ) -> Iterator[Process]:
     """Run `argv` until the block ends, appending to `log`. `cleanup` runs after it, always."""
     job = {"argv": argv, "env": dict(env), "cwd": cwd and str(cwd), "cleanup": cleanup}
@@ -157,7 +171,7 @@ def supervise(
         try:
             log.parent.mkdir(parents=True, exist_ok=True)
             file = stack.enter_context(log.open("ab", buffering=0))
-            reaper = _new_reaper()
+            reaper = (new_reaper or _new_reaper)()
         except OSError as error:
             raise RunnerError(f"cannot start {argv[0]} with the log {log}: {error}") from None
         process = Process(reaper, log, file, setup)
@@ -189,7 +203,7 @@ def run_on_terminal(argv: Sequence[str], env: Mapping[str, str], cwd: Path | Non
 
 def _new_reaper(terminal: Sequence[int] = ()) -> subprocess.Popen[bytes]:
     return subprocess.Popen(
-        [sys.executable, "-P", Path(__file__).with_name("reaper.py")],
+        [sys.executable, "-P", REAPER],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=None if terminal else subprocess.PIPE,
@@ -199,7 +213,7 @@ def _new_reaper(terminal: Sequence[int] = ()) -> subprocess.Popen[bytes]:
 
 
 @contextlib.contextmanager
-def _working(reaper: subprocess.Popen[bytes], job: Mapping[str, object]) -> Iterator[str]:
+def _working(reaper: Reaper, job: Mapping[str, object]) -> Iterator[str]:
     """Give the reaper its job, and end it with the block. Yields its first answer."""
     assert reaper.stdin and reaper.stdout  # noqa: PT018
     with contextlib.ExitStack() as stack:

@@ -18,6 +18,8 @@ import signal
 import subprocess
 import sys
 import time
+from collections.abc import Callable
+from typing import Any
 
 import psutil
 
@@ -26,35 +28,38 @@ _GRACE_SECONDS = 8.0
 _ORPHAN_GRACE_SECONDS = 3.0
 _PR_SET_PDEATHSIG = 1
 _PR_SET_CHILD_SUBREAPER = 36
+STOPPING = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 
 
-def main() -> None:
+def _run(job: dict[str, Any]) -> "subprocess.Popen[bytes]":
+    source, sink = job.get("terminal") or (subprocess.DEVNULL, sys.stderr)
+    return subprocess.Popen(
+        job["argv"],
+        env=job["env"],
+        cwd=job["cwd"],
+        stdin=source,
+        stdout=sink,
+        start_new_session=not job.get("terminal"),
+        preexec_fn=end_with_parent,
+    )
+
+
+def main(start: Callable[[dict[str, Any]], "subprocess.Popen[bytes]"] = _run) -> None:
+    """A template of an engine has its own way to `start` the child."""
     owner = os.getppid()
     job = json.loads(sys.stdin.readline())
     stops: list[int] = []
-    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+    for number in STOPPING:
         # What `nohup` ignores, the child must ignore too.
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, lambda caught, _: stops.append(caught))
-    terminal = job.get("terminal")
-    source, sink = terminal or (subprocess.DEVNULL, sys.stderr)
-    # Descendants that detach themselves become our children instead of init's.
-    _prctl(_PR_SET_CHILD_SUBREAPER, 1)
+    adopt_orphans()
     try:
-        child = subprocess.Popen(
-            job["argv"],
-            env=job["env"],
-            cwd=job["cwd"],
-            stdin=source,
-            stdout=sink,
-            start_new_session=not terminal,
-            # Killing servegate by name kills this process too, and the child must still stop.
-            preexec_fn=lambda: _prctl(_PR_SET_PDEATHSIG, signal.SIGTERM),
-        )
+        child = start(job)
     except (OSError, ValueError) as error:
         _say(getattr(error, "strerror", None) or str(error))
         return
-    if terminal:
+    if job.get("terminal"):
         os.setsid()
     _say("started")
     while child.poll() is None and not stops and os.getppid() == owner:
@@ -66,6 +71,16 @@ def main() -> None:
     if job["cleanup"]:
         with contextlib.suppress(OSError, subprocess.SubprocessError):
             subprocess.run(job["cleanup"], env=job["env"], capture_output=True, timeout=60)
+
+
+def adopt_orphans() -> None:
+    """Descendants that detach themselves become our children instead of init's."""
+    _prctl(_PR_SET_CHILD_SUBREAPER, 1)
+
+
+def end_with_parent() -> None:
+    """Killing servegate by name kills the reaper too, and the child must still stop."""
+    _prctl(_PR_SET_PDEATHSIG, signal.SIGTERM)
 
 
 def _prctl(option: int, value: int) -> None:
