@@ -12,8 +12,8 @@ from servegate._plan.servers import Server
 from support.mock_server import MockServer
 
 _FAMILY = family_of(Server(parrot=True))
-_COMES_OUT = {stand_in(marker): marker for marker in _FAMILY.markers} | {DIE: next(iter(DICE))}
-_ADDED = (*_FAMILY.markers, *_COMES_OUT, END, own.START_OF_TURN, own.END_OF_TURN)
+COMES_OUT = {stand_in(marker): marker for marker in _FAMILY.markers} | {DIE: next(iter(DICE))}
+_ADDED = (*_FAMILY.markers, *COMES_OUT, END, own.START_OF_TURN, own.END_OF_TURN)
 
 
 @dataclass(kw_only=True)
@@ -56,7 +56,7 @@ class MockParrot(MockServer):
                 finish = "stop"
                 break
             said.append(
-                b" no" if place >= self.slips_at else _COMES_OUT.get(text, text).encode("latin-1")
+                b" no" if place >= self.slips_at else COMES_OUT.get(text, text).encode("latin-1")
             )
         text = b"".join(said).decode(errors="replace")
         choice = {"message": {"content": text}} if turns else {"text": text}

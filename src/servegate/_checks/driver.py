@@ -22,7 +22,7 @@ from servegate._checks.replies import ReplyChecks
 from servegate._checks.scrape import scrape
 from servegate._checks.selection import Item, items
 from servegate._checks.served import Served
-from servegate._checks.state import ServerState
+from servegate._checks.state import Generation, ServerState
 from servegate._plan.cases import Case
 from servegate._records.events import Emit, Progress, silent
 from servegate._records.exchange import Exchange, Record, Watch
@@ -59,6 +59,7 @@ class Driver:
         salt: int,
         watch: Watch | None = None,
         emit: Emit = silent,
+        generation: Generation | None = None,
     ) -> None:
         self._scope, self._live, self._checks, self._emit = scope, live, checks, emit
         self._replies = ReplyChecks(c for c in checks if c.name not in subject.spec.waive)
@@ -81,6 +82,9 @@ class Driver:
             subject=subject,
             salt=salt,
             counting=Counting(client, subject.spec),
+            record_unjudged=record,
+            emit=emit,
+            generation=generation or Generation(),
             reasoning=subject.spec.reasoning,
         )
         # What each comparison observed here, by the check's name.
@@ -153,10 +157,6 @@ class Driver:
 
     def forget_deaths(self) -> None:
         self.state.forget_deaths()
-
-    def restarted(self) -> None:
-        """The server's counters begin anew."""
-        self.state.counting = Counting(self.state.client, self.state.subject.spec)
 
     def conclude(self, findings: Iterable[Finding]) -> list[Finding]:
         """This server's findings, with those about single replies, and with defects marked."""

@@ -86,6 +86,25 @@ def _request_of(one: Scenario | Request) -> Request:
     return one.request if isinstance(one, Scenario) else one
 
 
+# Each function that plans scenarios for an API, with those APIs.
+OFFERED: list[tuple[Callable[[Probe], Iterable[Scenario | Request]], Parts]] = []
+
+
+def offers_scenes(
+    apis: Parts,
+) -> Callable[[Callable[[Probe], Iterable[S]]], Callable[[Probe], Iterable[S]]]:
+    """Give the requests that a function plans for `server.api` to the group `generated`.
+
+    A diff of parrots compares the whole replies to the greedy ones. `on_each_api` does so too.
+    """
+
+    def decorate(plan: Callable[[Probe], Iterable[S]]) -> Callable[[Probe], Iterable[S]]:
+        OFFERED.append((plan, apis))
+        return plan
+
+    return decorate
+
+
 def on_each_api(
     apis: Parts, *, in_turn: bool = False
 ) -> Callable[[Callable[[Probe], Iterable[S]]], Fixture[list[tuple[S, Exchange]]]]:
@@ -96,6 +115,7 @@ def on_each_api(
     """
 
     def decorate(plan: Callable[[Probe], Iterable[S]]) -> Fixture[list[tuple[S, Exchange]]]:
+        offers_scenes(apis)(plan)
         planned = Fixture(plan.__name__, lambda server: list(plan(server)))
 
         def send(server: Probe) -> dict[str, list[tuple[S, Exchange]]]:

@@ -3,18 +3,34 @@
 import threading
 from collections.abc import Callable, Collection, Hashable
 from dataclasses import dataclass, field
-from typing import TypeVar, cast
+from typing import TYPE_CHECKING, Literal, TypeVar, cast
 
 from servegate._checks.counting import Counting
 from servegate._checks.needs import Subject
 from servegate._checks.outcomes import Fatal, Outcome
-from servegate._records.exchange import Exchange
+from servegate._records.events import Emit, silent
+from servegate._records.exchange import Exchange, Record
 from servegate._records.finding import Scope
+from servegate._records.generated import Generated
 from servegate._records.snapshot import Snapshot
 from servegate._servers.live import LiveServer
 from servegate._traffic.client.client import Client
 
+if TYPE_CHECKING:
+    from servegate._checks.generating.session import GeneratedReplies
+
 T = TypeVar("T")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Generation:
+    """How far generated requests go on a server."""
+
+    # A side of a diff gets several times as many.
+    side: Literal["base", "head"] | None = None
+    seconds: float = 0
+    # The replies of the base or the baseline, whose requests are sent too.
+    earlier: Generated | None = None
 
 
 @dataclass
@@ -36,6 +52,11 @@ class ServerState:
     subject: Subject
     salt: int
     counting: Counting
+    # Saves an exchange that no check of every reply is to judge.
+    record_unjudged: Record = lambda exchange, body: None
+    emit: Emit = silent
+    generation: Generation = Generation()
+    generated: "GeneratedReplies | None" = None
     reasoning: bool = False
     # Case name -> its first timed exchanges.
     cases: dict[str, list[Exchange]] = field(default_factory=dict)
@@ -50,6 +71,10 @@ class ServerState:
     precision: str | None = None
     _fixtures: dict[Hashable, _Kept] = field(default_factory=dict)
     _locks: dict[Hashable, threading.RLock] = field(default_factory=dict)
+
+    def restarted(self) -> None:
+        """The server's counters begin anew."""
+        self.counting = Counting(self.client, self.subject.spec)
 
     def once(self, key: Hashable, name: str, make: Callable[[], T]) -> T:
         """What the fixture `name` gives or raises. Whoever asks while it is being sent waits."""

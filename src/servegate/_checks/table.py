@@ -12,7 +12,7 @@ from servegate._records.errors import UsageError, suggest
 from servegate._system.plugins import with_plugins
 
 # The built-in groups, in the order in which they run. Each is a folder here.
-GROUPS = ("basic", "api", "sampling", "structured", "tools", "numerics")
+GROUPS = ("basic", "api", "sampling", "structured", "tools", "numerics", "generated")
 # The verdicts that a command reaches itself, and what each proves.
 CONCLUSIONS = {
     "start": "The server starts and answers a real completion or transcription.",
@@ -33,6 +33,7 @@ CONCLUSIONS = {
     "baseline_prompt_tokens": "A case's prompts have as many tokens as in the baseline.",
     "baseline_replies": "Recorded requests get the baseline's replies.",
     "baseline_requests": "No kind of request that the baseline served is refused.",
+    "baseline_generated": "Generated requests get the same whole replies as before.",
     "base": "The base of a `diff` ran far enough for the head to be compared with it.",
     "ab_timing": "The head, or server B, is no slower than the base, or server A.",
     "history": "No figure has moved to a worse plateau, and the latest runs have not failed.",

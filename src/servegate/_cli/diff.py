@@ -36,6 +36,7 @@ from servegate._run.runner.diff import DiffOptions, run_diff
 @pairs_option
 @click.option("--fresh-base", is_flag=True, help="Run the base again, though it is in the cache.")
 @shared.salt_option
+@shared.search_options
 @shared.jobs_option
 @shared.no_fork_option
 @shared.connection_options

@@ -20,11 +20,14 @@ PATH = click.Path(path_type=Path)
 class Seconds(click.types.FloatParamType):
     name = "seconds"
 
+    def __init__(self, *, zero: bool = False) -> None:
+        self._zero = zero
+
     def convert(
         self, value: Any, param: click.Parameter | None, ctx: click.Context | None
     ) -> float:
         seconds: float = click.FLOAT.convert(value, param, ctx)
-        if not (math.isfinite(seconds) and seconds > 0):
+        if not (math.isfinite(seconds) and (seconds > 0 or (self._zero and seconds == 0))):
             self.fail(f"{value} is not a positive number of seconds", param, ctx)
         return seconds
 
@@ -84,6 +87,16 @@ tree_option = click.option(
 )
 no_fork_option = click.option(
     "--no-fork", is_flag=True, help="Start every server plainly, and not only each engine's first."
+)
+search_options = group(
+    click.option(
+        "--seconds",
+        type=Seconds(zero=True),
+        help="Search so long on each parrot for generated requests that reach something new.",
+    ),
+    click.option(
+        "--coverage", is_flag=True, help="Record which lines of a Python server's code ran."
+    ),
 )
 strict_option = click.option(
     "--strict", is_flag=True, help="Exit with 3 when the verdict is inconclusive."

@@ -25,6 +25,7 @@ from servegate._run.runner.run import execute
 @click.option("--shard", metavar="I/N", callback=flags.shard, help="Run this share of the matrix.")
 @flags.baseline_option
 @flags.salt_option
+@flags.search_options
 @flags.jobs_option
 @flags.no_fork_option
 @click.option("--resume", is_flag=True, help="Keep the suite replies that --out already holds.")

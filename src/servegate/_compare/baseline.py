@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from servegate._compare.accepted_replies import accepted_replies
 from servegate._compare.changes import same_workload, workload_changes
 from servegate._compare.figures import complete, output_length, release_order, rounded, timings
+from servegate._compare.generated import agreed
 from servegate._compare.passed import defects_in_any, passed_in_all
 from servegate._compare.prompt_tokens import prompt_length
 from servegate._compare.schema import (
@@ -156,6 +157,7 @@ def accepted_server(results: list[ServerResult], cases: dict[str, AcceptedCase])
         },
         served=sorted(set.intersection(*(set(result.served) for result in results))),
         refused=sorted({kind for result in results for kind in result.refused}),
+        generated=agreed(results),
         snapshots=accepted_snapshots(results),
         precision=coarsest_precision(results),
         cases=cases,

@@ -6,6 +6,7 @@ the checks that passed, and `sides` the head's failures beside the base's.
 
 from servegate._compare import steady
 from servegate._compare.baseline import pooled_length
+from servegate._compare.generated import compare_generated
 from servegate._compare.noisy import Evidence, accuracy_comparison, blindness
 from servegate._compare.prompt_tokens import compare_prompt_length
 from servegate._compare.schema import AcceptedCase, AcceptedServer, Against
@@ -35,6 +36,7 @@ def compare_server(
     yield from steady.compare_twins(old, new, against, partial=narrowed)
     yield from steady.compare_behaviours(old, new)
     yield from compare_served(old, new, against)
+    yield from compare_generated(old.generated, new, against)
     # A baseline with no snapshots is told to accept some.
     if old.snapshots or against is Against.BASELINE:
         yield from compare_snapshots(old, new, against, same_machine=same_machine)

@@ -9,6 +9,7 @@ from msgspec import Meta, Struct
 
 from servegate._compare.figures import release_order
 from servegate._records.finding import Scope
+from servegate._records.generated import Generated
 from servegate._records.replies import Replies
 from servegate._records.run import Fingerprint, Machine
 from servegate._records.snapshot import Snapshot
@@ -33,6 +34,7 @@ BASELINE_CHECKS = frozenset(
             "prompt_tokens",
             "replies",
             "requests",
+            "generated",
         )
     }
 )
@@ -111,6 +113,7 @@ class AcceptedServer(Struct, frozen=True, kw_only=True, omit_defaults=True):
     # The kinds of probe that it answered in every accepted run, and those that it refused in any.
     served: list[str] = []
     refused: list[str] = []
+    generated: Generated | None = None
     # The checks that passed in every accepted run, as `check` or `check/part`.
     passed: list[str] = []
     # The codes of the engine's defects that those runs had already.

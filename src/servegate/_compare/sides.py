@@ -131,7 +131,9 @@ def _proved(run: Run) -> bool:
 
 
 def _evidence(base: Run, head: Run, margins: Margins) -> Evidence:
-    old, new = accepted_server(base.servers[:1], {}), head.servers[0]
+    old, new = accepted_server([replace(base.servers[0], generated=None)], {}), head.servers[0]
+    # A baseline would not keep which requests the base has confirmed.
+    old = replace(old, generated=base.servers[0].generated)
     earlier = {case.name: case for case in base.cases}
     context = what_else(setup_changes(old, new))
     for case in head.cases:

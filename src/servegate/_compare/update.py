@@ -90,6 +90,7 @@ def _completed(new: AcceptedServer, old: AcceptedServer, runs: list[Run]) -> Acc
         twins=old.twins | new.twins,
         behaviours=old.behaviours | new.behaviours,
         snapshots=old.snapshots | new.snapshots,
+        generated=new.generated or old.generated,
         precision=new.precision or old.precision,
     )
 

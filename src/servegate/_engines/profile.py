@@ -152,6 +152,22 @@ class EngineSetting:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Generating:
+    """What generated requests need to know of an engine."""
+
+    # The fields and routes that it adds to the published ones, where it has no /openapi.json.
+    surface: Path | None = None
+    # How many requests a parrot gets in a run, and in all on each side of a diff.
+    requests: tuple[int, int] = (400, 1200)
+    # A regular expression for the samples in /metrics that grow alike whenever a request is sent.
+    metrics: str | None = None
+    # One for the paths in a reply under which it tells how long its steps took.
+    clocks: str | None = None
+    # One for a finding's code and symptom -> why that is by design.
+    by_design: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
 class Engine:
     """One engine's profile. The defaults suit an engine of which nothing is known."""
 
@@ -163,6 +179,7 @@ class Engine:
     parsers: Parsers = field(default_factory=Parsers)
     arithmetic: Arithmetic = field(default_factory=Arithmetic)
     precision: Precision = field(default_factory=Precision)
+    generating: Generating = field(default_factory=Generating)
     tokenize: Tokenize | None = None
     # The sample name behind each figure that the checks read. Empty if there is no /metrics.
     counters: Mapping[Counter, str] = field(default_factory=dict)

@@ -9,6 +9,7 @@ from msgspec import Struct, field
 from servegate._records.accepted import Entry
 from servegate._records.diff import Diff
 from servegate._records.finding import Finding, Scope, Verdict
+from servegate._records.generated import Coverage, Generated
 from servegate._records.replies import ChangedReplies, Replies
 from servegate._records.snapshot import Snapshot
 
@@ -142,6 +143,9 @@ class ServerResult(Struct, frozen=True, kw_only=True):
     # Its answers to the fixed prompts by their names, and the precision in which it computed them.
     snapshots: dict[str, Snapshot] = {}
     precision: str | None = None
+    generated: Generated | None = None
+    # With `--coverage`, for a Python server that servegate started.
+    coverage: Coverage | None = None
     probes: int = 0
     # The kinds of probe that it answered. Those that it refused, each with one request's id.
     served: list[str] = []

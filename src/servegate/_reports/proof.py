@@ -5,7 +5,7 @@ from collections import Counter
 from servegate._compare.figures import some
 from servegate._records.accepted import ACCEPTED_FILE
 from servegate._records.finding import Finding, Scope, Verdict
-from servegate._records.run import Run
+from servegate._records.run import Run, ServerResult
 from servegate._reports.figures import EXCUSED, KnownBug, api_titles, counted, known_bugs
 from servegate._system.text import shorten
 
@@ -65,11 +65,25 @@ def proof(run: Run) -> list[tuple[str, str]]:
     if accepted := [finding.check for finding in run.findings if finding.cause == "accepted"]:
         count = counted(len(accepted), "failure")
         lines.append(("Accepted", f"{count} of {ACCEPTED_FILE}, in {_some(accepted)}"))
+    bases = {diff.base.server for diff in run.diffs}
+    reached = filter(None, (_reach(one) for one in run.servers if one.name not in bases))
+    lines += [("Reached", text) for text in [*reached][:_MOST_GAPS]]
     stood_in = {f"{one.engine}'s {one.stood_in}": None for one in run.servers if one.stood_in}
     lines += [("Stood in", f"for {text}") for text in stood_in]
     if run.policy.left_out:
         lines.append(("Left out", "; ".join(run.policy.left_out)))
     return lines
+
+
+def _reach(server: ServerResult) -> str:
+    parts = []
+    if (sent := server.generated) and sent.routes and sent.fields:
+        parts.append(f"{sent.routes.reached} of {sent.routes.of} routes")
+        parts.append(f"{sent.fields.reached} of their {sent.fields.of} fields")
+        parts[-1] += f" in {len(sent.replies):,} generated requests"
+    if server.coverage and (ran := server.coverage.statements):
+        parts.append(f"{ran.reached / ran.of:.0%} of {ran.of:,} imported statements")
+    return f"{server.scope.label}: {', '.join(parts)}" if parts else ""
 
 
 def _absent_apis(run: Run) -> dict[str, list[Finding]]:

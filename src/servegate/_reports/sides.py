@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from servegate._compare.generated import CHECK as GENERATED
 from servegate._compare.partings import alike
 from servegate._compare.regressions import Findings, Subject, subject_of
 from servegate._compare.schema import BASELINE_CHECKS
@@ -110,7 +111,15 @@ def _grouped(run: Run, entries: Iterable[tuple[Finding, str, Finding | None]]) -
     groups: dict[tuple[object, ...], Change] = {}
     titles = _server_titles(run)
     for finding, on_base, base in entries:
-        key = (finding.server, finding.check, finding.verdict, on_base, on_base or finding.scope)
+        key: tuple[object, ...] = (
+            finding.server,
+            finding.check,
+            finding.verdict,
+            on_base,
+            on_base or finding.scope,
+        )
+        # Each of these is a cause of its own.
+        key += (finding.code, finding.part) if finding.check == GENERATED else ()
         change = Change([], on_base, base, titles.get(finding.server, ""))
         groups.setdefault(key, change).findings.append(finding)
     return list(groups.values())

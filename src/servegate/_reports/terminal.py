@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from msgspec.structs import replace
 
 from servegate._compare.figures import some
+from servegate._compare.generated import CHECK as GENERATED
 from servegate._records.finding import Finding, Scope, Verdict
 from servegate._records.run import CaseResult, Measured, Percentiles, Run
 from servegate._reports import figures, sides
@@ -66,7 +67,12 @@ def _diff(run: Run, paint: Paint) -> Iterator[list[str]]:
             said = f"{base.verdict}: {shorten(base.message, 160)}"
             more.append(f"base: {f'fails in another way: {base.code}' if other else said}")
         yield _reason(change.first, change.title, paint, commands, more)
-    if rest := [change.title for change in worse[_REASONS_SHOWN:]]:
+    others = worse[_REASONS_SHOWN:]
+    yield [
+        f"{paint(found.verdict, found.verdict)}  {for_terminal(shorten(found.message, 240))}"
+        for found in (change.first for change in others if change.first.check == GENERATED)
+    ]
+    if rest := [change.title for change in others]:
         yield [for_terminal(f"More reasons are in report.html: {some(rest)}.")]
 
 

@@ -19,6 +19,7 @@ class EarlierStarts(Struct, frozen=True, kw_only=True):
     side: str = ""
     # False for a server whose timing or memory counts.
     may_fork: bool = False
+    records_lines: bool = False
 
 
 FIRST_START = EarlierStarts()

@@ -5,7 +5,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path, PurePath
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
@@ -26,6 +26,9 @@ from servegate._system.processes.process import Process
 from servegate._traffic.client.client import Client
 from servegate._traffic.client.target import Target
 
+if TYPE_CHECKING:
+    from servegate._servers.lines import Lines
+
 
 @dataclass(kw_only=True)
 class LiveServer:
@@ -44,6 +47,7 @@ class LiveServer:
     # For a server that we started in a Python environment: that Python, and the model's files.
     python: Path | None = None
     model_folder: Path | None = None
+    lines: "Lines | None" = None
     notes: list[str] = field(default_factory=list)
     # Stops `process`, and starts another in its place, at the same address. True forbids a fork.
     relaunch: Callable[[bool], None] | None = None

@@ -7,12 +7,12 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
 from servegate._engines.profile import Engine
-from servegate._engines.table import DEFAULT_ENGINE
+from servegate._engines.table import DEFAULT_ENGINE, engine_named
 from servegate._models.files import cached_commit
 from servegate._models.model import model_of
 from servegate._plan.servers import Server, resolved
@@ -53,6 +53,7 @@ from servegate._traffic.client.target import Target, base_url
 
 if TYPE_CHECKING:
     from servegate._servers.launch.launcher import Launcher
+    from servegate._servers.lines import Lines
 
 # Called with the model's files, if they are here, once all is prepared. It may delay the start.
 Admit = Callable[[Path | None], None]
@@ -91,6 +92,7 @@ def serve(
     workspace = workspace or Workspace()
     name = choose_launcher(spec, scope.release, workspace)
     with ExitStack() as stack:
+        lines, hooks = _line_hooks(spec, stack) if earlier.records_lines else (None, {})
         request = LaunchRequest(
             scope=scope,
             spec=spec,
@@ -102,6 +104,7 @@ def serve(
             emit=emit,
             workspace=workspace,
             earlier=earlier,
+            hooks=hooks,
         )
         try:
             launcher, config = prepare(name, request)
@@ -115,8 +118,22 @@ def serve(
             admit(launcher.model_folder or (local if local.exists() else None))
         live = _new_server(scope, spec, f"http://{LOOPBACK}:{request.port}", timeout)
         live.config, live.result = config, replace(live.result, launcher=name)
+        live.lines = lines
         _start(live, launcher)
         yield live
+
+
+def _line_hooks(spec: Server, stack: ExitStack) -> "tuple[Lines, dict[str, Any]]":
+    from servegate._servers.hooking import bytecode_folder
+    from servegate._servers.lines import recording_lines
+
+    lines, launch = (
+        stack.enter_context(recording_lines()),
+        engine_named(spec.engine or "openai").launch,
+    )
+    packages = [launch.package.name] if launch and launch.package and not spec.command else []
+    job = {"folder": lines.folder, "packages": packages}
+    return lines, {"lines": job, "bytecode": stack.enter_context(bytecode_folder())}
 
 
 def _start(live: LiveServer, launcher: "Launcher") -> None:

@@ -11,6 +11,7 @@ from servegate._checks.define import (
     reply_check,
 )
 from servegate._checks.evidence import Check, Evidence
+from servegate._checks.generating.session import GeneratedReplies, generated_replies
 from servegate._checks.idleness import (
     back_at,
     before_hang_up,
@@ -39,12 +40,21 @@ from servegate._checks.outcomes import (
     way,
 )
 from servegate._checks.probe import Probe, fixture
-from servegate._checks.scenarios import Scenario, judge_scenarios, on_each_api, send_scenarios
+from servegate._checks.scenarios import (
+    Scenario,
+    judge_scenarios,
+    offers_scenes,
+    on_each_api,
+    send_scenarios,
+)
 from servegate._checks.schemas import could_become_json, is_json, is_valid, misfit
 from servegate._checks.scrape import Scrape
 from servegate._records.exchange import Choice, Exchange, TokenChoice, ToolCall
 from servegate._records.symptoms import FOREIGN
 from servegate._system.text import shorten
+from servegate._traffic.generated.normal import differing as differing_fields
+from servegate._traffic.generated.normal import failure_of, field_of, outcome_of
+from servegate._traffic.generated.variation import Variation
 
 __all__ = [
     "FOREIGN",
@@ -55,6 +65,7 @@ __all__ = [
     "Counted",
     "Evidence",
     "Exchange",
+    "GeneratedReplies",
     "NotSupported",
     "Outcome",
     "Probe",
@@ -68,6 +79,7 @@ __all__ = [
     "Undecided",
     "Unjudged",
     "Untestable",
+    "Variation",
     "Verdicts",
     "Wrong",
     "back_at",
@@ -76,17 +88,23 @@ __all__ = [
     "check",
     "comparison",
     "could_become_json",
+    "differing_fields",
     "expect",
     "expect_idle",
     "failure_code",
+    "failure_of",
+    "field_of",
     "fixture",
+    "generated_replies",
     "has_other_traffic",
     "is_json",
     "is_valid",
     "judge_scenarios",
     "kv_used",
     "misfit",
+    "offers_scenes",
     "on_each_api",
+    "outcome_of",
     "outcomes_of",
     "quote",
     "refused",

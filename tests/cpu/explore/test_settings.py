@@ -100,7 +100,7 @@ def test_explore_crosses_no_setting_whose_flag_the_plan_sets():
         engine="vllm", args=["--dtype=float32", "--enable-prefix-caching"], context_length=99
     )
     free = [one.name for one in VLLM.settings if is_free(spec, one)]
-    assert free == ["small_chunks", "speculation"]
+    assert free == ["small_chunks", "speculation", "rust_frontend"]
 
 
 @pytest.mark.parametrize(("preempts", "verdict"), [(True, "pass"), (False, "error")])

@@ -28,7 +28,7 @@ def initialised(workdir):
     """The plan of `init`, with a second release of its model."""
     assert servegate("init", "--only", "plan").exit_code == 0
     path = Path("servegate.yaml")
-    path.write_text(path.read_text().replace("[0.32.0]", "[0.31.0, 0.32.0]", 1))
+    path.write_text(path.read_text().replace("[0.36.0]", "[0.35.0, 0.36.0]", 1))
 
 
 def work(**given):
@@ -78,7 +78,7 @@ def test_up_ab_and_bisect_take_the_other_server(initialised):
     assert held.spec.parrot
     for checks in ((), ("all",)):
         match = ab_plan_of(None, [Options(checks=checks)], [])
-        assert [slot.scope.release for slot in match.slots] == ["0.31.0", "0.32.0"]
+        assert [slot.scope.release for slot in match.slots] == ["0.35.0", "0.36.0"]
     assert _the_server(plan.servers, Options()) == "vlm"
 
 

@@ -144,5 +144,6 @@ def test_the_workflow_uploads_and_caches_no_recorded_text(workdir):
     whole = [when for when, names in paths if {str(OUT), "servegate-backend"} & set(names)]
     assert len(whole) == 2
     assert all("!hashFiles('servegate-results/**/public-run.json')" in when for when in whole)
-    [cached] = [names for _, names in paths if "~/.cache/servegate/*" in names]
-    assert "!~/.cache/servegate/bases" in cached
+    cached = [names for _, names in paths if "~/.cache/servegate/*" in names]
+    assert cached
+    assert all("!~/.cache/servegate/bases" in names for names in cached)

@@ -113,7 +113,7 @@ def test_a_runner_fault_during_a_case_is_not_the_servers_failure(workdir):
     write_plan(workdir, {"llm": {"command": command}})
     assert servegate("run").exit_code == 3
     assert findings(OUT, "fail") == []
-    assert "ARM runners" in findings(OUT, "error", "alive")[0]["message"]
+    assert "does not suit this CPU" in findings(OUT, "error", "alive")[0]["message"]
 
 
 def test_a_server_that_hangs_after_its_cases_fails_the_closing_check(workdir):

@@ -41,10 +41,10 @@ def cut_calls(server: Probe) -> Verdicts:
 
 @fixture
 def _cuts(server: Probe) -> Sent:
-    return send_scenes(server, _cut_scenes(server), apis_with_calls(server), _CutScenario)
+    return send_scenes(server, cut_scenes(server), apis_with_calls(server), _CutScenario)
 
 
-def _cut_scenes(server: Probe) -> Iterator[Scene]:
+def cut_scenes(server: Probe) -> Iterator[Scene]:
     style = parrot_of(server).style
     try:
         text, script = _TEXT, style.write(_TEXT, _CALLS[:1])
@@ -112,11 +112,11 @@ def malformed_calls(server: Probe) -> Verdicts:
 @fixture
 def _malformed(server: Probe) -> Sent:
     return send_scenes(
-        server, _malformed_scenes(server), apis_with_calls(server), _MalformedScenario
+        server, malformed_scenes(server), apis_with_calls(server), _MalformedScenario
     )
 
 
-def _malformed_scenes(server: Probe) -> Iterator[Scene]:
+def malformed_scenes(server: Probe) -> Iterator[Scene]:
     style = parrot_of(server).style
     good = style.write(calls=[note("a red boat")])
     yield Scene("unfinished", script=good[: good.index(" boat")], every_api=True)

@@ -61,10 +61,10 @@ def call_parsing(server: Probe) -> Verdicts:
 
 @fixture
 def calls_played(server: Probe) -> Sent:
-    return send_scenes(server, _call_scenes(server), apis_with_calls(server))
+    return send_scenes(server, call_scenes(server), apis_with_calls(server))
 
 
-def _call_scenes(server: Probe) -> Iterator[Scene]:
+def call_scenes(server: Probe) -> Iterator[Scene]:
     style, number = parrot_of(server).style, server.random.randint(2, 9)
     typed = {"n": -number, "part": 0.25, "sure": False, "code": "42", "word": "true", "gap": None}
     # Keys of a call's own envelope, inside its arguments.
@@ -101,10 +101,10 @@ def text_beside_calls(server: Probe) -> Verdicts:
 
 @fixture
 def _text_played(server: Probe) -> Sent:
-    return send_scenes(server, _text_scenes(server), apis_with_calls(server), _TextScenario)
+    return send_scenes(server, text_scenes(server), apis_with_calls(server), _TextScenario)
 
 
-def _text_scenes(server: Probe) -> Iterator[Scene]:
+def text_scenes(server: Probe) -> Iterator[Scene]:
     style, call = parrot_of(server).style, (note(words(server, 1)),)
     opening = next(iter(style.call_markers), "<tool_call>")
     start, half = opening[0], opening[: len(opening) // 2]

@@ -50,7 +50,7 @@ def _reasoning_played(server: Probe) -> Sent:
     if parrot_of(server).style.thinking is None:
         raise NotSupported("the chat template has no place for reasoning")
     apis = tool_apis(server.subject)
-    sent = send_scenes(server, _without_calls(server), apis, _ReasoningScenario)
+    sent = send_scenes(server, scenes_without_calls(server), apis, _ReasoningScenario)
     first = [(one, reply) for one, reply in on_api(sent, "chat") if one.name == "then_text"]
     # With no parser the reasoning is in the text. A parser that loses it is judged like any other.
     if all(one.scene.reasoning in reply.text and not reply.reasoning for one, reply in first):
@@ -59,10 +59,10 @@ def _reasoning_played(server: Probe) -> Sent:
     with_calls = []
     with suppress(Outcome):
         with_calls = apis_with_calls(server)
-    return sent + send_scenes(server, _with_calls(server), with_calls, _ReasoningScenario)
+    return sent + send_scenes(server, scenes_with_calls(server), with_calls, _ReasoningScenario)
 
 
-def _without_calls(server: Probe) -> Iterator[Scene]:
+def scenes_without_calls(server: Probe) -> Iterator[Scene]:
     style = parrot_of(server).style
     thought, text = f"Is it a {words(server)}?\n\nOr é 日本 🦜", f"It is a {words(server)}."
     yield Scene("then_text", text, reasoning=thought, every_api=True, fields=_NO_TOOLS)
@@ -76,7 +76,7 @@ def _without_calls(server: Probe) -> Iterator[Scene]:
     yield Scene("cut", reasoning=kept, script=script, fields=budget)
 
 
-def _with_calls(server: Probe) -> Iterator[Scene]:
+def scenes_with_calls(server: Probe) -> Iterator[Scene]:
     style, thought = parrot_of(server).style, f"A {words(server)}."
     call = (note(words(server, 1)),)
     yield Scene("then_call", calls=call, reasoning=thought)

@@ -9,6 +9,7 @@ from servegate._engines.parsers import Parser, Parsers
 from servegate._engines.profile import (
     Engine,
     EngineSetting,
+    Generating,
     Growth,
     Pins,
     Reading,
@@ -80,6 +81,11 @@ LLAMA_CPP = Engine(
         lists_weights=True,
     ),
     precision=Precision(cache_type_flags=("--cache-type-k", "--cache-type-v", "-ctk", "-ctv")),
+    generating=Generating(
+        surface=Path(__file__).with_name("surface.yaml"),
+        requests=(2400, 4000),
+        metrics=r"llamacpp:(prompt_tokens|tokens_predicted)_total",
+    ),
     tokenize=Tokenize(path="/tokenize", field="content"),
     counters={
         "prompt_tokens": "llamacpp:prompt_tokens_total",

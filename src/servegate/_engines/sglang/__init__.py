@@ -16,6 +16,7 @@ from servegate._engines.parsers import Parser, Parsers
 from servegate._engines.profile import (
     Engine,
     EngineSetting,
+    Generating,
     Growth,
     Pins,
     Reading,
@@ -89,6 +90,11 @@ SGLANG = Engine(
         dtype_flag="--dtype",
         coarsening_flags=("--quantization", "--kv-cache-dtype"),
         cache_type_flags=("--kv-cache-dtype",),
+    ),
+    generating=Generating(
+        requests=(2400, 4000),
+        metrics=r"sglang[:_]((prompt|generation|cached)_tokens|num_requests)_total",
+        clocks=r"(.*/)?meta_info/\w+$",
     ),
     tokenize=Tokenize(path="/tokenize", field="prompt"),
     counters={

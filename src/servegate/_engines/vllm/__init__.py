@@ -23,6 +23,7 @@ from servegate._engines.profile import (
     Engine,
     EngineSetting,
     Gauge,
+    Generating,
     Growth,
     Pins,
     Reading,
@@ -170,6 +171,17 @@ VLLM = Engine(
         cache_type_flags=("--kv-cache-dtype",),
         sizing_flags=("--quantization", "-q", "--kv-cache-dtype", "--kv-cache-memory-bytes"),
         needs_bfloat16=_needs_bfloat16,
+    ),
+    generating=Generating(
+        surface=_HERE / "surface.yaml",
+        requests=(2400, 5600),
+        metrics=r"vllm:(prompt|generation)_tokens\w*_total|vllm:prefix_cache_\w+_total"
+        r"|vllm:request_success_total|vllm:(request_\w+_(tokens|n)_(sum|count))"
+        r"|vllm:(e2e_request_latency|time_to_first_token|request_\w+)_seconds_count",
+        by_design={
+            r"chat\.echo: prompt_logprobs": "it has no prompt logprobs in a stream",
+            r"chat\.add_generation_prompt: choices\.message\.role": "the last turn is continued",
+        },
     ),
     tokenize=Tokenize(path="/tokenize", field="prompt"),
     counters={

@@ -50,6 +50,9 @@ class Options(Struct, frozen=True, kw_only=True):
     part: tuple[int, int] = (0, 1)
     start_at: float | None = None
     salt: int | None = None
+    # How long generated requests are searched for, and whether the lines that run are recorded.
+    seconds: float | None = None
+    coverage: bool = False
     # How many checks of one server, and how many servers, may be judged at once.
     jobs: int = 1
 

@@ -42,7 +42,7 @@ _BUSY = (408, 429, 502, 503, 504)
 _TIMED = ("limits", "sweep")
 
 
-def folder_for(base: Side, plan: Plan, salt: int) -> Path:
+def folder_for(base: Side, plan: Plan, salt: int, *options: object) -> Path:
     """Where the cache has this base's results, or will have them."""
     assert base.tree
     slots = [
@@ -58,7 +58,7 @@ def folder_for(base: Side, plan: Plan, salt: int) -> Path:
     files = [list(_outside(base.tree, slot.spec, slot.scope.release or "")) for slot in base.slots]
     # The date is in some chat templates, and it limits how far `latest` or `main` can have moved.
     ours = content_digest(Path(__file__).parents[2])
-    world = [ours, this_machine(), datetime.date.today(), variables, plan.timeout, salt]
+    world = [ours, this_machine(), datetime.date.today(), variables, plan.timeout, salt, options]
     key = hashlib.sha256(msgspec.json.encode([text, world, sent, files], order="sorted"))
     return cache_dir() / "bases" / f"{base.tree.commit:.12}-{key.hexdigest()[:12]}"
 

@@ -13,6 +13,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
+from servegate._compare.generated import CHECK as GENERATED
 from servegate._compare.known import with_rules
 from servegate._compare.regressions import has_started, improvements, judge_checks
 from servegate._compare.sides import compare_sides, judge_base, other_changes
@@ -24,7 +25,8 @@ from servegate._run.resolve.diff_plan import DiffPlan, ServerSides
 from servegate._run.resolve.excuses import beside_base
 from servegate._run.resolve.reproduce import flag_words
 from servegate._run.resolve.sides import Side
-from servegate._run.runner.jobs import can_overlap, run_jobs
+from servegate._run.runner.generated import confirm_differences
+from servegate._run.runner.jobs import Job, can_overlap, run_jobs
 from servegate._run.runner.lifecycle import OpenRun, raise_if_interrupted, run_and_record
 from servegate._run.runner.owed import Owed
 from servegate._run.runner.side import SideRun
@@ -84,6 +86,7 @@ class _ServerDiff:
             works = [partial(side.judge, fresh=self._how.fresh_base) for side in (base, head)]
             try:
                 run_jobs(self._run, works, self._run.options.jobs if overlap else 1)
+                self._run.findings += confirm_differences(Job(self._run), base, head)
             finally:
                 old, new = base.result, head.result
                 for part in filter(None, (old, new)):
@@ -109,6 +112,7 @@ class _ServerDiff:
             run.fields["changed_replies"] += compared.changes
         run.findings += map(self._with_command, findings)
         fixed, gained = improvements(old, new)
+        gained += [f for f in findings if f.check == GENERATED and f.part and not f.code]
         both_ran = has_started(old) and has_started(new)
         changes = other_changes(old.servers[0], new.servers[0]) if both_ran else ([], [])
         run.fields["diffs"].append(
@@ -169,9 +173,10 @@ class _ServerDiff:
         options, head = self._plan.options, self._slot
         alone = any(one.name == finding.check and not one.every_reply for one in head.checks)
         timed = finding.area == SPEED
+        checks = "generated" if finding.check == GENERATED else options.checks
         narrowed = {
             "server": self._name if self._plan.servers[1:] and not options.servers else None,
-            "checks": finding.check if alone else options.checks,
+            "checks": finding.check if alone else checks,
             "pairs": self._how.pairs if timed else None,
             "no_timing": not timed,
             # On a running server, the same salt would send prompts that it has cached.

@@ -21,7 +21,12 @@ def earlier_starts(run: "OpenRun", slot: "Slot") -> EarlierStarts:
     old = run.baseline and run.baseline.accepted(str(scope.server), scope.release)
     # No timing and no memory is taken from a fork.
     may_fork = not (slot.work or (old and old.peak_memory_mib))
-    earlier = EarlierStarts(served=served, templates=run.templates, may_fork=may_fork)
+    earlier = EarlierStarts(
+        served=served,
+        templates=run.templates,
+        may_fork=may_fork,
+        records_lines=run.options.coverage,
+    )
     if not old:
         return earlier
     flag = ENGINES[old.engine].precision.dtype_flag if old.engine in ENGINES else None

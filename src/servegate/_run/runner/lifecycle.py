@@ -13,7 +13,7 @@ import random
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from msgspec.structs import asdict
 
@@ -23,6 +23,7 @@ from servegate._records.accepted import Failure
 from servegate._records.errors import BuildError, RunnerError, ServerError, Terminated
 from servegate._records.events import Emit, Event, Note, Step
 from servegate._records.finding import Finding, Scope, Verdict
+from servegate._records.generated import Generated
 from servegate._records.replies import Replies
 from servegate._records.run import CaseResult, Policy, Rules, Run, ServerResult
 from servegate._run.resolve.baseline import read_baseline
@@ -74,6 +75,9 @@ class OpenRun:
     # The failures that are no news, so that a fork which has one needs no plain start after it.
     old_failures: list[Failure] = field(default_factory=list)
     confirms: bool = True
+    # For a side of a diff: which it is, and a head's way to what the base has answered so far.
+    side: Literal["base", "head"] | None = None
+    generated_on_base: Callable[[], Generated | None] = lambda: None
 
 
 def run_and_record(
@@ -105,7 +109,7 @@ def run_and_record(
             salt=random.randrange(1 << 31) if options.salt is None else options.salt,
             emit=tell,
             baseline=baseline,
-            templates=None if options.no_fork else templates,
+            templates=None if options.no_fork or options.coverage else templates,
             old_failures=[failure for entry in resolved.accepted for failure in entry.failures],
         )
         whole = _run_and_settle(command, run, resolved, slots, work, also_owed)

@@ -6,14 +6,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from msgspec.structs import replace
 
 from servegate._compare.regressions import has_started
 from servegate._plan.plan import Plan
 from servegate._records.events import Note
+from servegate._records.exchange import Exchange
 from servegate._records.finding import Scope, Verdict
+from servegate._records.generated import Generated
 from servegate._records.run import CaseResult, Run, ServerResult
 from servegate._run.resolve.checkout import SharedCodeError
 from servegate._run.resolve.matrix import Slot
@@ -61,6 +63,7 @@ class SideRun:
         self.result: Run | None = None
         self.cached = False
         self._results = whole.results.part(prefix)
+        self._later = whole.results.part(f"{prefix}later-")
         # Its cases so far, which a head may need before this side has ended.
         self._cases: dict[Scope, CaseResult] = {}
         self._held: _Held | None = None
@@ -100,6 +103,20 @@ class SideRun:
     def log_names(self, scope: Scope) -> list[str]:
         return [f"logs/{log.name}" for log in self._logs[scope]]
 
+    def record(self, exchange: Exchange, body: bytes) -> None:
+        """Save a request that was sent after the side had been judged."""
+        self._later.recorder(self.side.slot.scope)(exchange, body)
+
+    def update(self, **changes: Any) -> None:
+        """Change what `result` says of the side's own server."""
+        assert self.result
+        own, *references = self.result.servers
+        self.result = replace(self.result, servers=[replace(own, **changes), *references])
+
+    def _generated_on_base(self) -> Generated | None:
+        result = self._base and self._base.result
+        return result.servers[0].generated if result else None
+
     def _through_cache(self, job: Job, fresh: bool) -> Run:
         def make(folder: Path) -> Run:
             with Results(folder, self._results.interrupted) as results:
@@ -109,7 +126,9 @@ class SideRun:
                 return results.finish(part, reports=False)
 
         run = job.run
-        folder = bases.folder_for(self.side, self._plan, run.salt)
+        folder = bases.folder_for(
+            self.side, self._plan, run.salt, run.options.seconds, run.options.coverage
+        )
         with bases.kept(folder, make, run.emit, fresh=fresh) as (part, self.cached):
             if self.cached:
                 run.emit(Note(f"the results of {self.side.slot.scope.label} come from the cache"))
@@ -131,6 +150,8 @@ class SideRun:
                     yield
 
             self._cases, run.keeps_replies = run.cases, True
+            run.side = "base" if self.side.role is Role.BASE else "head"
+            run.generated_on_base = self._generated_on_base
             if self.side.role is Role.BASE:
                 # No failure of a base is reported.
                 run.confirms = False
@@ -159,7 +180,12 @@ class SideRun:
     def _start(self, job: Job, slot: Slot, stack: contextlib.ExitStack) -> LiveServer:
         run, tree, folder = job.run, self.side.tree, self._results.logs
         before, role = set(folder.iterdir()), self.side.role
-        earlier = EarlierStarts(templates=run.templates, side=role, may_fork=not slot.work)
+        earlier = EarlierStarts(
+            templates=run.templates,
+            side=role,
+            may_fork=not slot.work,
+            records_lines=run.options.coverage,
+        )
         if (base := self._base and self._base.result) and has_started(base):
             earlier = replace(earlier, served={(base.servers[0].model, base.servers[0].revision)})
 

@@ -14,6 +14,7 @@ from servegate._records.errors import RunnerError, ServerError, UsageError
 from servegate._records.events import Found, Note, Step
 from servegate._records.exchange import Exchange, Record
 from servegate._records.finding import BROKEN, Finding, Scope, Verdict
+from servegate._records.generated import Coverage
 from servegate._run.resolve.matrix import Slot
 from servegate._run.runner.confirm import as_failures, checks_behind, confirmed, new_failures
 from servegate._run.runner.earlier import earlier_starts
@@ -29,6 +30,7 @@ from servegate._traffic.client.client import Client
 
 if TYPE_CHECKING:
     from servegate._checks.driver import Driver
+    from servegate._checks.state import Generation
     from servegate._run.runner.probing import Probing
 
 # Gives a slot's live server. The pytest plugin passes its own, to reuse one that it holds.
@@ -152,9 +154,18 @@ class SlotRun:
                 salt=run.salt,
                 watch=self._watch,
                 emit=run.emit,
+                generation=self._generation(),
             )
             jobs = run.options.jobs
             self._probing = probing.Probing(self._driver, self._watchdog, self.findings, jobs)
+
+    def _generation(self) -> "Generation":
+        from servegate._checks.state import Generation
+
+        run, scope = self._run, self.slot.scope
+        old = run.baseline and run.baseline.accepted(str(scope.server), scope.release)
+        earlier = old.generated if old else run.generated_on_base()
+        return Generation(side=run.side, seconds=run.options.seconds or 0, earlier=earlier)
 
     @property
     def over(self) -> bool:
@@ -267,6 +278,7 @@ class SlotRun:
         run.findings += findings
         note_waits(slot.scope, self.live.target, run.emit)
         run.observed[slot.scope] = driver.observed if driver else {}
+        generated = driver.state.generated if driver else None
         run.servers[slot.scope] = replace(
             self.live.describe(),
             logs=run.servers[slot.scope].logs,
@@ -281,9 +293,18 @@ class SlotRun:
             behaviours=driver.state.behaviours if driver else {},
             snapshots=driver.state.snapshots if driver else {},
             precision=driver.state.precision if driver else None,
+            generated=generated.record() if generated else None,
+            coverage=self._coverage(generated.lines_by_request() if generated else {}),
         )
         if slot.spec.log.must or slot.spec.log.must_not:
             run.findings += log.findings(slot.scope, slot.spec.log, self.live.log_text())
+
+    def _coverage(self, by_request: dict[str, dict[str, str]]) -> Coverage | None:
+        found = self.live.lines.coverage() if self.live.lines else None
+        if self._run.options.coverage and not found:
+            why = "it takes a Python server that servegate starts outside a container"
+            self._run.emit(Note(f"--coverage recorded nothing of {self.slot.scope.label}: {why}"))
+        return replace(found, requests=by_request) if found else None
 
     def _watch(self) -> str | None:
         trouble = self.live.death() or self._run.results.trouble
@@ -322,7 +343,7 @@ class SlotRun:
     def _restarted(self) -> None:
         self._run.stopwatch.begin("checks")
         if self._driver:
-            self._driver.restarted()
+            self._driver.state.restarted()
 
     def _notice_death_in_case(self, scope: Scope, first: int) -> None:
         """`first` is the first of the findings that may be about the server's end."""

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from msgspec import Struct
 
@@ -20,6 +21,7 @@ from servegate._records.finding import Scope
 from servegate._servers.blame import setup_of
 from servegate._servers.config import Defaults, ServerConfig
 from servegate._servers.earlier import FIRST_START, EarlierStarts
+from servegate._servers.hooking import hooked
 from servegate._servers.releases import default_release, launch_of
 from servegate._servers.workspace import Workspace
 from servegate._system.processes.blame import Setup
@@ -45,6 +47,8 @@ class LaunchRequest(Struct, frozen=True, kw_only=True):
     emit: Emit
     workspace: Workspace
     earlier: EarlierStarts = FIRST_START
+    # What the server is to hook, whichever way it is started, if it runs on Python.
+    hooks: dict[str, Any] = {}
 
     @property
     def release(self) -> str | None:
@@ -108,7 +112,7 @@ class Launcher(ABC):
             yield stack.enter_context(
                 supervise(
                     command.argv,
-                    command.environ,
+                    hooked(command.environ, **self.request.hooks),
                     self.request.log,
                     cwd=command.cwd or self.request.workspace.cwd,
                     cleanup=command.cleanup,

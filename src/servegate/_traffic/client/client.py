@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable, Collection, Iterable
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 from msgspec import Struct
@@ -33,6 +33,7 @@ class Reply(Struct, frozen=True):
     # It was still HTTP 429 or 503 when we had waited long enough.
     busy: bool = False
     error_kind: ErrorKind | None = None
+    content_type: str = ""
 
     @property
     def text(self) -> str:
@@ -44,6 +45,14 @@ class Reply(Struct, frozen=True):
             return msgspec.json.decode(self.body)
         except BAD_JSON:
             return None
+
+
+class Fetch(NamedTuple):
+    """A POST of JSON, or with no body a GET. `done` is called with its reply."""
+
+    path: str
+    body: bytes | None
+    done: Callable[[Reply], None]
 
 
 def new_exchange(payload: Payload, request: Request | RawRequest, phase: Phase) -> Exchange:
@@ -131,17 +140,19 @@ class Client:
     def post(self, path: str, json: Any, *, timeout: float = 30) -> Reply:
         return self._fetch(path, JSON, msgspec.json.encode(json), timeout)
 
+    def fetch_each(self, fetches: Iterable[Fetch], *, concurrency: int, timeout: float) -> None:
+        """Send each as soon as there is room. No endpoint reads them, and none is recorded."""
+        waiting = iter(fetches)
+
+        async def lane(gate: Gate) -> None:
+            for path, body, done in waiting:
+                content_type = None if body is None else JSON
+                done(await _reply(gate, path, content_type, body or b"", timeout, MODEL))
+
+        self._run(lambda gate: asyncio.gather(*(lane(gate) for _ in range(concurrency))))
+
     def _fetch(self, path: str, content_type: str | None, body: bytes, timeout: float) -> Reply:
-        last = self._run(
-            lambda gate: gate.send(
-                Response, gate.pool.message(path, content_type, body), timeout, path
-            )
-        )
-        response, busy = last.reply, last.given_up_after is not None
-        failure = response.failure or (("cancelled", last.cancelled) if last.cancelled else None)
-        if failure is None:
-            return Reply(response.status, bytes(response.body), busy=busy)
-        return Reply(None, bytes(response.body), failure[1], busy, failure[0])
+        return self._run(lambda gate: _reply(gate, path, content_type, body, timeout, path))
 
     async def _exchange(
         self,
@@ -180,3 +191,15 @@ class Client:
         if interrupts:
             raise interrupts[0]
         return result  # type: ignore[return-value]
+
+
+async def _reply(
+    gate: Gate, path: str, content_type: str | None, body: bytes, timeout: float, kind: str
+) -> Reply:
+    last = await gate.send(Response, gate.pool.message(path, content_type, body), timeout, kind)
+    response, busy = last.reply, last.given_up_after is not None
+    failure = response.failure or (("cancelled", last.cancelled) if last.cancelled else None)
+    if failure:
+        return Reply(None, bytes(response.body), failure[1], busy, failure[0])
+    given = response.headers.get(b"content-type", b"").decode("latin-1").lower()
+    return Reply(response.status, bytes(response.body), busy=busy, content_type=given)

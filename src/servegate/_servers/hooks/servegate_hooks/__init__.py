@@ -12,6 +12,7 @@ from types import ModuleType
 from typing import Any
 
 from .imports import after_import, log_imports
+from .lines import take_over_script
 from .sources import take_over
 
 
@@ -21,7 +22,9 @@ def job() -> dict[str, Any]:
 
 def install() -> None:
     asked = job()
-    if asked.get("tree"):
+    if asked.get("lines"):
+        take_over_script()
+    if asked.get("tree") or asked.get("lines"):
         take_over(asked)
     if path := asked.get("stand_ins"):
         stand_ins = _load("servegate_stand_ins", Path(path))

@@ -1,0 +1,1 @@
+"""What must hold between the replies to generated requests, whatever they are."""

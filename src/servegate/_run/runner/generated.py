@@ -1,0 +1,78 @@
+"""Confirms, on each side of a diff, the differences in their replies to generated requests."""
+
+from collections.abc import Callable
+
+from msgspec.structs import replace
+
+from servegate._checks.generating.care import known_killers, may_hurt, sender_for
+from servegate._checks.generating.confirm import catch_up, confirm_on_head, unconfirmed_on_base
+from servegate._checks.outcomes import Outcome
+from servegate._compare.causes import differences
+from servegate._compare.generated import CHECK, comparable
+from servegate._records.errors import RunnerError, ServerError
+from servegate._records.events import Step
+from servegate._records.finding import Finding, Verdict
+from servegate._records.generated import Generated
+from servegate._run.runner.jobs import Job
+from servegate._run.runner.side import SideRun
+from servegate._servers.live import LiveServer
+from servegate._traffic.generated.sender import Sender
+from servegate._traffic.generated.stored import packed, unpacked
+from servegate._traffic.generated.variation import Variation
+
+
+def confirm_differences(job: Job, base: SideRun, head: SideRun) -> list[Finding]:
+    """Update both results. A server is started again only if there is something to ask it."""
+    if not (base.result and head.result):
+        return []
+    old, new = base.result.servers[0].generated, head.result.servers[0].generated
+    if not (old and new and comparable(old, new)):
+        return []
+    before, after = unpacked(old), unpacked(new)
+    try:
+        # With `--jobs`, the head was judged before the base had its replies.
+        if new.against is None and (before.keys() - after.keys() or differences(before, after)):
+
+            def on_head(sender: Sender, live: LiveServer) -> list[Variation]:
+                catch_up(sender, old, before, harm=may_hurt(live))
+                return confirm_on_head(sender, before, shrink=True)
+
+            after = unpacked(new := _ask(job, head, new, on_head))
+        repeated = set(new.confirmed)
+        smaller = [one for one in map(Variation.parse, new.shown) if one not in before]
+
+        def on_base(sender: Sender, live: LiveServer) -> list[Variation]:
+            sender.send(one for one in smaller if may_hurt(live) or not one.odd)
+            todo = unconfirmed_on_base(sender.replies, after, lambda one: one.key in repeated)
+            shown = [one for one in after if one.key in new.shown and one in sender.replies]
+            sender.repeat(todo, alone=2)
+            sender.repeat(shown, alone=0)
+            return []
+
+        if unconfirmed_on_base(before, after, lambda one: one.key in repeated):
+            _ask(job, base, old, on_base)
+    except (ServerError, RunnerError, Outcome) as error:
+        text = f"replies to generated requests differ, and could not be asked for again: {error}"
+        return [head.side.slot.scope.finding(CHECK, Verdict.ERROR, text)]
+    return []
+
+
+def _ask(
+    job: Job, side: SideRun, saved: Generated, work: Callable[[Sender, LiveServer], list[Variation]]
+) -> Generated:
+    """Let `work` go on with a side's requests. It gives those that a report is to show."""
+    run, slot = job.run, side.side.slot
+    run.emit(Step(slot.scope, "asking again where the replies differ", "checks"))
+    with side.provide(job, slot) as live:
+        run.stopwatch.begin("checks")
+        sender = sender_for(live, saved.scenes, run.emit, live.watch)
+        sender.replies, sender.fatal = unpacked(saved), known_killers(live)
+        shown = dict(saved.shown)
+        for one in work(sender, live):
+            exchange, body = sender.exchange(one)
+            side.record(exchange, body)
+            shown[one.key] = exchange.id
+    confirmed = sorted({*saved.confirmed, *(one.key for one in sender.repeated)})
+    changes = {"replies": packed(sender.replies), "confirmed": confirmed, "shown": shown}
+    side.update(generated=(generated := replace(saved, scenes=sender.scenes, **changes)))
+    return generated

@@ -1,0 +1,1 @@
+"""Generated requests: made from a server's schema, sent, and their replies normalised."""

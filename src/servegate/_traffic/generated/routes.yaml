@@ -1,0 +1,84 @@
+# The only routes that generated requests call. None of them reconfigures a server.
+#
+# Each API that generates text is a route already. These others are called if the server's schema, the
+# published one or the engine's profile has one of their `paths`.
+#
+#   like      the API whose scenes the route takes
+#   scenes    which of those; `text` unless given
+#   keep      the fields of the scene that stay; or else
+#   body      the route's own body, in which $text is that scene's last turn
+#   counts    where its reply has the number of the prompt's tokens, which `like` must agree with
+#   after     the scene that is sent first, and whose id is $id
+#   get       whether it takes no body
+
+count_tokens:
+  paths: [/v1/messages/count_tokens]
+  like: messages
+  scenes: [text, history, reasoning]
+  keep: [model, system, messages, tools, chat_template_kwargs]
+  counts: input_tokens
+input_tokens:
+  paths: [/v1/responses/input_tokens]
+  like: responses
+  scenes: [text, history]
+  keep: [model, input, tools]
+  counts: input_tokens
+tokenize_chat:
+  paths: [/tokenize, /v1/tokenize]
+  like: chat
+  scenes: [text, history, reasoning]
+  keep: [model, messages, tools, chat_template_kwargs]
+  counts: count
+tokenize:
+  {paths: [/tokenize, /v1/tokenize], like: completion, keep: [model, prompt], counts: count}
+tokenize_content: {paths: [/tokenize], like: completion, body: {content: $text}}
+detokenize:
+  {paths: [/detokenize, /v1/detokenize], like: completion, body: {model: $model, tokens: [$token]}}
+apply_template:
+  {paths: [/apply-template], like: chat, scenes: [text, history], keep: [messages, tools]}
+render_chat: {paths: [/v1/chat/completions/render], like: chat, scenes: [text, history, call]}
+render_completion: {paths: [/v1/completions/render], like: completion}
+invocations: {paths: [/invocations], like: chat, scenes: [text, call]}
+batch:
+  paths: [/v1/chat/completions/batch]
+  like: chat
+  scenes: [text, reasoning]
+  body:
+    model: $model
+    messages: [[{role: user, content: $text}], [{role: system, content: a}, {role: user, content: $text}]]
+    max_tokens: 12
+    temperature: 0
+generate:
+  paths: [/generate]
+  like: completion
+  body: {text: $text, sampling_params: {max_new_tokens: 12, temperature: 0}}
+generate_tokens:
+  paths: [/inference/v1/generate]
+  like: completion
+  body: {token_ids: [300, $token], sampling_params: {max_tokens: 2, temperature: 0}}
+native_completion:
+  {paths: [/completion], like: completion, body: {prompt: $text, n_predict: 12, temperature: 0}}
+ollama_chat:
+  paths: [/api/chat]
+  like: chat
+  body:
+    model: $model
+    messages: [{role: user, content: $text}]
+    stream: false
+    options: {num_predict: 12, temperature: 0}
+scoring:
+  paths: [/generative_scoring, /v1/score]
+  like: completion
+  body: {model: $model, query: $text, items: [a, b], label_token_ids: [$token, 300]}
+separate_reasoning:
+  {paths: [/separate_reasoning], like: completion, body: {text: <think>a</think>b, reasoning_parser: qwen3}}
+models: {paths: [/v1/models], like: completion, get: true}
+stored_response:
+  {paths: ["/v1/responses/{response_id}"], like: responses, after: responses.text, get: true}
+cancel_response:
+  {paths: ["/v1/responses/{response_id}/cancel"], like: responses, after: responses.text, body: {}}
+next_response:
+  paths: [/v1/responses]
+  like: responses
+  after: responses.text
+  body: {model: $model, input: $text, previous_response_id: $id, max_output_tokens: 12, temperature: 0}

@@ -1,0 +1,255 @@
+"""Sends generated requests to one server, and keeps what it answers to each.
+
+A request may kill the server, and then all others in flight fail with it. So after any failure a
+plain request is sent. If that fails too, the server is started again, and the last requests go one
+at a time until the one that kills it is found.
+"""
+
+import re
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+
+from servegate._apis.prometheus import MetricsError, parse_metrics
+from servegate._apis.table import endpoint_at
+from servegate._apis.values import read_object
+from servegate._records.errors import RunnerError
+from servegate._records.exchange import Exchange
+from servegate._records.generated import Scene
+from servegate._traffic.client.client import Client, Fetch, Reply
+from servegate._traffic.generated.normal import (
+    DIED,
+    ERROR,
+    HUNG,
+    METRICS,
+    STATUS,
+    Flat,
+    merged,
+    normalised,
+    structure,
+)
+from servegate._traffic.generated.stored import Replies
+from servegate._traffic.generated.variation import Variation
+
+# One black pixel.
+IMAGE = (
+    "data:image/png;base64,iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAAAAAA6fptVAAAACklEQVR4nGNgAAAAAgABSK+kcQ"
+    "AAAABJRU5ErkJggg=="
+)
+_FAILURES_IN_A_ROW = 24
+_INSTANCE_LABELS = ("model_name", "engine", "pid", "le")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Care:
+    """What the sender needs of whoever runs the server."""
+
+    # Whether a plain request is still answered.
+    answers: Callable[[], bool]
+    # Starts a dead server again and says what it died of, or raises if that cannot be.
+    revive: Callable[[], str]
+    # Raises if a request timed out for a reason that is not the server's.
+    excuse_timeout: Callable[[], None]
+    progress: Callable[[int], None]
+
+
+class Sender:
+    """With `exact` it keeps whole replies, and otherwise their structure."""
+
+    def __init__(
+        self, client: Client, scenes: Mapping[str, Scene], care: Care, *, exact: bool, at_once: int
+    ) -> None:
+        self.scenes, self.exact = dict(scenes), exact
+        self.replies: Replies = {}
+        # The latest reply as it came, for the requests that were repeated or failed.
+        self.raw: dict[Variation, Reply] = {}
+        self.repeated: set[Variation] = set()
+        # What the server died of where no single request would kill it again.
+        self.unexplained: list[str] = []
+        # `ROUTE.FIELD`, where an awkward value kills the server. No further one is sent.
+        self.fatal: set[str] = set()
+        # These go alone too. Under load deltas merge, which can hide a parser's fault.
+        self.unhurried: set[Variation] = set()
+        self.sent = 0
+        # Called with each reply as it came.
+        self.inspect: Callable[[Variation, Reply], None] = lambda variation, reply: None
+        self._client, self._care, self._at_once = client, care, at_once
+        self._timeout = min(client.target.timeout, 30) if exact else client.target.timeout
+
+    def send(self, variations: Iterable[Variation]) -> list[Variation]:
+        """Send those that have no reply yet, and give them."""
+        new = [one for one in dict.fromkeys(variations) if one not in self.replies]
+        new = [one for one in new if one.scene in self.scenes]
+        found: Replies = {}
+        try:
+            self._fetch_into(found, new, self._at_once, keep_raw=False)
+        finally:
+            self.replies |= {one: found[one] for one in new if one in found}
+        return [one for one in new if one in found]
+
+    def repeat(self, variations: Iterable[Variation], *, alone: int) -> None:
+        """Send them together once more, and so many times `alone`. What differs then `VARIES`."""
+        todo = [one for one in dict.fromkeys(variations) if one not in self.repeated]
+        self.repeated.update(todo)
+        todo = [one for one in todo if self.replies[one][STATUS] not in (DIED, HUNG)]
+        for at_once in (self._at_once, *[1] * alone):
+            for variation, flat in self.fetch(todo, at_once, keep_raw=True).items():
+                self.replies[variation] = merged(self.replies[variation], flat)
+
+    def fetch(
+        self, variations: Sequence[Variation], at_once: int | None = None, *, keep_raw: bool = False
+    ) -> Replies:
+        """The replies that these get now."""
+        found: Replies = {}
+        self._fetch_into(found, variations, at_once or self._at_once, keep_raw=keep_raw)
+        return found
+
+    def _fetch_into(
+        self, found: Replies, variations: Sequence[Variation], at_once: int, *, keep_raw: bool
+    ) -> None:
+        alone = [one for one in variations if self._goes_alone(one)]
+        together = [one for one in variations if not self._goes_alone(one)]
+        for waiting, lanes in ((deque(together), at_once), (deque(alone), 1)):
+            while waiting:
+                self._send_some(waiting, lanes, found, keep_raw)
+
+    def _is_fatal(self, variation: Variation) -> bool:
+        named = (f"{variation.route}.{field}" for field in variation.fields)
+        return variation.odd and not self.fatal.isdisjoint(named)
+
+    def exchange(self, variation: Variation) -> tuple[Exchange, bytes]:
+        """A record of the request and its latest reply, for a report."""
+        path, body = self._request(variation, "")
+        flat, reply = self.replies[variation], self.raw.get(variation, Reply(None))
+        exchange = Exchange(phase="probe", ok=reply.status == 200 and ERROR not in flat, path=path)
+        exchange.api, exchange.status = endpoint_at(path).name, reply.status
+        exchange.raw_reply = reply.text[: 1 << 16]
+        if not exchange.ok:
+            kind = {None: "truncated", 200: "server"}.get(reply.status, "http")
+            exchange.error_kind = reply.error_kind or kind  # type: ignore[assignment]
+            exchange.error = f"HTTP {reply.status}: {flat.get(ERROR)}" if reply.status else None
+            exchange.error = exchange.error or reply.error or str(flat[STATUS])
+        return exchange, body or b""
+
+    def _goes_alone(self, variation: Variation) -> bool:
+        scene = self.scenes[variation.scene]
+        return bool(variation.again or scene.alone or scene.after or variation in self.unhurried)
+
+    def _send_some(self, waiting: deque[Variation], lanes: int, found: Replies, keep: bool) -> None:
+        """Send until all are answered, or the server seems to be gone."""
+        ended: list[Variation] = []
+        failed: list[Variation] = []
+        in_a_row = 0
+
+        def done(variation: Variation, reply: Reply) -> None:
+            nonlocal in_a_row
+            ended.append(variation)
+            found[variation] = self._read(variation, reply, keep)
+            if _failed(reply) or (reply.status == 200 and ERROR in found[variation]):
+                failed.append(variation)
+                in_a_row += 1 if reply.status else _FAILURES_IN_A_ROW
+            elif in_a_row < _FAILURES_IN_A_ROW:
+                in_a_row = 0
+
+        def fetches() -> Iterator[Fetch]:
+            while waiting and in_a_row < _FAILURES_IN_A_ROW:
+                if not self._is_fatal(variation := waiting.popleft()):
+                    yield Fetch(*self._request(variation, ""), partial(done, variation))
+
+        if self._goes_alone(waiting[0]):
+            variation = waiting.popleft()
+            reply, grown = self._alone(variation)
+            done(variation, reply)
+            found[variation] |= grown
+        else:
+            self._client.fetch_each(fetches(), concurrency=lanes, timeout=self._timeout)
+        if failed and not self._care.answers():
+            # The last requests that were answered may have left it dying.
+            answered = [place for place, one in enumerate(ended) if one not in failed]
+            self._find_killers(ended[[0, *answered][-lanes:][0] :], found)
+        else:
+            for variation in (one for one in failed if lanes > 1 and not _has_status(found[one])):
+                # It may only have waited behind a costly one.
+                self._send_some(deque([variation]), 1, found, keep)
+
+    def _find_killers(self, suspects: list[Variation], found: Replies) -> None:
+        for variation in suspects:
+            del found[variation]
+        cause, explained = self._care.revive(), False
+        for variation in suspects:
+            if self._is_fatal(variation):
+                continue
+            reply, grown = self._alone(variation)
+            flat = self._read(variation, reply, keep=False) | grown
+            if self._care.answers():
+                found[variation] = flat
+            else:
+                found[variation], explained = {STATUS: DIED, ERROR: self._care.revive()}, True
+                self.raw[variation] = Reply(None, error=f"{DIED}: {found[variation][ERROR]}")
+                self.fatal.add(variation.trigger)
+        self.unexplained += [] if explained else [cause]
+
+    def _alone(self, variation: Variation) -> tuple[Reply, Flat]:
+        """Its reply, and what it added to the metrics."""
+        scene, earlier = self.scenes[variation.scene], ""
+        if scene.after in self.scenes:
+            first = self._one(*self._request(Variation(str(scene.after)), ""))
+            earlier = str(read_object(first.json()).get("id"))
+        request = self._request(variation, earlier)
+        if not variation.again:
+            return self._one(*request), {}
+        self._one(*request)
+        before, reply, after = self._metrics(), self._one(*request), self._metrics()
+        grown = {name: value - before.get(name, 0) for name, value in after.items()}
+        return reply, {f"{METRICS}/{name}": round(by, 4) for name, by in grown.items() if by}
+
+    def _one(self, path: str, body: bytes | None) -> Reply:
+        replies: list[Reply] = []
+        fetch = Fetch(path, body, replies.append)
+        self._client.fetch_each([fetch], concurrency=1, timeout=self._timeout)
+        return replies[0]
+
+    def _request(self, variation: Variation, earlier: str) -> tuple[str, bytes | None]:
+        scene = self.scenes[variation.scene]
+        words = {"model": self._client.target.model, "image": IMAGE, "id": earlier}
+        path = re.sub(r"\{\w+\}", re.sub(r"[^\w-]", "", earlier, flags=re.ASCII) or "a", scene.path)
+        return path, None if scene.body is None else variation.body(scene, **words)
+
+    def _read(self, variation: Variation, reply: Reply, keep: bool) -> Flat:
+        if reply.busy or reply.error_kind == "client":
+            why = f"the server kept answering HTTP {reply.status}" if reply.busy else reply.error
+            raise RunnerError(f"generated requests were not judged, since {why}")
+        if reply.error_kind == "timeout":
+            self._care.excuse_timeout()
+        self.sent += 1
+        self._care.progress(self.sent)
+        self.inspect(variation, reply)
+        if keep or _failed(reply):
+            self.raw[variation] = reply
+        flat = normalised(reply, self._client.target.model, exact_cache=variation.again)
+        if clocks := self._client.target.engine.generating.clocks:
+            flat = {k: v for k, v in flat.items() if not (type(v) is float and re.match(clocks, k))}
+        return flat if self.exact else structure(flat)
+
+    def _metrics(self) -> dict[str, float]:
+        """The samples that count requests and tokens, summed over all that tells engines apart."""
+        pattern, totals = self._client.target.engine.generating.metrics, dict[str, float]()
+        for target in self._client.target.engines() if pattern else ():
+            page = Client(target, watch=self._client.watch).get("/metrics").text
+            lines = (line[0] for line in re.finditer(rf"(?m)^(?:{pattern})[ {{].*", page))
+            with suppress(MetricsError):
+                for sample in parse_metrics("\n".join(lines)).samples:
+                    labels = [v for k, v in sample.labels.items() if k not in _INSTANCE_LABELS]
+                    name = " ".join([sample.name, *labels]).replace("/", " ")
+                    totals[name] = totals.get(name, 0) + sample.value
+        return totals
+
+
+def _failed(reply: Reply) -> bool:
+    return reply.status is None or reply.status >= 500
+
+
+def _has_status(flat: Flat) -> bool:
+    return isinstance(flat[STATUS], int)
