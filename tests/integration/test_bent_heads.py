@@ -6,18 +6,19 @@ from support.bends import ON_A_PARROT, diff_of, drawn
 from support.cli import findings, servegate
 
 LLAMA = {"engine": "llama.cpp", "parrot": True}
+WRITTEN = ("--checks", "basic,api,sampling,structured,tools,numerics")
 
 
 # Seed 1 drops `echo`, which llama.cpp ignores anyway. That head is no worse, and must be green.
 @pytest.mark.parametrize(("seed", "worse"), [(0, 1), (1, 0), (2, 1), (3, 1), (5, 1)])
 def test_a_bent_head_is_never_green(llama_parrot, tmp_path, seed, worse):
     bend = drawn(seed, *ON_A_PARROT)
-    result, was_worse = diff_of(tmp_path, llama_parrot.url, bend, **LLAMA)
+    result, was_worse = diff_of(tmp_path, llama_parrot.url, bend, None, *WRITTEN, **LLAMA)
     assert (was_worse, result.exit_code) == (worse, worse), f"{bend}\n{result.output}"
 
 
 def test_an_unbent_head_is_green(llama_parrot, tmp_path):
-    result, _ = diff_of(tmp_path, llama_parrot.url, None, **LLAMA)
+    result, _ = diff_of(tmp_path, llama_parrot.url, None, None, *WRITTEN, **LLAMA)
     assert result.exit_code == 0, result.output
 
 
@@ -36,6 +37,15 @@ def test_a_known_defect_excuses_nothing_else(llama_parrot, tmp_path, bend, check
     )
     assert result.exit_code == 1
     assert code in {found["code"] for found in findings(tmp_path / "out", "fail")}
+
+
+def test_generated_requests_find_a_field_that_no_written_check_sends(llama_parrot, tmp_path):
+    bend, only = "--how drop --when n_probs", ("--checks", "generated")
+    result, _ = diff_of(tmp_path, llama_parrot.url, bend, None, *only, **LLAMA)
+    assert result.exit_code == 1, result.output
+    failures = findings(tmp_path / "out", "fail", "baseline_generated")
+    assert failures
+    assert all("n_probs" in found["code"] for found in failures), result.output
 
 
 def test_an_engine_that_we_do_not_know_is_green_after_one_command(llama_parrot, workdir):

@@ -13,6 +13,7 @@ from servegate._engines.table import ENGINES
 from servegate._records.request import Message, Named, Request, Tool
 from servegate._traffic.client.client import Client
 from servegate._traffic.client.target import Target
+from servegate._traffic.generated.normal import DIED
 from support.cli import findings, read_run, servegate
 from support.embedder import embedder_file
 from support.llama import llama_files
@@ -37,11 +38,19 @@ def shown(workdir):
     return run
 
 
+def listed_for(engine, release, setting=None):
+    """Less those that only `servegate explore` shows, and the deaths that only a search does."""
+    return [
+        defect
+        for defect in defects_of(ENGINES[engine])
+        if release in SpecifierSet(defect.releases) and defect.setting == setting
+        if not (defect.code.startswith("explore.") or str(defect.received).startswith(DIED))
+    ]
+
+
 def assert_all_show(engine, release, on_parrots, on_models):
     """An entry says whether the parrot shows it, since only then may it excuse the parrot."""
-    listed = [d for d in defects_of(ENGINES[engine]) if release in SpecifierSet(d.releases)]
-    # Only `servegate explore` shows these.
-    listed = [defect for defect in listed if not defect.code.startswith("explore.")]
+    listed = listed_for(engine, release)
     assert {defect.code for defect in listed if defect.parrot} == on_parrots
     assert {defect.code for defect in listed if not defect.parrot} == on_models - on_parrots
 
@@ -61,13 +70,26 @@ def test_llama_cpp(shown, llama_parrot, llama):
 def test_vllm(shown, vllm_parrot, smolvlm):
     on_parrots = shown(url=vllm_parrot.url, parrot=True, allow_harm=True)
     for calls in OTHER_FORMATS:
-        on_parrots |= shown(**VLLM, parrot={"calls": calls}, checks=["tools"])
+        on_parrots |= shown(**VLLM, parrot={"calls": calls}, checks=["tools", "generated_streams"])
     on_models = shown([ONE_REQUEST], url=smolvlm.url, checks=["tool_choice"])
     # Only the server's log says that this failure is on purpose.
     seeing = {"model": "qwen2-vl", "miniature": True, "modalities": ["text", "image"]}
     one_image = {"name": "images", "requests": 1, "output_tokens": 1}
     on_models |= shown([one_image], **VLLM, **seeing, checks=["recovery"])
     assert_all_show("vllm", "0.32.0", on_parrots, on_models)
+
+
+def test_current_vllm_on_both_frontends(shown):
+    variants = {"python": {}, "rust": {"settings": ["rust_frontend"]}}
+    seen = shown(engine="vllm", parrot=True, source={"package": "vllm"}, variants=variants)
+    python, rust = read_run("out")["servers"]
+    assert (python["version"], python["forked"], rust["forked"]) == ("0.36.0", False, True)
+    for server in (python, rust):
+        passed = {
+            one["check"] for one in findings("out", "pass") if one["server"] == server["name"]
+        }
+        assert passed >= {"dice", "call_parsing", "stop_strings", "generated_repeats"}
+    assert {defect.code for defect in listed_for("vllm", "0.36.0", "rust_frontend")} <= seen
 
 
 def test_ollama(shown):
@@ -89,7 +111,7 @@ def test_sglang(shown, servegate_servers, workdir):
     # Its grammar leads the parrot off the check's scripts, so the check shows these only by chance.
     (workdir / "held.yaml").write_text(json.dumps({"servers": {"held": SGLANG | {"parrot": True}}}))
     held = servegate_servers("held", plan=workdir / "held.yaml")
-    assert_all_show("sglang", "0.5.23", on_parrots | set(disobeyed_choices(held)), set())
+    assert_all_show("sglang", "1.0.1", on_parrots | set(disobeyed_choices(held)), set())
 
 
 def disobeyed_choices(server):

@@ -24,7 +24,7 @@ from servegate._traffic.generated.normal import (
 )
 from servegate._traffic.generated.stored import Replies, digest_of, packed, unpacked
 from servegate._traffic.generated.surface import routes
-from servegate._traffic.generated.variation import Variation, as_json
+from servegate._traffic.generated.variation import PLAIN, Variation, as_json
 
 CHECK = "baseline_generated"
 _VERBS = {"broken": "fails", "lost": "is refused", "gained": "no longer fails"}
@@ -77,7 +77,8 @@ def by_size(scenes: dict[str, Scene]) -> Callable[[Variation], tuple[object, ...
     def size(one: Variation) -> tuple[object, ...]:
         given = sum(pointer[0] != "-" for pointer in one.edits)
         length = len(as_json(one.document(scenes[one.scene])))
-        return one.odd, given or len(one.edits), one.route in routes(), length, one.key
+        steps = (given or len(one.edits)) + (one.on(PLAIN) != one)
+        return one.odd, steps, one.route in routes(), length, one.key
 
     return size
 

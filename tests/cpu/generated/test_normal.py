@@ -5,6 +5,7 @@ import json
 import pytest
 
 from servegate._records.generated import Generated, Scene
+from servegate._system.secrets import remember
 from servegate._traffic.client.client import Reply
 from servegate._traffic.generated.normal import differing, normalised
 from servegate._traffic.generated.stored import packed, unpacked
@@ -73,6 +74,12 @@ def test_alike(one, other):
 )
 def test_different(one, other):
     assert differing(flat(one), flat(other))
+
+
+def test_no_part_of_a_key_is_left_in_a_long_error():
+    remember("sk-sesame-open-up")
+    said = flat({"error": "no " * 62 + "sk-sesame-open-up" + " no" * 200}, 401)["@error"]
+    assert "sesame" not in said
 
 
 def test_cache_counts_count_where_they_are_exact():

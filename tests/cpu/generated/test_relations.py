@@ -1,7 +1,6 @@
 """Generated requests against one server, with no base."""
 
 import json
-import re
 
 import pytest
 
@@ -79,8 +78,9 @@ def test_nothing_reconfigures_the_server_or_makes_it_open_anything(workdir, monk
     assert not any("lora" in path or "reset" in path for path, _ in server.seen)
     assert {body.get("model") for _, body in posted} <= {"p", None}
     assert {body.get(name) for _, body in posted for name in ("lora_path", "webhook")} == {None}
-    pictures = json.dumps([body["image_url"] for _, body in posted if "image_url" in body])
-    assert {text[:5] for text in re.findall(r'"([^"]*)"(?!:)', pictures)} == {"data:"}
+    pictures = [body.get("image_url") for _, body in posted]
+    places = [*pictures, *(v for one in pictures if isinstance(one, dict) for v in one.values())]
+    assert {text[:5] for text in places if isinstance(text, str)} == {"data:"}
     budgets = {str(body.get("max_tokens")) for _, body in posted}
     assert bool(budgets & {"0", "-1", "70000", "x"}) == harm
 

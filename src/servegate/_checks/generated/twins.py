@@ -168,11 +168,14 @@ def _judged(
 
     found: list[Outcome] = []
     for one, fields in sent.steady(lambda one: [*map(field_of, paths_of(one) or ())], twin):
-        path = next(path for path in paths_of(one) or () if field_of(path) == fields[0])
+        # Where a list has an item more, all that follows differs too.
+        lengths = sorted((field for field in fields if field.endswith(".length")), key=len)
+        named = lengths[:1] or fields[:3]
+        path = next(path for path in paths_of(one) or () if field_of(path) == named[0])
         found += sent.wrong(
             one,
             what,
-            symptom=", ".join(fields[:3]),
+            symptom=", ".join(named),
             expected=_shown(sent.replies[twin(one) or one], path),
             received=_shown(sent.replies[one], path),
         )

@@ -4,6 +4,7 @@ import contextlib
 import itertools
 import random
 import time
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
@@ -38,10 +39,24 @@ def spread(sender: Sender, generator: Generator, allowed: Allowed, total: int) -
         (elsewhere, 0.6),
         (lambda: generator.pairs(_effective(sender)), 1),
     ]
+    left_over: list[Variation] = []
     for step, share in steps:
-        new = [one for one in shuffled(step()) if allowed(one) and one not in sender.replies]
-        sent = sender.send(new[: max(0, int((total - len(sender.replies)) * share))])
+        new = in_turns(one for one in step() if allowed(one) and one not in sender.replies)
+        count = max(0, int((total - len(sender.replies)) * share))
+        sent = sender.send(new[:count])
         put_in = sent if step is deeper else put_in + sent
+        left_over += new[count:]
+    sender.send(in_turns(left_over)[: max(0, total - len(sender.replies))])
+
+
+def in_turns(variations: Iterable[Variation]) -> list[Variation]:
+    """So ordered that each field has had one before any has two, and typical values come first."""
+    counts: Counter[str] = Counter()
+    turns = {}
+    for one in sorted(shuffled(variations), key=lambda one: one.odd):
+        turns[one] = counts[one.trigger]
+        counts[one.trigger] += 1
+    return sorted(turns, key=turns.__getitem__)
 
 
 def _deeper(sender: Sender, generator: Generator, put_in: list[Variation]) -> Iterator[Variation]:
@@ -89,8 +104,7 @@ class Search:
         generator = self._generator
         deeper = _deeper(sender, generator, list(sender.replies))
         planned = [*generator.further_singles(), *generator.crossings(), *deeper]
-        planned = [one for one in shuffled(planned) if one not in sender.replies]
-        chance.shuffle(planned)
+        planned = in_turns(one for one in planned if one not in sender.replies)
         effective, idle = _effective(sender), 0
         while time.monotonic() < deadline and idle < 100:
             batch, planned[: _BATCH // 2] = planned[: _BATCH // 2], []

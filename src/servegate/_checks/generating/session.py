@@ -121,8 +121,7 @@ class GeneratedReplies:
             involved = [each for one, _ in smallest.values() for each in (one, twin(one)) if each]
             if self._sender.repeated.issuperset(involved):
                 return list(smallest.values())
-            self._sender.repeat([one for one in involved if one.streams], alone=1)
-            self._sender.repeat(involved, alone=0)
+            self._sender.repeat(involved, alone=1)
 
     def wrong(
         self, variation: Variation, what: str, *, symptom: str, expected: str, received: str

@@ -6,6 +6,7 @@
   - {code: budgets.responses.unary.cut.says_completed, received: completed}
   - {code: budgets.responses.streamed.cut.says_completed_in_completed, received: completed/response.completed}
   - {code: finish_reason.responses.stop, received: text}
+  - {code: explore.finish_reason.responses.cut, received: stop}
 
 - reason: completions ignore `echo`
   releases: ['9222']
@@ -124,11 +125,6 @@
   parrot: false
   failures:
   - {code: too_long.embedding.unary.http_500, received: 'error: input (* tokens) is too large to process. increase the physical batch size (current batch size'}
-
-- reason: a response cut off by `max_output_tokens` says `completed`
-  releases: ['9222']
-  failures:
-  - {code: explore.finish_reason.responses.cut, received: stop}
 
 - reason: with speculation, a stream leaves out the logprobs of drafted tokens
   releases: ['9222']
@@ -258,3 +254,55 @@
   failures:
   - {code: tool_choice.chat.hermes.single.streamed.several_calls, received: a call from the script}
   - {code: tool_choice.chat.hermes.single.unary.several_calls, received: a call from the script}
+
+- reason: 'Responses takes `instructions: null` for an empty system turn'
+  releases: ['9222']
+  failures:
+  - {code: generated_defaults.responses.instructions, received: 'usage.input_tokens, usage.total_tokens'}
+
+- reason: it answers HTTP 500 to turns or tools that it should refuse
+  releases: ['9222']
+  failures:
+  - {code: generated_errors.messages.messages, received: 'error: ''messages'' is required'}
+  - {code: generated_errors.chat.messages.role, received: 'error: Failed to parse messages'}
+  - {code: generated_errors.count_tokens.messages, received: 'error: ''messages'' is required'}
+  - {code: generated_errors.messages.messages.role, received: 'error: Failed to parse messages'}
+  - {code: generated_errors.count_tokens.messages.role, received: 'error: Failed to parse messages'}
+  - {code: generated_errors.chat.tools.type, received: 'error: Failed to parse tools'}
+  - {code: generated_errors.responses.input.arguments, received: 'error: Failed to parse tool call arguments as JSON'}
+  - {code: generated_errors.chat.messages.tool_calls.type, received: 'error: Failed to parse messages'}
+  - {code: generated_errors.chat.messages.tool_calls.function.arguments, received: 'error: Failed to parse tool call arguments as JSON'}
+  - {code: generated_errors.chat.tools.web_search_20250305, received: 'error: Failed to parse tools'}
+  - {code: generated_errors.responses.input.function_call, received: 'error: Failed to parse tool call arguments as JSON'}
+  - {code: generated_errors.chat.tools.namespace, received: 'error: Failed to parse tools'}
+  - {code: generated_errors.chat.tools, received: 'error: Failed to parse tools'}
+  - {code: generated_errors.chat.tools.function, received: 'error: Failed to parse tools'}
+  - {code: generated_errors.responses.tools.name, received: 'error: Failed to parse tools'}
+  - {code: generated_errors.chat.tools.function.name, received: 'error: Failed to parse tools'}
+  - {code: generated_errors.messages.messages.content.text, received: 'error: Failed to parse messages'}
+  - {code: generated_errors.chat.messages.tool_calls.function, received: 'error: Failed to parse messages'}
+  - {code: generated_errors.chat.messages.tool_calls.function.name, received: 'error: Failed to parse messages'}
+  - {code: generated_errors.chat.messages.tool_calls.function.arguments, received: 'error: Failed to parse messages'}
+
+- reason: Responses answers HTTP 500 to a tool whose description is null
+  releases: ['9222']
+  failures:
+  - {code: generated_errors.responses.tools.description, received: 'error: Failed to parse tools'}
+
+- reason: a streamed response lacks `completed_at`, and the status of its reasoning
+  releases: ['9222']
+  failures:
+  - {code: generated_streams.responses.text_scene, received: completed_at}
+  - {code: generated_streams.responses.reasoning_scene, received: output.status}
+  - {code: generated_streams.responses.reasoning_call_scene, received: output.status}
+
+- reason: a stream lacks one of the logprobs that the unary reply has
+  releases: ['9222']
+  failures:
+  - {code: generated_streams.chat.n_probs, received: choices.logprobs.content.length}
+  - {code: generated_streams.chat.logprobs, received: choices.logprobs.content.length}
+
+- reason: a response lacks fields that the published schema requires
+  releases: ['9222']
+  failures:
+  - {code: generated_types.responses.text_scene, received: 'parallel_tool_calls is missing, tool_choice is missing, tools is missing'}

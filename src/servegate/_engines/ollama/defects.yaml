@@ -158,3 +158,13 @@
   - {code: tool_choice.responses.named.unary.other_tool, received: a call from the script}
   - {code: tool_choice.responses.none.streamed.called, received: a call from the script}
   - {code: tool_choice.responses.none.unary.called, received: a call from the script}
+
+- reason: a completion with no prompt has a finish reason that the API lacks
+  releases: [0.24.0]
+  failures:
+  - {code: generated_types.completion.prompt, received: choices.finish_reason is wrong}
+
+- reason: an empty message has no `content`
+  releases: [0.24.0]
+  failures:
+  - {code: generated_types.messages.stop_sequences, received: content is missing}

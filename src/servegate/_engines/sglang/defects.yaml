@@ -2,6 +2,7 @@
 
 - reason: Responses takes 2 tokens off `max_output_tokens`, and refuses a budget of 1
   releases: [0.5.23]
+  until: 1.0.1
   failures:
   - {code: budgets.responses.streamed.cut.short, received: too few}
   - {code: budgets.responses.streamed.one_token.error, received: 'error: max_new_tokens must be at least *, got *.'}
@@ -14,15 +15,17 @@
   - {code: every_cut.responses.unary.later.count, received: too few}
   - {code: every_cut.responses.unary.later.text, received: text that ends early}
   - {code: mistakes.responses.http_400, received: 'error: max_new_tokens must be at least *, got *.'}
+  - {code: dice.responses.cold_count, received: text from the script}
+  - {code: dice.responses.top_p_count, received: text from the script}
 
 - reason: a message that a stop sequence ended says `end_turn`
-  releases: [0.5.23]
+  releases: [0.5.23, 1.0.1]
   failures:
   - {code: stop_strings.messages.streamed.stopped.says_end_turn, received: end_turn}
   - {code: stop_strings.messages.unary.stopped.says_end_turn, received: end_turn}
 
 - reason: with `n`, the chunks of one stream have several ids
-  releases: [0.5.23]
+  releases: [0.5.23, 1.0.1]
   failures:
   - {code: stream_form.chat.several_ids, received: its chunks have several ids}
   - {code: stream_form.completion.several_ids, received: its chunks have several ids}
@@ -33,45 +36,44 @@
   - {code: too_long.messages.streamed.server, received: 'error: The input (* tokens) is longer than the model''s context length (* tokens).'}
   - {code: too_long.responses.streamed.server, received: 'error: The input (* tokens) is longer than the model''s context length (* tokens).'}
 
-- reason: Responses takes 2 tokens off `max_output_tokens`, and refuses a budget of 1
-  releases: [0.5.23]
-  failures:
-  - {code: dice.responses.cold_count, received: text from the script}
-  - {code: dice.responses.top_p_count, received: text from the script}
-
 - reason: it accepts `seed`, and ignores it unless it runs with `--enable-deterministic-inference`
   releases: [0.5.23]
+  until: 1.0.1
   failures:
   - {code: seeds.chat.not_repeated, received: text from the script}
   - {code: seeds.completion.not_repeated, received: text from the script}
 
 - reason: its grammar lets a raw control character into a string of bounded length
   thread: https://github.com/mlc-ai/xgrammar/issues/800
-  releases: [0.5.23]
+  releases: [0.5.23, 1.0.1]
   failures:
   - {code: json_schema.chat.streamed_control_character, received: JSON with that fault}
   - {code: json_schema.chat.unary_control_character, received: JSON with that fault}
 
 - reason: a stream ends an unfinished call with the finish reason `tool_calls`
-  releases: [0.5.23]
+  releases: [0.5.23, 1.0.1]
   failures:
   - {code: malformed_calls.chat.hermes.unfinished.streamed.passed_off, received: a call from the script}
   - {code: malformed_calls.messages.hermes.unfinished.streamed.passed_off, received: a call from the script}
   - {code: malformed_calls.responses.hermes.unfinished.streamed.not_json, received: a call from the script}
 
 - reason: with tools, a stream loses the end of an answer that only begins like a call's marker
-  releases: [0.5.23]
+  releases: [0.5.23, 1.0.1]
   failures:
   - {code: text_beside_calls.chat.hermes.false_start_last.streamed.text_end_lost, received: text that ends early}
 
 - reason: a named tool choice lets the model call any tool
-  releases: [0.5.23]
+  releases: [0.5.23, 1.0.1]
   failures:
   - {code: tool_choice.chat.named.streamed.other_tool, received: a call from the script}
-  - {code: tool_choice.chat.named.unary.other_tool, received: a call from the script}
   - {code: tool_choice.messages.named.streamed.other_tool, received: a call from the script}
-  - {code: tool_choice.messages.named.unary.other_tool, received: a call from the script}
   - {code: tool_choice.responses.named.streamed.other_tool, received: a call from the script}
+
+- reason: a named tool choice lets the model call any tool
+  releases: [0.5.23]
+  failures:
+  - {code: tool_choice.chat.named.unary.other_tool, received: a call from the script}
+  - {code: tool_choice.messages.named.unary.other_tool, received: a call from the script}
   - {code: tool_choice.responses.named.unary.other_tool, received: a call from the script}
 
 - reason: it allows several Hermes calls though `parallel_tool_calls` is false
@@ -79,3 +81,58 @@
   failures:
   - {code: tool_choice.chat.hermes.single.streamed.several_calls, received: a call from the script}
   - {code: tool_choice.chat.hermes.single.unary.several_calls, received: a call from the script}
+
+- reason: /tokenize and chat render a tool whose description is null differently
+  releases: [1.0.1]
+  failures:
+  - {code: generated_counts.tokenize_chat.tools.function.description, received: count is too low}
+
+- reason: 'Responses refuses `stream: null`, which its schema allows'
+  releases: [1.0.1]
+  failures:
+  - {code: generated_defaults.responses.stream, received: status}
+
+- reason: it answers HTTP 500 to a request that it should refuse
+  releases: [1.0.1]
+  failures:
+  - {code: generated_errors.ollama_chat.messages, received: 'error: Internal Server Error'}
+  - {code: generated_errors.generate.sampling_params, received: 'error: Internal Server Error'}
+  - {code: generated_errors.separate_reasoning.reasoning_parser, received: 'error: Internal Server Error'}
+  - {code: generated_errors.chat.response_format, received: 'error: Internal Server Error'}
+
+- reason: a token id outside the vocabulary kills the scheduler
+  releases: [1.0.1]
+  failures:
+  - {code: generated_errors.chat.input_ids, received: 'the server died: IndexError: index out of range in self'}
+  - {code: generated_errors.generate.input_ids, received: 'the server died: IndexError: index out of range in self'}
+  - {code: generated_errors.completion.prompt, received: 'the server died: IndexError: index out of range in self'}
+
+- reason: a stream lacks the `metadata` of the unary reply
+  releases: [1.0.1]
+  failures:
+  - {code: generated_streams.chat.text_scene, received: metadata.weight_versions.length}
+  - {code: generated_streams.completion.text_scene, received: metadata.weight_versions.length}
+
+- reason: only a stream that ends in a call has `matched_stop`
+  releases: [1.0.1]
+  failures:
+  - {code: generated_streams.chat.call_scene, received: choices.matched_stop}
+  - {code: generated_streams.chat.calls_scene, received: choices.matched_stop}
+  - {code: generated_streams.chat.reasoning_call_scene, received: choices.matched_stop}
+
+- reason: only a stream has an item of white space before a call
+  releases: [1.0.1]
+  failures:
+  - {code: generated_streams.messages.reasoning_call_scene, received: content.length}
+  - {code: generated_streams.responses.reasoning_call_scene, received: output.length}
+
+- reason: a streamed prompt that is too long is refused only after HTTP 200
+  releases: [1.0.1]
+  failures:
+  - {code: too_long.responses.streamed.server, received: 'error: Input length (* tokens) exceeds the maximum allowed length (* tokens). This model''s maximum context *'}
+  - {code: too_long.messages.streamed.server, received: 'error: Input length (* tokens) exceeds the maximum allowed length (* tokens). This model''s maximum context *'}
+
+- reason: '`custom_labels` that the server was not started with kills it'
+  releases: [1.0.1]
+  failures:
+  - {code: generated_errors.generate.custom_labels, received: 'the server died: ValueError: Incorrect label names'}

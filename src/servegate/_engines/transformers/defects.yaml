@@ -24,6 +24,7 @@
   - {code: no_stop_string.chat.not_a_list, received: text}
   - {code: no_stop_string.completion, received: text}
   - {code: no_stop_string.completion.not_a_list, received: text}
+  - {code: explore.text.stop.hang_up, received: text}
 
 - reason: it ignores `n`
   releases: [5.27.0, 5.27.1]
@@ -78,6 +79,8 @@
   - {code: stop_strings.completion.streamed.held_at_cut.error, received: 'error: AttributeError: ''*'' object has no attribute ''get_vocab'''}
   - {code: mistakes.chat.stop_type.http_500, received: 'error: Internal Server Error'}
   - {code: mistakes.completion.stop_type.http_500, received: 'error: Internal Server Error'}
+  - {code: explore.http_500.stop, received: 'error: Internal Server Error'}
+  - {code: explore.server.stop, received: 'error: AttributeError: ''*'' object has no attribute ''get_vocab'''}
 
 - reason: with a multimodal model, a tool turn fails the request
   releases: [5.27.0, 5.27.1]
@@ -109,18 +112,7 @@
   releases: [5.27.1]
   failures:
   - {code: explore.text.completion.logit_bias, received: text}
-
-- reason: the text keeps the stop string, up to the end of its last token
-  releases: [5.27.0, 5.27.1]
-  failures:
-  - {code: explore.text.stop.hang_up, received: text}
-
-- reason: with a multimodal model, any `stop` fails the request
-  releases: [5.27.0, 5.27.1]
-  parrot: false
-  failures:
-  - {code: explore.http_500.stop, received: 'error: Internal Server Error'}
-  - {code: explore.server.stop, received: 'error: AttributeError: ''*'' object has no attribute ''get_vocab'''}
+  - {code: logit_bias.completion.ignored, received: text from the script}
 
 - reason: it drops the text of an earlier turn that also has calls
   releases: [5.27.1]
@@ -140,11 +132,6 @@
   releases: [5.27.1]
   failures:
   - {code: logit_bias.chat.whole_number_server, received: 'error: `sequence_bias` has to be a dict with floats as values, but is *'}
-
-- reason: it accepts `logit_bias` on completions, and ignores it
-  releases: [5.27.1]
-  failures:
-  - {code: logit_bias.completion.ignored, received: text from the script}
 
 - reason: it accepts a request for logprobs, and gives none
   releases: [5.27.1]
@@ -270,3 +257,27 @@
   - {code: tool_choice.responses.named.unary.no_call, received: text}
   - {code: tool_choice.responses.required.streamed.no_call, received: text}
   - {code: tool_choice.responses.required.unary.no_call, received: text}
+
+- reason: Responses refuses null for a field whose schema allows it
+  releases: [5.27.1]
+  failures:
+  - {code: generated_defaults.responses.parallel_tool_calls, received: status}
+
+- reason: it answers HTTP 500 to a request that it should refuse
+  releases: [5.27.1]
+  failures:
+  - {code: generated_errors.responses.input, received: 'error: Internal Server Error'}
+  - {code: generated_errors.completion.prompt, received: 'error: Internal Server Error'}
+  - {code: generated_errors.chat.messages.role, received: 'error: Internal Server Error'}
+  - {code: generated_errors.chat.stop, received: 'error: Internal Server Error'}
+  - {code: generated_errors.chat.tools, received: 'error: Internal Server Error'}
+  - {code: generated_errors.completion.stop, received: 'error: Internal Server Error'}
+  - {code: generated_errors.chat.logit_bias, received: 'error: Internal Server Error'}
+  - {code: generated_errors.responses.tools, received: 'error: Internal Server Error'}
+  - {code: generated_errors.responses.input.name, received: 'error: Internal Server Error'}
+  - {code: generated_errors.responses.input.output, received: 'error: Internal Server Error'}
+  - {code: generated_errors.responses.input.call_id, received: 'error: Internal Server Error'}
+  - {code: generated_errors.responses.input.arguments, received: 'error: Internal Server Error'}
+  - {code: generated_errors.chat.messages.tool_calls.function, received: 'error: Internal Server Error'}
+  - {code: generated_errors.chat.messages.tool_calls.function.name, received: 'error: Internal Server Error'}
+  - {code: generated_errors.chat.messages.tool_calls.function.arguments, received: 'error: Internal Server Error'}

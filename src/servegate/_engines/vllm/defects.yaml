@@ -112,3 +112,70 @@
   - {code: tool_choice.responses.named.streamed.no_call, received: text}
   - {code: tool_choice.responses.required.unary.no_call, received: text}
   - {code: tool_choice.responses.required.streamed.no_call, received: text}
+
+- reason: /tokenize leaves out the `reasoning_content` of an earlier turn, which chat renders
+  releases: [0.32.0]
+  failures:
+  - {code: generated_counts.tokenize_chat.messages.assistant, received: count is too low}
+
+- reason: Responses refuses null for a field whose schema allows it
+  releases: [0.32.0]
+  failures:
+  - {code: generated_defaults.responses.background, received: status}
+  - {code: generated_defaults.responses.truncation, received: status}
+
+- reason: it answers HTTP 500 where `allowed_token_ids` leaves JSON mode no token
+  releases: [0.32.0]
+  failures:
+  - {code: generated_errors.chat.allowed_token_ids, received: 'error: Internal server error'}
+
+- reason: Responses answers HTTP 500 to a history with an empty assistant item
+  releases: [0.32.0]
+  failures:
+  - {code: generated_errors.responses.input.assistant, received: 'error: list index out of range'}
+
+- reason: Responses answers HTTP 500 to a history with a refusal
+  releases: [0.32.0]
+  failures:
+  - {code: generated_errors.responses.input.assistant, received: 'error: ''ResponseOutputRefusal'' object has no attribute ''text'''}
+
+- reason: it answers HTTP 500 to `structured_outputs` that is no object
+  releases: [0.32.0]
+  failures:
+  - {code: generated_errors.chat.structured_outputs, received: 'error: ''str'' object has no attribute ''get'''}
+  - {code: generated_errors.completion.structured_outputs, received: 'error: ''str'' object has no attribute ''get'''}
+
+- reason: only a streamed response gives its reasoning item a status
+  releases: [0.32.0]
+  failures:
+  - {code: generated_streams.responses.reasoning_scene, received: output.status}
+  - {code: generated_streams.responses.reasoning, received: output.status}
+  - {code: generated_streams.responses.chat_template_kwargs, received: output.status}
+  - {code: generated_streams.responses.reasoning_call_scene, received: output.status}
+
+- reason: only a stream has an item of white space before a call
+  releases: [0.32.0]
+  failures:
+  - {code: generated_streams.messages.reasoning_call_scene, received: content.length}
+  - {code: generated_streams.responses.reasoning_call_scene, received: output.length}
+  - {code: generated_streams.messages.calls_scene, received: content.length}
+  - {code: generated_streams.responses.calls_scene, received: output.length}
+
+- reason: with `echo`, only a streamed completion has `prompt_token_ids`
+  releases: [0.32.0]
+  failures:
+  - {code: generated_streams.completion.echo, received: choices.prompt_token_ids.length}
+
+- reason: with speculation on a CPU, /generative_scoring kills the engine
+  releases: [0.32.0]
+  until: '0.33'
+  setting: speculation
+  failures:
+  - {code: generated_errors.scoring.text_scene, received: 'the server died: RuntimeError: shape mismatch'}
+
+- reason: with speculation, a streamed response with `logit_bias` breaks its connection
+  releases: [0.32.0]
+  until: '0.33'
+  setting: speculation
+  failures:
+  - {code: generated_errors.responses.logit_bias, received: a broken connection}

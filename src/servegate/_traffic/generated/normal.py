@@ -17,6 +17,7 @@ from servegate._apis.frames import BAD_JSON
 from servegate._apis.sse import EventParser
 from servegate._apis.values import read_object
 from servegate._records.symptoms import of_error
+from servegate._system.secrets import redact
 from servegate._traffic.client.client import Reply
 from servegate._traffic.generated.streams import fold
 from servegate._traffic.generated.variation import squeezed
@@ -233,6 +234,8 @@ class _Flattener:
         if key == ERROR:
             text = _OF_A_PROCESS.sub("*", text)
         if len(text) > _LONGEST_TEXT:
+            # A secret that is cut, or taken apart into words, could not be hidden later.
+            text = redact(text)
             start, rest = text[: _LONGEST_TEXT // 2], text
             # A long error repeats itself for each branch of a schema.
             if key == ERROR and len(rest := " ".join(sorted({*_words(text)}))) < 2 * _LONGEST_TEXT:
