@@ -78,7 +78,7 @@ def by_size(scenes: dict[str, Scene]) -> Callable[[Variation], tuple[object, ...
         given = sum(pointer[0] != "-" for pointer in one.edits)
         length = len(as_json(one.document(scenes[one.scene])))
         steps = (given or len(one.edits)) + (one.on(PLAIN) != one)
-        return one.odd, steps, one.route in routes(), length, one.key
+        return one.odd, steps, one.on(PLAIN) != one, one.route in routes(), length, one.key
 
     return size
 

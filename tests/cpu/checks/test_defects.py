@@ -30,7 +30,7 @@ def test_an_entry_is_one_code_on_some_releases(version, code, known):
 @pytest.mark.parametrize("engine", ["vllm", "transformers", "llama.cpp"])
 def test_every_entry_names_a_check_and_a_way_to_fail_it(engine):
     defects = defects_of(ENGINES[engine])
-    assert len({defect.code for defect in defects}) == len(defects) > 0
+    assert len({(one.code, one.received, one.setting) for one in defects}) == len(defects) > 0
     for defect in defects:
         check, _, way = defect.code.partition(".")
         assert (check in check_names(), bool(way), bool(SpecifierSet(defect.releases))) == (

@@ -131,7 +131,9 @@ class GeneratedReplies:
         if not any(re.match(one, said) for one in self._server.engine.generating.by_design):
             request = shorten(variation.in_words(self._sender.scenes[variation.scene]), 400)
             exchange = self._show(variation)
-            found = Wrong(variation.trigger, f"{what}: {request}", exchange, received=received)
+            # Each family has its own parser of calls.
+            code = re.sub(r"\.(?=\w*calls?_scene$)", f".{self._family}.", variation.trigger)
+            found = Wrong(code, f"{what}: {request}", exchange, received=received)
             found.expected, found.symptom = expected, symptom
             yield found
 

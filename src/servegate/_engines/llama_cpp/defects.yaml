@@ -294,7 +294,9 @@
   failures:
   - {code: generated_streams.responses.text_scene, received: completed_at}
   - {code: generated_streams.responses.reasoning_scene, received: output.status}
-  - {code: generated_streams.responses.reasoning_call_scene, received: output.status}
+  - {code: generated_streams.responses.hermes.reasoning_call_scene, received: output.status}
+  - {code: generated_streams.responses.qwen_xml.reasoning_call_scene, received: output.status}
+  - {code: generated_streams.responses.glm.reasoning_call_scene, received: output.status}
 
 - reason: a stream lacks one of the logprobs that the unary reply has
   releases: ['9222']

@@ -116,15 +116,15 @@
 - reason: only a stream that ends in a call has `matched_stop`
   releases: [1.0.1]
   failures:
-  - {code: generated_streams.chat.call_scene, received: choices.matched_stop}
-  - {code: generated_streams.chat.calls_scene, received: choices.matched_stop}
-  - {code: generated_streams.chat.reasoning_call_scene, received: choices.matched_stop}
+  - {code: generated_streams.chat.hermes.call_scene, received: choices.matched_stop}
+  - {code: generated_streams.chat.hermes.calls_scene, received: choices.matched_stop}
+  - {code: generated_streams.chat.hermes.reasoning_call_scene, received: choices.matched_stop}
 
 - reason: only a stream has an item of white space before a call
   releases: [1.0.1]
   failures:
-  - {code: generated_streams.messages.reasoning_call_scene, received: content.length}
-  - {code: generated_streams.responses.reasoning_call_scene, received: output.length}
+  - {code: generated_streams.messages.hermes.reasoning_call_scene, received: content.length}
+  - {code: generated_streams.responses.hermes.reasoning_call_scene, received: output.length}
 
 - reason: a streamed prompt that is too long is refused only after HTTP 200
   releases: [1.0.1]

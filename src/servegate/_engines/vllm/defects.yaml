@@ -2,6 +2,7 @@
 
 - reason: a streamed response cut off by `max_output_tokens` ends with the event `response.completed`
   releases: [0.31.0, 0.32.0]
+  until: 0.33.0
   failures:
   - {code: budgets.responses.streamed.cut.says_incomplete_in_completed, received: incomplete/response.completed}
 
@@ -33,37 +34,45 @@
 
 - reason: its grammar lets a raw control character into a string of bounded length
   thread: https://github.com/mlc-ai/xgrammar/issues/800
-  releases: [0.32.0]
+  releases: [0.32.0, 0.33.0, 0.34.0, 0.35.0, 0.36.0]
   failures:
   - {code: json_schema.chat.streamed_control_character, received: JSON with that fault}
   - {code: json_schema.chat.unary_control_character, received: JSON with that fault}
 
 - reason: the Hermes parser ends a call at a closing marker inside a string
-  releases: [0.32.0]
+  releases: [0.32.0, 0.33.0, 0.34.0, 0.35.0, 0.36.0]
   failures:
   - {code: call_parsing.chat.hermes.closing_inside.streamed.not_json, received: a call with a part missing}
   - {code: call_parsing.chat.hermes.closing_inside.unary.no_call, received: text from the script}
 
 - reason: with tools, a stream loses the end of an answer that only begins like a call's marker
-  releases: [0.32.0]
+  releases: [0.32.0, 0.33.0, 0.34.0, 0.35.0, 0.36.0]
   failures:
   - {code: text_beside_calls.chat.hermes.false_start_last.streamed.text_end_lost, received: text that ends early}
 
 - reason: the reasoning parser removes `</think>` from a call's arguments
-  releases: [0.32.0]
+  releases: [0.32.0, 0.33.0, 0.34.0, 0.35.0, 0.36.0]
   failures:
   - {code: reasoning_split.chat.hermes.end_inside_call.unary.arguments, received: a call with a part missing}
+
+- reason: the reasoning parser removes `</think>` from a call's arguments
+  releases: [0.32.0]
+  failures:
   - {code: reasoning_split.chat.qwen_xml.end_inside_call.unary.arguments, received: a call with a part missing}
+
+- reason: a stream ends a malformed call with the finish reason `tool_calls`
+  releases: [0.32.0, 0.33.0, 0.34.0, 0.35.0, 0.36.0]
+  failures:
+  - {code: malformed_calls.chat.hermes.bad_json.streamed.not_json, received: a call from the script}
+  - {code: malformed_calls.chat.hermes.unfinished.streamed.not_json, received: a call from the script}
+  - {code: malformed_calls.messages.hermes.unfinished.streamed.not_json, received: a call from the script}
+  - {code: malformed_calls.responses.hermes.unfinished.streamed.not_json, received: a call from the script}
 
 - reason: a stream ends a malformed call with the finish reason `tool_calls`
   releases: [0.32.0]
   failures:
-  - {code: malformed_calls.chat.hermes.bad_json.streamed.not_json, received: a call from the script}
-  - {code: malformed_calls.chat.hermes.unfinished.streamed.not_json, received: a call from the script}
   - {code: malformed_calls.chat.qwen_xml.unfinished.streamed.not_json, received: a call from the script}
-  - {code: malformed_calls.messages.hermes.unfinished.streamed.not_json, received: a call from the script}
   - {code: malformed_calls.messages.qwen_xml.unfinished.streamed.not_json, received: a call from the script}
-  - {code: malformed_calls.responses.hermes.unfinished.streamed.not_json, received: a call from the script}
   - {code: malformed_calls.responses.qwen_xml.unfinished.streamed.not_json, received: a call from the script}
 
 - reason: it passes off a call that the model left unfinished as complete
@@ -114,55 +123,67 @@
   - {code: tool_choice.responses.required.streamed.no_call, received: text}
 
 - reason: /tokenize leaves out the `reasoning_content` of an earlier turn, which chat renders
-  releases: [0.32.0]
+  releases: [0.32.0, 0.33.0, 0.34.0, 0.35.0, 0.36.0]
   failures:
   - {code: generated_counts.tokenize_chat.messages.assistant, received: count is too low}
 
 - reason: Responses refuses null for a field whose schema allows it
-  releases: [0.32.0]
+  releases: [0.32.0, 0.33.0, 0.34.0, 0.35.0, 0.36.0]
   failures:
   - {code: generated_defaults.responses.background, received: status}
   - {code: generated_defaults.responses.truncation, received: status}
 
 - reason: it answers HTTP 500 where `allowed_token_ids` leaves JSON mode no token
-  releases: [0.32.0]
+  releases: [0.32.0, 0.33.0, 0.34.0, 0.35.0, 0.36.0]
   failures:
   - {code: generated_errors.chat.allowed_token_ids, received: 'error: Internal server error'}
 
 - reason: Responses answers HTTP 500 to a history with an empty assistant item
-  releases: [0.32.0]
+  releases: [0.32.0, 0.33.0]
+  until: 0.34.0
   failures:
   - {code: generated_errors.responses.input.assistant, received: 'error: list index out of range'}
 
 - reason: Responses answers HTTP 500 to a history with a refusal
-  releases: [0.32.0]
+  releases: [0.32.0, 0.33.0, 0.34.0, 0.35.0, 0.36.0]
   failures:
   - {code: generated_errors.responses.input.assistant, received: 'error: ''ResponseOutputRefusal'' object has no attribute ''text'''}
 
 - reason: it answers HTTP 500 to `structured_outputs` that is no object
-  releases: [0.32.0]
+  releases: [0.32.0, 0.33.0, 0.34.0, 0.35.0, 0.36.0]
   failures:
   - {code: generated_errors.chat.structured_outputs, received: 'error: ''str'' object has no attribute ''get'''}
   - {code: generated_errors.completion.structured_outputs, received: 'error: ''str'' object has no attribute ''get'''}
 
 - reason: only a streamed response gives its reasoning item a status
-  releases: [0.32.0]
+  releases: [0.32.0, 0.33.0, 0.34.0, 0.35.0, 0.36.0]
   failures:
   - {code: generated_streams.responses.reasoning_scene, received: output.status}
   - {code: generated_streams.responses.reasoning, received: output.status}
   - {code: generated_streams.responses.chat_template_kwargs, received: output.status}
-  - {code: generated_streams.responses.reasoning_call_scene, received: output.status}
+
+- reason: only a streamed response gives its reasoning item a status
+  releases: [0.32.0, 0.36.0]
+  failures:
+  - {code: generated_streams.responses.qwen_xml.reasoning_call_scene, received: output.status}
+  - {code: generated_streams.responses.glm.reasoning_call_scene, received: output.status}
 
 - reason: only a stream has an item of white space before a call
-  releases: [0.32.0]
+  releases: [0.32.0, 0.33.0, 0.34.0, 0.35.0, 0.36.0]
   failures:
-  - {code: generated_streams.messages.reasoning_call_scene, received: content.length}
-  - {code: generated_streams.responses.reasoning_call_scene, received: output.length}
-  - {code: generated_streams.messages.calls_scene, received: content.length}
-  - {code: generated_streams.responses.calls_scene, received: output.length}
+  - {code: generated_streams.messages.hermes.reasoning_call_scene, received: content.length}
+  - {code: generated_streams.responses.hermes.reasoning_call_scene, received: output.length}
+
+- reason: only a stream has an item of white space before a call
+  releases: [0.32.0, 0.36.0]
+  failures:
+  - {code: generated_streams.messages.qwen_xml.calls_scene, received: content.length}
+  - {code: generated_streams.messages.glm.calls_scene, received: content.length}
+  - {code: generated_streams.responses.qwen_xml.calls_scene, received: output.length}
+  - {code: generated_streams.responses.glm.calls_scene, received: output.length}
 
 - reason: with `echo`, only a streamed completion has `prompt_token_ids`
-  releases: [0.32.0]
+  releases: [0.32.0, 0.33.0, 0.34.0, 0.35.0, 0.36.0]
   failures:
   - {code: generated_streams.completion.echo, received: choices.prompt_token_ids.length}
 
@@ -179,3 +200,24 @@
   setting: speculation
   failures:
   - {code: generated_errors.responses.logit_bias, received: a broken connection}
+
+- reason: the Rust frontend gives the bytes of U+FFFD for a token that is part of a character
+  releases: [0.36.0]
+  setting: rust_frontend
+  failures:
+  - {code: logprobs.chat.unary_accents_bytes, received: text from the script}
+  - {code: logprobs.chat.streamed_accents_bytes, received: text from the script}
+
+- reason: the Rust frontend ends a malformed call with the finish reason `tool_calls`
+  releases: [0.36.0]
+  setting: rust_frontend
+  failures:
+  - {code: malformed_calls.chat.hermes.unfinished.unary.not_json, received: a call from the script}
+  - {code: malformed_calls.chat.hermes.bad_json.unary.not_json, received: a call from the script}
+  - {code: malformed_calls.responses.hermes.unfinished.unary.not_json, received: a call from the script}
+
+- reason: the Rust frontend answers HTTP 500 on Messages where the model leaves a call unfinished
+  releases: [0.36.0]
+  setting: rust_frontend
+  failures:
+  - {code: malformed_calls.messages.hermes.unfinished.unary.http_500, received: 'error: Model returned invalid tool arguments'}
