@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 import support
+from servegate._engines.sglang import SGLANG
 from servegate._engines.vllm import VLLM
 from servegate._plan.servers import Server, Source
 from servegate._records.events import silent
@@ -84,3 +85,28 @@ def test_a_pull_request_to_vllm_is_judged_from_its_checkout(python, tmp_path, mo
     assert broken.exit_code == 1, broken.output
     assert "dice" in {found["check"] for found in findings(out, "fail")}
     assert json.loads((out / "run.json").read_text())["diffs"][0]["base"]["cached"]
+
+
+HASHES = """
+import torch
+from sglang.kernels.ops.sampling import murmur_hash as real
+
+seeds = torch.tensor([0, 7, 2**40 + 3, 2**63 - 1])
+places, columns = torch.tensor([0, 1, 385, 4095]), torch.arange(300)
+theirs = torch.empty((4, 300), dtype=torch.uint32)
+real.murmur_hash32_kernel[(4, 1)](seeds, places, columns, theirs, 4, 300, BLOCK_SIZE=512)
+ours = real.murmur_hash32(seeds, places, columns)
+print((ours.numpy() == theirs.numpy()).sum(), len(set(ours.numpy().flat)))
+"""
+
+
+def test_sglangs_hash_is_that_of_its_triton_kernel(tmp_path):
+    spec, launch = Server(source=Source(package="sglang")), SGLANG.launch
+    env = hooked(os.environ, stand_ins=launch.package.without_kernels.stand_ins)
+    held = environment_of(
+        Scope("s"), spec, launch, launch.default_release, tmp_path / "log", silent
+    )
+    with held as python:
+        command, env = [python, "-P", "-c", HASHES], env | {"TRITON_INTERPRET": "1"}
+        done = subprocess.run(command, env=env, capture_output=True, text=True)
+    assert done.stdout == "1200 1200\n", done.stderr

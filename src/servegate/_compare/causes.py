@@ -93,7 +93,7 @@ def _by_trigger(difference: Difference, shown: Sightings) -> dict[Difference, Si
         return {difference: shown}
     roots = {one: min({one, *(shown.keys() & one.simpler())}, key=_size) for one in shown}
     triggers = {one: root.trigger.partition(".")[2] for one, root in roots.items()}
-    counts = Counter(root.fields == () for root in {*roots.values()})
+    counts = Counter(trigger.endswith("_scene") for trigger in {*triggers.values()})
     split: dict[Difference, Sightings] = {}
     for one, path in shown.items():
         is_scene = roots[one].fields == ()

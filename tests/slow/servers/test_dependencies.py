@@ -1,9 +1,12 @@
 """Which versions a release's dependencies get, with the real uv and an index on disk."""
 
+import os
 import subprocess
 
 import pytest
 
+from servegate._engines.sglang import SGLANG
+from servegate._servers.hooking import hooked
 from support.cli import read_run, servegate
 from support.launching import mock_module, publish
 from support.plans import write_plan
@@ -114,8 +117,20 @@ def test_sglang_gets_no_kernels_on_a_cpu_and_says_so(workdir, index):
     assert {"torch_native", "--max-total-tokens"} <= set(read_run("out")["servers"][0]["args"])
     (python,) = workdir.glob("cache/environments/sglang-*/bin/python")
     called = [python, "-c", "from sgl_kernel.norm import rms; rms()"]
-    said = subprocess.run(called, capture_output=True, text=True, check=False).stderr
+    env = hooked(os.environ, stand_ins=SGLANG.launch.package.without_kernels.stand_ins)
+    said = subprocess.run(called, env=env, capture_output=True, text=True, check=False).stderr
     assert "sgl_kernel.norm.rms is a kernel, and this launch has none" in said
+
+
+@pytest.mark.parametrize(("computes", "status"), [(True, 3), (False, 1)])
+def test_a_late_reply_is_our_fault_only_while_the_stand_ins_compute(
+    workdir, index, computes, status
+):
+    beat = "import os; os.utime(os.environ['SERVEGATE_HEARTBEAT'])\n" * computes
+    files = {"sglang/launch_server.py": beat + mock_module("--fault", "hang", "--fault-after", "1")}
+    publish(index, "sglang", "0.5", files=files, day="2026-05-01")
+    result = run(workdir, "--timeout", "0.3", engine="sglang", release="0.5")
+    assert (result.exit_code, "far slower" in result.output) == (status, computes), result.output
 
 
 def test_an_old_transformers_gets_its_own_flags_or_is_refused(workdir, index):

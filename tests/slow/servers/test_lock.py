@@ -141,15 +141,20 @@ def test_packages_keep_the_lock_as_far_as_they_can(machine, package, helper, not
     assert any(isinstance(event, Note) for event in machine.events) == noted
 
 
-def test_the_shipped_lock_is_current_hashed_and_names_no_place():
-    text = REAL.package.lock.path.read_text()
+@pytest.mark.parametrize("engine", ["transformers", "vllm"])
+def test_the_shipped_lock_is_current_hashed_and_names_no_place(engine):
+    package = ENGINES[engine].launch.package
+    text = (package.without_kernels or package).lock.path.read_text()
     entries = re.split(r"(?m)^(?=\w)", text)[1:]
     assert all("--hash=sha256:" in entry for entry in entries)
     assert not re.search(r"://|^-|\s/", text, re.MULTILINE)
     pins = dict(re.findall(r"(?m)^([\w-]+)==(\S+)", text))
     script = Path(__file__).parents[3] / "requirements/engine.py"
-    wanted = subprocess.run([sys.executable, script], capture_output=True, text=True, check=True)
-    needs = [Requirement(line) for line in wanted.stdout.split()]
+    wanted = subprocess.run(
+        [sys.executable, script, engine], capture_output=True, text=True, check=True
+    )
+    needs = [Requirement(line) for line in wanted.stdout.splitlines()]
     assert [need.name for need in needs if pins[need.name] not in need.specifier] == []
-    assert {"transformers", "torch"} <= {need.name for need in needs}
+    assert engine in {need.name for need in needs}
+    assert "torch" in pins
     assert recipe_for(Server(), REAL, "5.20.0").lock == ""

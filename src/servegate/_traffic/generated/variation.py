@@ -78,7 +78,8 @@ class Variation:
     @property
     def size(self) -> tuple[object, ...]:
         """Sorts the simplest first."""
-        return self.odd, len(self.edits), not self.scene.endswith(PLAIN), len(self.key), self.key
+        is_other = not self.scene.endswith(f".{PLAIN}")
+        return self.odd, len(self.edits) + is_other, is_other, len(self.key), self.key
 
     def plus(self, edits: Edits, *, odd: bool = False) -> Self:
         return type(self)(self.scene, {**self.edits, **edits}, self.odd or odd)
