@@ -40,12 +40,13 @@ def test_a_known_defect_excuses_nothing_else(llama_parrot, tmp_path, bend, check
 
 
 def test_generated_requests_find_a_field_that_no_written_check_sends(llama_parrot, tmp_path):
-    bend, only = "--how drop --when n_probs", ("--checks", "generated")
-    result, _ = diff_of(tmp_path, llama_parrot.url, bend, None, *only, **LLAMA)
+    bend, only = "--how drop --when instructions", ("--checks", "generated")
+    unknown = LLAMA | {"engine": "openai"}
+    result, _ = diff_of(tmp_path, llama_parrot.url, bend, None, *only, **unknown)
     assert result.exit_code == 1, result.output
     failures = findings(tmp_path / "out", "fail", "baseline_generated")
     assert failures
-    assert all("n_probs" in found["code"] for found in failures), result.output
+    assert all("instructions" in found["code"] for found in failures), result.output
 
 
 def test_an_engine_that_we_do_not_know_is_green_after_one_command(llama_parrot, workdir):

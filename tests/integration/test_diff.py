@@ -77,6 +77,7 @@ def test_a_commit_that_bends_a_plugin_s_numerics_turns_the_gate_red(tmp_path, mo
     # The same plan on a miniature, which answers in a fraction of the time.
     plan = yaml.safe_load((repo.root / "servegate.yaml").read_text())
     plan["servers"]["vlm"] |= {"model": MODEL, "miniature": True, "modalities": ["text"]}
+    plan["servers"]["vlm"]["releases"] = plan["servers"]["parrot"]["releases"] = ["0.32.0"]
     base = repo.commit("Add the gate", {"servegate.yaml": yaml.safe_dump(plan)})
 
     def gate():

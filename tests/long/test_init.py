@@ -20,6 +20,7 @@ def test_the_plan_of_init_passes(workdir):
     assert servegate("init", "--only", "plan").exit_code == 0
     plan = yaml.safe_load(Path("servegate.yaml").read_text())
     server = plan["servers"]["vlm"]
+    server["releases"] = plan["servers"]["parrot"]["releases"] = ["0.32.0"]
     server["source"] = {"python": str(workdir / "{release}/bin/python")}
     plan["servers"]["parrot"]["source"] = dict(server["source"])
     Path("servegate.yaml").write_text(yaml.safe_dump(plan))

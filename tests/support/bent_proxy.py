@@ -19,7 +19,7 @@ def is_in_class(traits, path, body):
     """A trait is a path, a role, `unary`, or a field that the request sets."""
     turns = body.get("messages")
     roles = [t.get("role") for t in turns if isinstance(t, dict)] if type(turns) is list else []
-    has = {path, *roles, *(key for key, value in body.items() if value)}
+    has = {path, *map(str, roles), *(key for key, value in body.items() if value)}
     return set(traits) <= has | ({"unary"} if "stream" not in has else set())
 
 

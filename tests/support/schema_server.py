@@ -94,6 +94,8 @@ class SchemaServer(ThreadingHTTPServer):
         budget = body.get("max_tokens", 16)
         if options == "x" and "crash" in bugs:
             raise Refusal("'str' object has no attribute 'get'", 500)
+        if "flaky" in bugs and len(body) > 4 and self.is_first(body):
+            raise Refusal("out of luck", 500)
         if options == "x" and "dies" in bugs:
             print("RuntimeError: the engine is dead", file=sys.stderr, flush=True)
             os._exit(1)
@@ -123,6 +125,9 @@ class SchemaServer(ThreadingHTTPServer):
         usage["total_tokens"] = len(tokens) + count + ("total" in bugs and budget == 3)
         self.tokens += count * (2 if "counter" in bugs else 1)
         return text, "stop" if len(said) < len(pieces) else "length", usage
+
+    def is_first(self, body):
+        return sum(body == one for _, one in self.seen) == 1
 
     def has_company(self):
         time.sleep(0.02)

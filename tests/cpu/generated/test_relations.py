@@ -58,6 +58,12 @@ def test_a_reply_that_only_a_batch_spoils(workdir):
     assert any(code.startswith("generated_repeats.chat.") for code in codes())
 
 
+def test_failures_that_do_not_repeat_are_not_hidden_by_asking_again(workdir):
+    with SchemaServer("flaky") as server:
+        assert run(workdir, server).exit_code == 1
+    assert "generated_errors.sometimes" in codes()
+
+
 def test_a_request_that_hangs(workdir):
     with SchemaServer("hangs") as server:
         assert run(workdir, server, "--timeout", "0.5").exit_code == 1

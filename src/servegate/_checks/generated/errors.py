@@ -13,6 +13,9 @@ from servegate.extend import (
     outcome_of,
 )
 
+# So many failures that do not repeat are only counted. A merge must not hang on one race.
+_BY_CHANCE = 3
+
 
 @check(group="generated", needs={"text"}, late=True)
 def generated_errors(server: Probe) -> Verdicts:
@@ -37,14 +40,18 @@ def generated_errors(server: Probe) -> Verdicts:
     for cause in dict.fromkeys(sent.deaths_under_load):
         message = "the server died among generated requests, and none of them kills it alone"
         found.append(Wrong("died_under_load", message, received=cause))
+    if len(chance := list(sent.failed_once.values())) > _BY_CHANCE:
+        message = f"{len(chance)} requests failed, and were answered or refused when sent again"
+        found.append(Wrong("sometimes", message, received=outcome_of(chance[0])))
     if sent.given_up:
         found.append(Unjudged(f"not all generated requests were sent, since {sent.given_up}"))
     routes, fields = sent.reach()
     known = ", ".join(sent.left_out)
     left_out = known and f". Known to kill this release, and sent only with --seconds: {known}"
+    steadily = f" every time, and {len(chance)} did once" if chance else ""
     return found or (
-        f"none of {len(sent.judged):,} requests failed, on {routes.reached} of {routes.of} routes "
-        f"and {fields.reached} of their {fields.of} fields{left_out}"
+        f"none of {len(sent.judged):,} requests failed{steadily}, on {routes.reached} of "
+        f"{routes.of} routes and {fields.reached} of their {fields.of} fields{left_out}"
     )
 
 

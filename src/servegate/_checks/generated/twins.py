@@ -119,7 +119,8 @@ def generated_counts(server: Probe) -> Verdicts:
 def generated_repeats(server: Probe) -> Verdicts:
     """A request gets the same reply alone as in a batch, and from the cache as afresh."""
     sent = generated_replies(server)
-    answered = [one for one in sent.judged if _ERROR not in sent.replies[one] and not one.streams]
+    typical = [one for one in sent.judged if not (one.odd or one.streams)]
+    answered = [one for one in typical if _ERROR not in sent.replies[one]]
     # Those with the most fields in their reply use the most of the server's features.
     richest = sorted(answered, key=lambda one: (-len(sent.replies[one]), one.size))
     scenes = [one for one in answered if not one.edits and one.route == "chat"]

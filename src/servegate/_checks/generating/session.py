@@ -83,6 +83,11 @@ class GeneratedReplies:
         """What the server died of, where no single request would kill it again."""
         return self._sender.unexplained
 
+    @property
+    def failed_once(self) -> Mapping[Variation, Flat]:
+        """The failures that did not come again when their request was repeated."""
+        return self._sender.failed_once
+
     def default_of(self, variation: Variation) -> str | None:
         """`null` or `default`, if the request's one edit gives a field that."""
         return self._generator.default_of(variation)

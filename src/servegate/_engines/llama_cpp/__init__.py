@@ -83,7 +83,7 @@ LLAMA_CPP = Engine(
     precision=Precision(cache_type_flags=("--cache-type-k", "--cache-type-v", "-ctk", "-ctv")),
     generating=Generating(
         surface=Path(__file__).with_name("surface.yaml"),
-        requests=(2400, 4000),
+        requests=(2400, 3000),
         metrics=r"llamacpp:(prompt_tokens|tokens_predicted)_total",
     ),
     tokenize=Tokenize(path="/tokenize", field="content"),

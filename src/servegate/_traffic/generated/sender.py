@@ -25,7 +25,9 @@ from servegate._traffic.generated.normal import (
     HUNG,
     METRICS,
     STATUS,
+    VARIES,
     Flat,
+    is_broken,
     merged,
     normalised,
     structure,
@@ -72,6 +74,8 @@ class Sender:
         self.fatal: set[str] = set()
         # These go alone too. Under load deltas merge, which can hide a parser's fault.
         self.unhurried: set[Variation] = set()
+        # The requests that failed only some of the times that they were sent, with a failure.
+        self.failed_once: Replies = {}
         self.sent = 0
         # Called with each reply as it came.
         self.inspect: Callable[[Variation, Reply], None] = lambda variation, reply: None
@@ -96,7 +100,10 @@ class Sender:
         todo = [one for one in todo if self.replies[one][STATUS] not in (DIED, HUNG)]
         for at_once in (self._at_once, *[1] * alone):
             for variation, flat in self.fetch(todo, at_once, keep_raw=True).items():
-                self.replies[variation] = merged(self.replies[variation], flat)
+                earlier = self.replies[variation]
+                if is_broken(earlier) != is_broken(flat) and earlier[STATUS] != VARIES:
+                    self.failed_once[variation] = earlier if is_broken(earlier) else flat
+                self.replies[variation] = merged(earlier, flat)
 
     def fetch(
         self, variations: Sequence[Variation], at_once: int | None = None, *, keep_raw: bool = False

@@ -22,6 +22,21 @@ def _operator(function: Callable[..., Any]) -> Callable[..., Any]:
     return function
 
 
+def _only_looked_up(*_: object) -> None:
+    raise NotImplementedError("vLLM was expected to run its own PyTorch code in its place")
+
+
+# The layers of these activations fetch their operator when they are built, and then do not use it.
+OPERATORS |= {
+    name: standing_in(name)(_only_looked_up)
+    for name in (
+        *("gelu_and_mul", "gelu_fast", "gelu_new", "gelu_quick", "gelu_tanh", "gelu_tanh_and_mul"),
+        *("fatrelu_and_mul", "mul_and_silu", "relu_squared", "silu_and_mul"),
+        "silu_and_mul_with_clamp",
+    )
+}
+
+
 @_operator
 def init_cpu_memory_env(*_: object) -> None:
     """It binds memory to a NUMA node, which changes no result."""
