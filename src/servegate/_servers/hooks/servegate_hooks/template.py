@@ -96,6 +96,9 @@ def _import_engine(job: dict[str, Any]) -> None:
             with contextlib.suppress(Exception):
                 importlib.import_module(name)
     sys.modules.pop(job["entry"], None)
+    # The hub's client may connect as it is imported. It connects anew when it needs to.
+    with contextlib.suppress(KeyError, AttributeError):
+        sys.modules["huggingface_hub"].close_session()
     gc.collect()
     gc.freeze()
     if len(os.listdir("/proc/self/task")) > 1:  # noqa: PTH208
