@@ -1,10 +1,12 @@
 """How often generated requests find a difference between a server and itself.
 
-    python studies/self_diffs.py llama.cpp --diffs 20 --out FOLDER
-    python studies/self_diffs.py vllm --package vllm --diffs 20 --out FOLDER
+    python studies/self_diffs.py llama.cpp --out FOLDER
+    python studies/self_diffs.py vllm --package vllm --out FOLDER
 
-Each diff starts both sides afresh. They take turns at having one thread or two, and every other
-diff has a busy process beside it. Prints a line for each diff, and exits with 1 if any differed.
+A repository holds a plan of five equal servers, and each round diffs them against its one commit.
+A round starts its first server plainly and forks the others, and another comes first each time. The
+head has one thread or two, and every third round has a busy process beside it. Prints a line for
+each diff, and exits with 1 if any differed.
 """
 
 import argparse
@@ -16,43 +18,61 @@ from pathlib import Path
 from servegate import load_run
 
 BUSY = "import time\nend = time.time() + 600\nwhile time.time() < end: pass"
+NAMES = "abcde"
+
+
+def write_plan(given, number):
+    threads = 1 + number % 2
+    variables = {name: str(threads) for name in ("OMP_NUM_THREADS", "LLAMA_ARG_THREADS")}
+    # Threads that spin while they wait are many times slower on a busy core.
+    variables["OMP_WAIT_POLICY"] = "PASSIVE"
+    source = {"source": {"package": given.package}} if given.package else {}
+    server = {"engine": given.engine, "parrot": True, "env": variables, **source}
+    names = NAMES[number % 5 :] + NAMES[: number % 5]
+    plan = {"servers": dict.fromkeys(names, server), "checks": ["generated"]}
+    (given.out / "servegate.yaml").write_text(json.dumps(plan))
+    return threads
+
+
+def commit(given):
+    given.out.mkdir(parents=True)
+    write_plan(given, 0)
+    (given.out / ".gitignore").write_text("round-*\n")
+    identity = ["-c", "user.name=servegate", "-c", "user.email=servegate@example.invalid"]
+    for words in (["init"], ["add", "."], [*identity, "commit", "-m", "Add the plan"]):
+        subprocess.run(["git", *words], cwd=given.out, check=True, capture_output=True)
 
 
 def diff(given, number):
-    def side(threads):
-        variables = {name: str(threads) for name in ("OMP_NUM_THREADS", "LLAMA_ARG_THREADS")}
-        source = {"source": {"package": given.package}} if given.package else {}
-        return {"engine": given.engine, "parrot": True, "env": variables, **source}
-
-    out = given.out / str(number)
-    out.mkdir(parents=True, exist_ok=True)
-    threads = [(1, 2), (2, 1), (1, 1)][number % 3]
-    plan = {"servers": dict(zip("ab", map(side, threads), strict=True))}
-    (out / "plan.yaml").write_text(json.dumps(plan))
-    command = [sys.executable, "-m", "servegate", "diff", out / "plan.yaml", "--out", out]
-    command += ["--server", "a", "--server", "b", "--checks", "generated", "--no-timing"]
-    busy = subprocess.Popen([sys.executable, "-c", BUSY if number % 2 else ""])
+    command = [sys.executable, "-m", "servegate", "diff", "--base-ref", "HEAD", "--no-timing"]
+    command += ["--out", f"round-{number}"]
+    busy = subprocess.Popen([sys.executable, "-c", BUSY if number % 3 == 2 else ""])
     try:
-        subprocess.run(command, capture_output=True, check=False)
+        subprocess.run(command, cwd=given.out, capture_output=True, check=False)
     finally:
         busy.kill()
         busy.wait()
-    return threads, load_run(out)
+    return load_run(given.out / f"round-{number}")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("engine")
     parser.add_argument("--package")
-    parser.add_argument("--diffs", type=int, default=20)
-    parser.add_argument("--out", type=Path, required=True)
+    parser.add_argument("--rounds", type=int, default=4)
+    parser.add_argument("--out", type=Path, required=True, help="a folder that does not exist yet")
     given, differed = parser.parse_args(), 0
-    for number in range(given.diffs):
-        threads, run = diff(given, number)
-        found = [f.code or f.message for f in run.findings if f.verdict in ("fail", "error")]
-        found += [f.part for f in run.diffs[0].gained]
-        differed += bool(found)
-        print(number, f"threads {threads}", f"{run.duration_s:.0f} s", found or "same", flush=True)
+    commit(given)
+    for number in range(given.rounds):
+        threads, run = write_plan(given, number), diff(given, number)
+        forked = {server.name: server.forked for server in run.servers}
+        for one in run.diffs:
+            own = [found for found in run.findings if found.server == one.head.server]
+            found = [f.code or f.message for f in own if f.verdict in ("fail", "error")]
+            found += [f.part for f in one.gained]
+            differed += bool(found)
+            starts = [("plain", "fork")[forked[side.server]] for side in (one.base, one.head)]
+            print(number, *starts, f"{threads} threads", found or "same", flush=True)
     sys.exit(bool(differed))
 
 

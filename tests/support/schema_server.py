@@ -94,7 +94,7 @@ class SchemaServer(ThreadingHTTPServer):
         budget = body.get("max_tokens", 16)
         if options == "x" and "crash" in bugs:
             raise Refusal("'str' object has no attribute 'get'", 500)
-        if "flaky" in bugs and len(body) > 4 and self.is_first(body):
+        if "flaky" in bugs and len(self.seen) > 50 and self.is_first(body):
             raise Refusal("out of luck", 500)
         if options == "x" and "dies" in bugs:
             print("RuntimeError: the engine is dead", file=sys.stderr, flush=True)
