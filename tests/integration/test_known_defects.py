@@ -110,9 +110,7 @@ def test_sglang(shown, servegate_servers, workdir):
     assert read_run("out")["servers"][0]["kv_cache_tokens"] == 8192
     assert any("without its kernels" in note for note in read_run("out")["notes"])
     # Its grammar leads the parrot off the check's scripts, so the check shows these only by chance.
-    # It stays up for the rest of the session, and by default takes a whole core when idle.
-    asleep = SGLANG | {"parrot": True, "args": ["--sleep-on-idle"]}
-    (workdir / "held.yaml").write_text(json.dumps({"servers": {"held": asleep}}))
+    (workdir / "held.yaml").write_text(json.dumps({"servers": {"held": SGLANG | {"parrot": True}}}))
     held = servegate_servers("held", plan=workdir / "held.yaml")
     assert_all_show("sglang", "1.0.1", on_parrots | set(disobeyed_choices(held)), set())
 

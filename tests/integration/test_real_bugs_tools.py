@@ -6,6 +6,7 @@ import pytest
 import yaml
 
 from servegate._models.family import families
+from servegate._models.family_template import template_of
 from support.added_family import installed
 from support.builds import llama_server
 from support.cli import findings, servegate
@@ -48,7 +49,7 @@ def test_the_real_bugs_are_reported(example, way):
 
 
 def test_a_template_in_a_format_of_its_own_makes_the_round_trip(tmp_path):
-    template = families()["hermes"].chat_template.replace("tool_call>", "invoke>")
+    template = template_of(families()["hermes"]).replace("tool_call>", "invoke>")
     (tmp_path / "own.jinja").write_text(template)
     server = {"engine": "llama.cpp", "parrot": True, "chat_template": "own.jinja"}
     result, found = run(tmp_path, {"servers": {"own": server}}, "--checks", "call_parsing")

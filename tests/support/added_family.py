@@ -6,21 +6,17 @@ import pytest
 
 from servegate._models.family import families
 
-SOURCE = r'''
+SOURCE = r"""
 from servegate.extend import Family, ParserNames
 
 FAMILY = Family(
+    like="hermes",
     markers=("<think>", "</think>", "<invoke>", "</invoke>"),
-    call_pattern=r"<invoke>\s*\{",
-    call=r"""
-{{- '<invoke>\n{"name": "' + call.function.name + '", "arguments": ' -}}
-{{- call.function.arguments | tojson -}}
-{{- '}\n</invoke>' -}}
-""",
-    call_example=r'<invoke>\n{"name": NAME, "arguments": OBJECT}\n</invoke>',
-    parsers={"vllm": ParserNames(tool="invoke_json")},
+    call='<invoke>\n{"name": "{{ name }}", "arguments": {{ json }}}\n</invoke>',
+    call_example='<invoke>\n{"name": NAME, "arguments": OBJECT}\n</invoke>',
+    parsers={"vllm": ParserNames(tool="invoke_json", reasoning="qwen3")},
 )
-'''
+"""
 
 
 @contextmanager

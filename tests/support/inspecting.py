@@ -12,7 +12,7 @@ from servegate._checks.media import number_media
 from servegate._checks.numbers import Numbers
 from servegate._checks.table import named
 from servegate._plan.cases import Audio, Case, Images, Video
-from servegate._plan.servers import Server
+from servegate._plan.servers import ResolvedServer
 from servegate._records.finding import Scope
 from servegate._run.resolve.matrix import Slot
 from servegate._run.runner.work import send_case
@@ -62,7 +62,7 @@ def inspect(
     `only` names the groups and checks. `ours` judges the server as one that servegate started.
     """
     modalities = ["transcription"] if kinds == ("transcription",) else ["text", *kinds]
-    spec = Server(url=url, modalities=modalities, **settings)
+    spec = ResolvedServer(url=url, modalities=modalities, **settings)
     checks = [check for check in named(only) if check.kind != "comparison" or check.name in only]
     result, findings = Inspected(), []
     with serve(SCOPE, spec, logs=None, timeout=timeout) as live:

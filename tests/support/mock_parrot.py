@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from string import ascii_lowercase
 
 from servegate._models.chat_template import render
+from servegate._models.family_template import template_of
 from servegate._models.parrot import vocabulary as own
 from servegate._models.parrot.build import family_of
 from servegate._models.parrot.script import DICE, DIE, END, LAG, RUNNER_UP, stand_in
@@ -21,7 +22,7 @@ class MockParrot(MockServer):
     """Unary chat and completions. Each setting changes it as another build, or a bug, would."""
 
     lag: int = LAG
-    template: str = _FAMILY.chat_template
+    template: str = template_of(_FAMILY)
     # Tokens that another tokenizer would spell byte by byte.
     splits: tuple = ()
     # The place from which the answer copies the wrong token.

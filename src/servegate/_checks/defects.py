@@ -10,8 +10,9 @@ from servegate._compare.known import as_known
 from servegate._engines.defects import defects_in_release, frontend_among, newest_seen, shows
 from servegate._engines.profile import Defect
 from servegate._models.family import families
-from servegate._models.model import model_of
+from servegate._models.model import has_own_family, model_of
 from servegate._models.parrot.build import family_of
+from servegate._plan.servers import resolved
 from servegate._records.finding import Finding, Scope, Verdict
 from servegate._servers.live import LiveServer
 
@@ -21,7 +22,11 @@ def with_defects(scope: Scope, live: LiveServer, findings: list[Finding]) -> lis
     engine, by_code = live.target.engine, dict[str | None, list[Defect]]()
     on_parrot = model_of(live.spec).is_exact
     for defect in defects_in_release(
-        engine, live.release, parrot=on_parrot, settings=live.result.settings
+        engine,
+        live.release,
+        parrot=on_parrot,
+        settings=live.result.settings,
+        of_families=has_own_family(live.spec),
     ):
         by_code.setdefault(defect.code, []).append(defect)
 
@@ -36,7 +41,17 @@ def with_defects(scope: Scope, live: LiveServer, findings: list[Finding]) -> lis
             return replace(finding, message=message)
         return finding
 
+    def of_its_family(finding: Finding) -> Finding:
+        """What a parser causes in code that all families share must excuse no other family."""
+        code, name = finding.code or "", family_of(live.spec).name
+        is_shared = finding.area == "tools" and not {name, "other_parsers"} & {*code.split(".")}
+        if finding.verdict is not Verdict.FAIL or not is_shared:
+            return finding
+        return judged(replace(finding, code=f"{code}.{name}"))
+
     findings = list(map(judged, findings))
+    if model_of(live.spec).family_name:
+        findings = list(map(of_its_family, findings))
     return [*findings, *_gone(scope, live, [some[0] for some in by_code.values()], findings)]
 
 
@@ -63,6 +78,9 @@ def _gone(
     """What a new release has fixed. Only our own parrot is sure to show what it showed before."""
     spec = live.spec
     if not (model_of(spec).is_exact and word_of_a_new_release(live)) or spec.chat_template:
+        return
+    # A family's two servers each show only some of its defects.
+    if resolved(spec).is_of_families:
         return
     others = families().keys() - {family_of(spec).name}
     frontend = frontend_among(live.target.engine, live.result.settings)

@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
-from servegate._models.model import Model, model_of
-from servegate._plan.servers import Server
+from servegate._models.model import Model, has_own_family, model_of
+from servegate._plan.servers import Server, resolved
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,26 @@ class Subject:
     @cached_property
     def model(self) -> Model:
         return model_of(self.spec)
+
+    @property
+    def is_of_families(self) -> bool:
+        """Whether it is one of the servers that a parrot's `families` stand for."""
+        return resolved(self.spec).is_of_families
+
+    @property
+    def has_own_family(self) -> bool:
+        """Whether it is a parrot for which the plan chooses a family or a template."""
+        return has_own_family(self.spec)
+
+    @property
+    def tries_other_parsers(self) -> bool:
+        """Whether it is the one of `families: all` on which parsers of no family are tried."""
+        return bool(resolved(self.spec).beside_families)
+
+    @property
+    def is_tools_only(self) -> bool:
+        """Whether it is a family's second server, which leaves the reasoning parser out."""
+        return not resolved(self.spec).reads_reasoning
 
 
 @dataclass(frozen=True)
@@ -51,6 +71,7 @@ NEEDS: Mapping[str, Need] = {
     "embedding": Need("embeddings", lambda subject: "embedding" in subject.model.modalities),
     "reference": Need("a `reference`", lambda subject: subject.spec.reference is not None),
     "parrot": Need("a parrot", lambda subject: subject.model.is_exact),
+    "families": Need("`families`", lambda subject: subject.is_of_families),
     "own_code": Need("`reference: transformers`", lambda subject: subject.own_code),
     "no_parrot": Need("a model other than the parrot", lambda subject: not subject.model.is_exact),
     "real_model": Need(

@@ -20,9 +20,8 @@ from servegate._checks.parrot_prompts import (
 )
 from servegate._checks.probe import Probe, fixture
 from servegate._models.chat_template import render
-from servegate._models.family import Family
-from servegate._models.parrot import vocabulary as own
 from servegate._models.parrot.script import END, LAG
+from servegate._models.turns import Turn
 
 _TRIAL = "One fox, 27 birds and a quick dog went over the old bridge."
 
@@ -40,7 +39,7 @@ def parrot_of(server: Probe) -> ParrotDriver:
 
 def tried_parrot(server: Probe) -> ParrotDriver:
     """`parrot_of`, but it raises the verdict on a server that does not say its first script."""
-    return ParrotDriver(measured_prompts(server), server.request, server.token_ids)
+    return ParrotDriver(measured_prompts(server), server.request, server.token_ids, True)
 
 
 @fixture
@@ -61,7 +60,7 @@ def measured_prompts(server: Probe) -> ParrotPrompts:
         raise _blame(server, prompts, problem) from None
     if _all_ours(server):
         _compare_with_our_own(server, prompts)
-    said = ParrotDriver(prompts, server.request).say(_TRIAL, "chat")
+    said = ParrotDriver(prompts, server.request).say(Turn(_TRIAL), "chat")
     if words_in(reply := server.ask(said.request, "a script")) != _TRIAL.split():
         message = "the parrot did not say its script, so tokens or positions go wrong"
         raise Wrong("script", message, reply, expected=f'"{_TRIAL}"')
@@ -69,10 +68,11 @@ def measured_prompts(server: Probe) -> ParrotPrompts:
 
 
 def _all_ours(server: Probe) -> bool:
-    """Whether we built and launched it, and the plan changed neither tokenizer nor template."""
+    """Whether we built and launched it, and its tokenizer and template are the default ones."""
     spec, flags = server.spec, server.live.config.of("user", "setting").names
     meddling = any(word in flag for flag in flags for word in ("template", "tokenizer", "jinja"))
-    return spec.builds_parrot and not (spec.model or spec.chat_template or meddling)
+    is_changed = spec.model or spec.chat_template or server.model.family_name or meddling
+    return spec.builds_parrot and not is_changed
 
 
 def _blame(server: Probe, prompts: ParrotPrompts, problem: CannotScript) -> Outcome:
@@ -111,7 +111,7 @@ def _compare_with_our_own(server: Probe, prompts: ParrotPrompts) -> None:
         message = "the engine splits a text into other tokens than the parrot's tokenizer does"
         raise Wrong("tokenizer", message)
     _insist_on_position(server)
-    frames = {_frame(prompts.family, thinking) for thinking in (True, False)}
+    frames = {_frame(prompts, thinking) for thinking in (True, False)}
     if prompts.frame is not None and (prompts.frame, prompts.tail) not in frames:
         words = "{} tokens around the message, {} of them after it"
         raise Wrong(
@@ -131,10 +131,9 @@ def _insist_on_position(server: Probe) -> None:
         )
 
 
-def _frame(family: Family, thinking: bool) -> tuple[int, int]:
+def _frame(prompts: ParrotPrompts, thinking: bool) -> tuple[int, int]:
     """How many tokens our template puts around a lone user message, and how many after it."""
     messages = [{"role": "user", "content": END}]
-    prompt = render(family.chat_template, messages, prompt=True, enable_thinking=thinking)
-    added = (*family.markers, own.START_OF_TURN, own.END_OF_TURN)
-    head, tail = (len(own.encode(part, added)) for part in prompt.split(END))
+    prompt = render(prompts.style.on.template, messages, prompt=True, enable_thinking=thinking)
+    head, tail = map(prompts.own_count, prompt.split(END))
     return head + tail, tail

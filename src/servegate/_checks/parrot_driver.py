@@ -15,10 +15,12 @@ from servegate._apis.table import endpoint_named
 from servegate._checks.outcomes import NotSupported
 from servegate._checks.parrot_prompts import ParrotPrompts
 from servegate._models.chat_template import render
+from servegate._models.family_template import template_of
 from servegate._models.parrot import vocabulary as own
 from servegate._models.parrot.script import DICE, DIE, END, LAG
-from servegate._models.turns import Style, Turn
+from servegate._models.turns import Style, Turn, Written
 from servegate._plan.servers import Server
+from servegate._records.exchange import Exchange
 from servegate._records.request import Message, Request
 from servegate._traffic.client.client import Client
 from servegate._traffic.workloads.recorded_lines import Expected, ExpectedCall
@@ -67,6 +69,8 @@ class ParrotDriver:
     # In a check, these two are `Probe.request` and `Probe.token_ids`.
     _new_request: Callable[..., Request] = _plain_request
     _token_ids: Callable[[str], list[int] | None] = lambda text: None
+    # A check may rest on where each token of its script is, so no tags may be added to that.
+    _counts_tokens: bool = False
 
     @classmethod
     def connect(cls, spec: Server, client: Client) -> Self:
@@ -89,8 +93,9 @@ class ParrotDriver:
         """A request on which the parrot says `turn`, and its right reply.
 
         A `Turn` is written as the chat template would, or raises `Unwritable`. Text is said as it
-        is. It follows the turns `before` in a new request with these `fields`, or the turns of the
-        request `like`. Unless `fields` set a budget, that is a little more than the script needs.
+        is, unless the template wants tags around it. It follows the turns `before` in a new
+        request with these `fields`, or the turns of the request `like`. Unless `fields` set a
+        budget, that is a little more than the script needs.
         """
         return self.say_all([turn], api, before=before, like=like, **fields)[0]
 
@@ -105,6 +110,8 @@ class ParrotDriver:
     ) -> list[Scripted]:
         """`say` for many turns, with whatever must be measured sent at once."""
         like = like or self._new_request(*before, **fields, **({"api": api} if api else {}))
+        if endpoint_named(like.api).templated and self.style.wraps_text:
+            turns = [self._wrapped(turn) for turn in turns]
         scripts = [self.script(turn) for turn in turns]
         requests, said = self._prompts.requests(scripts, like), []
         for turn, script, request in zip(turns, scripts, requests, strict=True):
@@ -115,6 +122,17 @@ class ParrotDriver:
             right = right_reply(turn if is_parsed and isinstance(turn, Turn) else Turn(script))
             said.append(Scripted(request, script, right))
         return said
+
+    def _wrapped(self, turn: Turn | str) -> Turn | str:
+        if isinstance(turn, Turn | Written):
+            return turn
+        if not self._counts_tokens:
+            return Turn(turn)
+        tags = " and ".join(repr(text.strip()) for text in self.style.around_text if text.strip())
+        raise NotSupported(
+            f"this chat template wants {tags} in every answer, and the check needs bare text: "
+            "run it on the built-in template"
+        )
 
     def prepare(self, turn: Turn | str, apis: Iterable[str], **fields: Any) -> None:
         """Make `say` quick on each of these APIs, by measuring their templates together."""
@@ -131,6 +149,10 @@ class ParrotDriver:
         if isinstance(turn, str):
             return turn
         return self.style.write(turn.text, turn.calls, turn.reasoning)
+
+    def thinking(self, on: bool) -> Mapping[str, Any]:
+        """The fields that switch thinking on or off, whatever the script. They may be none."""
+        return self._prompts.fields_of((self.style.on if on else self.style.off).variables)
 
     def count(self, turn: Turn | str) -> int:
         """How many tokens it generates for this turn. The end token is not counted."""
@@ -161,11 +183,21 @@ class ParrotDriver:
                 return token
         raise NotSupported("the ids of this parrot's tokens cannot be learnt")
 
+    def was_steered(self, script: str, reply: Exchange) -> bool:
+        """Whether a grammar kept the parrot from this script, for which it had budget enough."""
+        tokenizer = reply.token_ids and self.has_own_tokenizer and self._prompts.built_tokenizer
+        if tokenizer and reply.token_ids:
+            ids, pieces = tokenizer.ids, self._prompts.own_pieces(script)
+            # An added token is spelt as it is.
+            wanted = [ids.get(own.spell(piece)) or ids.get(piece.decode(), 0) for piece in pieces]
+            return wanted[: len(reply.token_ids)] != reply.token_ids[: len(wanted)]
+        made = reply.output_tokens
+        return bool(made and reply.n == 1 and made - self.count(script) not in (0, 1))
+
     def prompt_tokens(
         self, prompt: str | Sequence[Mapping[str, Any]], tools: Sequence[Mapping[str, Any]] = ()
     ) -> int:
         """The tokens of a text or a chat, by the built-in tokenizer and its family's template."""
-        family = self._prompts.family
         if not isinstance(prompt, str):
-            prompt = render(family.chat_template, prompt, tools=tools, prompt=True)
-        return len(own.encode(prompt, (*family.markers, END, own.START_OF_TURN, own.END_OF_TURN)))
+            prompt = render(template_of(self._prompts.family), prompt, tools=tools, prompt=True)
+        return self._prompts.own_count(prompt)

@@ -9,20 +9,31 @@ counted here if the server has our own tokenizer, or else by its tokenize route,
 difference of `prompt_tokens`.
 """
 
+import dataclasses
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache, cached_property
 from string import ascii_lowercase
+from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
 from servegate._apis.table import endpoint_named
 from servegate._checks.outcomes import Unjudged
+from servegate._models.family_template import template_of
+from servegate._models.model import model_of
 from servegate._models.parrot import vocabulary as own
-from servegate._models.parrot.build import family_of, style_of, tokenizer_of
+from servegate._models.parrot.build import (
+    family_of,
+    markers_of,
+    style_of,
+    tokenizer_kind,
+    tokenizer_of,
+)
+from servegate._models.parrot.harmony import spellings
 from servegate._models.parrot.script import DIE, END, LAG, MARKER, RUNNER_UP, stand_in
-from servegate._models.parrot.tokenizer import Tokenizer
+from servegate._models.parrot.tokenizer import Tokenizer, control_tokens
 from servegate._models.turns import Style
 from servegate._plan.servers import Server
 from servegate._records.exchange import Exchange
@@ -32,7 +43,6 @@ from servegate._traffic.client.client import Client
 from servegate._traffic.client.tokenize import token_counter
 
 Send = Callable[[Sequence[Request]], list[Exchange]]
-_OPENS_REASONING = re.compile(r"</?think>|\[/?THINK\]")
 # Fields of a body that can change what a template writes after the last message.
 _SHAPING = (
     "chat_template_kwargs", "add_generation_prompt", "continue_final_message", "reasoning",
@@ -56,9 +66,9 @@ class ParrotPrompts:
     """Makes the prompts for one server, and remembers all that it learns. Call `measure` first."""
 
     def __init__(self, spec: Server, client: Client, send: Send) -> None:
-        self._spec, self._client, self._send = spec, client, send
+        self._spec, self._client, self._sender = spec, client, send
         self.family = family_of(spec)
-        self._added = (END, DIE, *map(stand_in, self.family.markers))
+        self._spellings = spellings(self.family) if tokenizer_kind(spec) == "harmony" else {}
         self._counts: dict[str, int] = {}
         self._tails: dict[bytes, int] = {}
         self._route: Callable[[str], int] | None = None
@@ -70,9 +80,11 @@ class ParrotPrompts:
 
     def measure(self) -> None:
         """Learn the tokenizer and the plain chat's tail, in four requests at once."""
-        sample = _SAMPLE + "".join(self._added)
-        ruled, *counted = self._send([ruler(), *map(_counting, ("", _SPARES, sample))])
-        for reply in (ruled, *counted):
+        sample = _SAMPLE + "".join([END, DIE, *map(stand_in, self._markers)])
+        first = self._with_thinking("", ruler())
+        ruled, *counted = self._send([first, *map(_counting, ("", _SPARES, sample))])
+        # A parser may refuse letters that the template's tags do not lead in.
+        for reply in counted if self.style.wraps_text else (ruled, *counted):
             if not reply.ok:
                 raise CannotScript(
                     "unanswered", f"a plain chat request failed: {reply.error}", reply
@@ -82,18 +94,33 @@ class ParrotPrompts:
             case [int(empty), int(spares), int(sampled)] if empty:
                 self.frame = empty - _AROUND
                 self.has_spares = spares - empty == 16
-                self.own_tokenizer = sampled - empty == len(own.encode(sample, self._added))
+                self.own_tokenizer = sampled - empty == self.own_count(sample)
             case _:
                 # With no usage to go by, only our own tokenizer can be counted.
                 self.has_spares = self.own_tokenizer = tail is not None
         if not self.has_spares:
             message = f"its tokenizer does not have the parrot's spare tokens, such as {END}"
             raise CannotScript("spare_tokens", message, counted[1])
-        if tail is None:
-            raise CannotScript("not_repeated", _NOT_REPEATED, ruled)
-        self.tail = self._tails[_shape(ruler())] = tail
-        if not self.own_tokenizer and (route := token_counter(self._client, None)):
+        if not (self.own_tokenizer or self._spellings) and (
+            route := token_counter(self._client, None)
+        ):
             self._route = route if route(END + _SPARES) - route(END) == 16 else None
+        if tail is None and (tail := self._rendered_tail(first)) is None:
+            raise CannotScript("not_repeated", _NOT_REPEATED, ruled)
+        self.tail = self._tails[_shape(first)] = tail
+
+    def own_count(self, text: str) -> int:
+        """How many tokens the built-in tokenizer makes of it."""
+        return len(self.own_pieces(text))
+
+    def own_pieces(self, text: str) -> list[bytes]:
+        markers = (*self._markers, *map(stand_in, self._markers))
+        return own.encode(text, (END, DIE, *markers, *control_tokens(self.family)))
+
+    def fields_of(self, variables: Mapping[str, Any]) -> dict[str, Any]:
+        """What gives the chat template these variables."""
+        field = self._client.target.engine.parsers.template_variables
+        return {field: dict(variables)} if field and variables else {}
 
     def count(self, scripts: Sequence[str]) -> list[int]:
         """How many tokens each script generates, without the end token."""
@@ -112,7 +139,7 @@ class ParrotPrompts:
                     f"can say here: {shorten(script, 60)!r}",
                 )
             # The first token keeps the script apart from whatever the template puts before it.
-            turn = Message("user", (END + text + END * (room - count),))
+            turn = Message("user", (self._spelt(END + text + END * (room - count)),))
             made.append(replace(request, messages=(*request.messages, turn)))
         return made
 
@@ -132,15 +159,47 @@ class ParrotPrompts:
         """Its tokenizer, if servegate built this parrot."""
         return tokenizer_of(self._spec) if self._spec.builds_parrot else None
 
+    def _send(self, requests: Sequence[Request]) -> list[Exchange]:
+        """Each has one message."""
+        texts = ((one, self._spelt(one.messages[0].text)) for one in requests)
+        return self._sender([replace(one, messages=(Message("user", (t,)),)) for one, t in texts])
+
+    def _spelt(self, text: str) -> str:
+        for spare, spelling in self._spellings.items():
+            text = text.replace(spare, spelling)
+        return text
+
     def _with_thinking(self, script: str, like: Request) -> Request:
-        if not endpoint_named(like.api).templated or not _OPENS_REASONING.search(script):
+        if not endpoint_named(like.api).templated:
             return like
-        thinking = self._client.target.engine.parsers.thinking
-        return replace(like, extra_body={**thinking, **like.extra_body})
+        variables = self.style.variables_for(script)
+        # The default template reasons only if the script does, however a server sets it.
+        if variables == self.style.off.variables and self._is_default:
+            return like
+        return replace(like, extra_body={**self.fields_of(variables), **like.extra_body})
+
+    @cached_property
+    def _is_default(self) -> bool:
+        named = model_of(self._spec).family_name
+        return not named and self.style.on.template == template_of(self.family)
+
+    @cached_property
+    def _markers(self) -> list[str]:
+        return markers_of(self._spec, self.style)
+
+    def _rendered_tail(self, request: Request) -> int | None:
+        """For a template in which letters alone are no answer, so that a ruler cannot be read."""
+        if not (self.style.wraps_text and endpoint_named(request.api).templated):
+            return None
+        field = self._client.target.engine.parsers.template_variables
+        writer = dataclasses.replace(
+            self.style.on, variables=request.extra_body.get(field or "", {})
+        )
+        return self.count([writer.prompt([tool.name for tool in request.tools])])[0]
 
     def _masked(self, scripts: Sequence[str]) -> list[str]:
         """The scripts with a stand-in for each marker that has one."""
-        markers = [*self.family.markers]
+        markers = self._markers
         if not self.own_tokenizer:
             seen = {found for text in scripts for found in MARKER.findall(text)}
             maybe = sorted(seen.union(m for m in markers if any(m in text for text in scripts)))
@@ -154,8 +213,7 @@ class ParrotPrompts:
     def _count(self, texts: Sequence[str]) -> list[int]:
         new = [text for text in dict.fromkeys(texts) if text not in self._counts]
         if self.own_tokenizer:
-            added = (*self._added, own.START_OF_TURN, own.END_OF_TURN, own.PADDING)
-            self._counts |= {text: len(own.encode(text, added)) for text in new}
+            self._counts |= {text: self.own_count(text) for text in new}
         elif self._route and new:
             around = self._route(END + END)
             self._counts |= {text: self._route(END + text + END) - around for text in new}
@@ -173,7 +231,8 @@ class ParrotPrompts:
             for (shape, one), reply in zip(new.items(), self._send([*new.values()]), strict=True):
                 # Where that fails, the caller's own request shows how, and the caller judges it.
                 usual = self.tail if endpoint_named(one.api).templated else 0
-                self._tails[shape] = usual if (tail := read_ruler(reply)) is None else tail
+                found = (read_ruler(reply), self._rendered_tail(one), usual)
+                self._tails[shape] = next(tail for tail in found if tail is not None)
         return [self._tails[shape] for shape, _ in rulers]
 
 

@@ -1,24 +1,18 @@
 """Tells the parrot's own words from any others, to say exactly what came back in a failure."""
 
 import re
-from functools import cache
 
 from msgspec.structs import replace
 
-from servegate._models.family import THINK, families
+from servegate._models.family import THINK
 from servegate._models.parrot.script import DICE, RUNNER_UP
 from servegate._records.exchange import Exchange
 from servegate._records.finding import Finding
 from servegate._records.symptoms import CALL, TEXT, on_the_parrot
 
 _WORD = re.compile(r"[A-Za-z]{2,}")
-
-
-@cache
-def _unprompted() -> bytes:
-    """What the parrot says though its prompt has only a stand-in for it."""
-    markers = (marker for family in families().values() for marker in family.markers)
-    return " ".join([*DICE, RUNNER_UP, *THINK, *markers]).encode()
+# What the parrot says though its prompt has only a stand-in for it. A marker's words are in that.
+_UNPROMPTED = " ".join([*DICE, RUNNER_UP, *THINK, "tool_call"]).encode()
 
 
 class ParrotSymptoms:
@@ -32,7 +26,7 @@ class ParrotSymptoms:
         calls = (f"{call.name} {call.arguments}" for call in reply.tool_calls)
         said = " ".join([reply.reasoning, reply.text, *calls])
         words = [word.encode() for word in _WORD.findall(said)]
-        foreign = sum(word not in body and word not in _unprompted() for word in words)
+        foreign = sum(word not in body and word not in _UNPROMPTED for word in words)
         fault = "foreign" if 2 * foreign > len(words) else "" if said.strip() else "empty"
         self._replies[reply.id] = fault
 

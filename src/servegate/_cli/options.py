@@ -43,6 +43,13 @@ def _modalities(ctx: click.Context, param: click.Parameter, value: tuple[str, ..
     return names
 
 
+def _names(ctx: click.Context, param: click.Parameter, value: tuple[str, ...]) -> Any:
+    names = tuple(filter(None, map(str.strip, ",".join(value).split(","))))
+    if value and not names:
+        raise click.BadParameter("it is empty; is a shell variable unset?")
+    return names
+
+
 def _headers(ctx: click.Context, param: click.Parameter, value: tuple[str, ...]) -> Any:
     if not all(":" in header for header in value):
         raise click.BadParameter("write a header as 'Name: value'")
@@ -77,10 +84,9 @@ salt_option = click.option(
 jobs_option = click.option(
     "--jobs",
     type=click.IntRange(min=1),
-    default=1,
-    show_default=True,
     metavar="N",
-    help="Judge up to N servers at once, and up to N checks on each, where nothing is timed.",
+    help="Judge up to N servers at once, and up to N checks on each, where nothing is timed. "
+    "[default: 1, and for --families the cores]",
 )
 tree_option = click.option(
     "--tree", type=PATH, help="Take the engine's Python code from this checkout."
@@ -143,6 +149,13 @@ server_options = group(
     click.option("--model", metavar="NAME", help="The model to serve, or to ask for."),
     click.option(
         "--parrot", is_flag=True, help="Serve the parrot. With --url or --command: it serves one."
+    ),
+    click.option(
+        "--families",
+        multiple=True,
+        metavar="LIST",
+        callback=_names,
+        help="Serve the parrot in each of these model families, or in all, with their parsers.",
     ),
     click.option(
         "--release", "releases", multiple=True, metavar="X", help="An engine release. Repeatable."

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from servegate._cli.console import say
 from servegate._cli.options import PATH
 from servegate._engines.table import ENGINES
+from servegate._models.parrot.build import family_of
 from servegate._models.parrot.export import export_parrot
 from servegate._plan.servers import Parrot, Server
 from servegate._records.errors import UsageError
@@ -46,6 +47,9 @@ def command(
     say(f"wrote {folder}{f' and {gguf}' if gguf else ''}\n\nServe it with one of:")
     for engine in ENGINES.values():
         launch = engine.launch
+        # Such an engine would need other files than these.
+        if family_of(spec).tokenizer in engine.parsers.tokenizers:
+            continue
         if launch and launch.example and (path := gguf if launch.gguf else folder):
             words = [word.replace("{model}", str(path)) for word in launch.example]
             flags = parrot_config(replace(spec, engine=engine.name)).args

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from servegate._compare.known import as_known
 from servegate._compare.stats.fisher import clearly_more_often
-from servegate._records.finding import FAULTS, Finding, Verdict
+from servegate._records.finding import FAULTS, Finding, Verdict, is_unavailable
 from servegate._records.run import Run
 from servegate._records.symptoms import is_same, symptom_of
 
@@ -78,6 +78,8 @@ def judge_checks(base: Run, head: Run) -> list[Finding]:
         before = old.about(finding)
         if finding.code == "start.build" and has_started(base):
             return _restated(finding, Verdict.FAIL, "the base builds")
+        if is_unavailable(finding) and has_started(base):
+            return as_lost(_restated(finding, Verdict.FAIL, "the base runs it"))
         if finding.check == "start":
             return finding
         if finding.cause == "defect" or (finding.verdict is Verdict.FAIL and not finding.cause):

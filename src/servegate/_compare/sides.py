@@ -24,7 +24,15 @@ from servegate._compare.replies import CHECK as REPLIES
 from servegate._compare.replies import compare_replies
 from servegate._compare.schema import Against
 from servegate._plan.plan import Margins
-from servegate._records.finding import BROKEN, FAULTS, Finding, Scope, Verdict, never_judged
+from servegate._records.finding import (
+    BROKEN,
+    FAULTS,
+    Finding,
+    Scope,
+    Verdict,
+    is_unavailable,
+    never_judged,
+)
 from servegate._records.replies import ChangedReplies
 from servegate._records.run import CaseResult, Difference, Run, ServerResult
 from servegate._records.withheld import is_recorded
@@ -91,6 +99,9 @@ def judge_base(base: Run, head: Run, scope: Scope) -> Finding:
         (f for f in base.findings if f.verdict in FAULTS),
         key=lambda f: (f.check not in ("start", "alive"), f.verdict is Verdict.KNOWN),
     )
+    if any(map(is_unavailable, base.findings)):
+        text = "the base cannot run it" + ", so the head is judged alone" * has_started(head)
+        return replace(scope.finding("base", Verdict.NOT_APPLICABLE, text), area=AREA)
     if not has_started(base):
         text = "the base did not start, so nothing was compared"
     elif not _proved(head):

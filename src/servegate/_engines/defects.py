@@ -2,7 +2,7 @@
 
 The tables have the form of a user's accepted failures, and `servegate accept --defects` writes
 them. An entry holds from the first release on which it was seen, up to the one named in
-`until`.
+`until`. What only `families` shows is in a second table, which is long, and which few runs need.
 """
 
 import functools
@@ -21,15 +21,22 @@ from servegate._records.errors import UsageError
 from servegate._records.finding import Finding
 from servegate._records.symptoms import is_same
 
+_OF_FAMILIES = "family_defects.yaml"
+
 
 def defects_of(engine: Engine) -> list[Defect]:
     """The entries of the engine's table, one for each failure, and those in its profile."""
     return [*_listed(engine.defect_table), *engine.defects]
 
 
-def table_in(folder: Path, engine: str) -> Path:
+def defects_of_families(engine: Engine) -> tuple[Defect, ...]:
+    table = engine.defect_table and engine.defect_table.with_name(_OF_FAMILIES)
+    return _listed(table) if table and table.exists() else ()
+
+
+def table_in(folder: Path, engine: str, *, of_families: bool = False) -> Path:
     """Where a folder of engines has this one's table. Its own folder is a Python package."""
-    return folder / re.sub(r"\W", "_", engine) / "defects.yaml"
+    return folder / re.sub(r"\W", "_", engine) / (_OF_FAMILIES if of_families else "defects.yaml")
 
 
 @functools.cache
@@ -63,14 +70,19 @@ def _defects_in(entry: Entry) -> Iterator[Defect]:
 
 
 def defects_in_release(
-    engine: Engine, version: str | None, *, parrot: bool, settings: Collection[str] = ()
+    engine: Engine,
+    version: str | None,
+    *,
+    parrot: bool,
+    settings: Collection[str] = (),
+    of_families: bool = False,
 ) -> list[Defect]:
     """Those of this release and kind of model. With no version, of the current release."""
     current = engine.launch.default_release if engine.launch else None
     release = release_of(version) or release_of(current)
     return [
         defect
-        for defect in defects_of(engine)
+        for defect in [*defects_of(engine), *(defects_of_families(engine) if of_families else ())]
         if (defect.parrot or not parrot) and _covers(defect.releases, release)
         if defect.setting in (None, *settings)
     ]

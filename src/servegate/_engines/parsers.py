@@ -6,7 +6,7 @@ name. Some engines take none, and work their parsers out from the chat template 
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Literal
 
 from servegate._engines.launch import Flags
 
@@ -41,8 +41,16 @@ class Parsers:
     named_as: str | None = None
     # Whether it works them out from what the chat template renders.
     from_template: bool = False
-    # What a request adds to its body so that the model may reason.
-    thinking: Mapping[str, Any] = field(default_factory=dict)
+    # The field of a request that holds variables for the chat template.
+    template_variables: str | None = None
+    # The field of a streamed chat request that says how many tokens go into each delta.
+    stream_interval: str | None = None
+    # A regular expression for its log, if a start fails for want of a parser or of its library.
+    # The group `known` lists the parsers that it has.
+    lacks: str | None = None
+    # The kinds of tokenizer for which it writes prompts by itself, with the flags that each takes.
+    # A family of any other kind gets the ordinary one.
+    tokenizers: Mapping[str, Flags] = field(default_factory=dict)
 
     def flags(self, tool: str | None, reasoning: str | None) -> Flags:
         """The flags that switch on the parsers with these names."""

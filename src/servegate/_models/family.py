@@ -1,28 +1,33 @@
 """A family: the models that write calls and reasoning in one way, and so share their parsers.
 
-Each built-in one is a file in `families`. Other packages add theirs as `servegate.families`.
+Each built-in one is a file in `families`. A user's is a file of the same kind, or an entry point
+of the group `servegate.families`. `docs/families.md` explains each key.
 """
 
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cache
 from pathlib import Path
-from textwrap import indent
-from typing import Annotated
+from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta, Struct
 
+from servegate._models.parrot.script import MARKER
 from servegate._records.errors import UsageError, suggest
+from servegate._system.files import read_bytes
 from servegate._system.plugins import with_plugins
 
 DEFAULT_FAMILY = "hermes"
 # The name of a way to write calls that no family has.
 OWN = "own"
 THINK = ("<think>", "</think>")
+SUFFIX = ".toml"
 _GROUP = "servegate.families"
-_HERE = Path(__file__).parent
+_FOLDER = Path(__file__).with_name("families")
+# What comes before something, and what comes after it.
+Around = tuple[str, str]
 
 
 class ParserNames(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -32,71 +37,152 @@ class ParserNames(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True)
     reasoning: str | None = None
 
 
-class Family(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """How a family of models writes a turn. It has either a whole `template`, or a `call`."""
+class Family(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
+    """How a family of models writes a turn: with a whole `template`, or with a `call`."""
 
     # That of its file, or of its entry point. It becomes a part of failures' codes.
     name: str = ""
-    # The tags of its calls and its reasoning. Each is one token of the parrot.
-    markers: tuple[Annotated[str, Meta(min_length=2)], ...]
-    # A regular expression that its calls match, whichever template wrote them.
-    call_pattern: str
-    # A chat template, in Jinja.
-    template: str | None = None
-    # Jinja that writes the variable `call`, for a ChatML template that reasons in `<think>` tags.
-    call: str | None = None
-    # How that template's prompt shows a call to the model. It stands in a Jinja string.
-    call_example: str = ""
-    # Whether a string stands between tags with no quotes, so that white space may cling to it.
-    bare_strings: bool = False
-    # By the engine's name. An engine that works its parsers out from the template needs no entry.
+    # A built-in family, of which it has every key that it does not give, but for `parsers`.
+    like: str | None = None
+    # By the engine's name.
     parsers: dict[str, ParserNames] = {}
 
-    @property
-    def chat_template(self) -> str:
-        if self.template is not None:
-            return self.template
-        call = indent(self.call or "", " " * 6).strip()
-        chatml = (_HERE / "templates" / "chatml.jinja").read_text("utf-8")
-        slots = {"CALL": call, "EXAMPLE": self.call_example}
-        return re.sub("|".join(slots), lambda slot: slots[slot[0]], chatml)
+    # The texts that are one token each, and whether decoding skips them unless it is told not to.
+    markers: tuple[Annotated[str, Meta(min_length=2)], ...] = ()
+    special_markers: bool = False
+    # The token with which the model ends its turn.
+    end: Annotated[str, Meta(min_length=2)] = "<|im_end|>"
+    tokenizer: Literal["bpe", "tekken", "harmony"] = "bpe"
+    # Further keys of tokenizer_config.json.
+    tokenizer_settings: dict[str, Any] = {}
+
+    # A chat template, in Jinja, in place of all the keys from `turn` on.
+    template: str | None = None
+    # Template variables that go with `enable_thinking`.
+    thinking_on: dict[str, Any] = {}
+    thinking_off: dict[str, Any] = {}
+    # Whether a string stands between tags with no quotes, so that white space may cling to it.
+    bare_strings: bool = False
+
+    turn: Around = ("<|im_start|>{role}\n", "<|im_end|>\n")
+    assistant_turn: Around | None = None
+    # Empty if it does not reason.
+    reasoning: Annotated[tuple[str, ...], Meta(max_length=2)] = ()
+    opens_reasoning: bool = False
+    # What the prompt ends with when thinking is off. Empty if it cannot be switched off.
+    no_reasoning: str = ""
+    text: Around = ("", "")
+    text_before_calls: Around | None = None
+    # Whether what goes around text also stands before calls when there is no text.
+    wraps_no_text: bool = False
+    before_calls: str = "\n"
+    calls: Around = ("", "")
+    between_calls: str = "\n"
+    # Jinja that writes one call, and macros for it.
+    call: str | None = None
+    macros: str = ""
+    # How the prompt shows a call to the model.
+    call_example: str = ""
+    calls_alone: bool = False
+    one_call: bool = False
 
     def parsers_of(self, engine: str) -> ParserNames:
         return self.parsers.get(engine, ParserNames())
+
+    @property
+    def turn_tokens(self) -> list[str]:
+        """The special tokens between turns, which the model never writes, but for `end`."""
+        around = "".join([*self.turn, *(self.assistant_turn or ())])
+        texts = (around.replace("{role}", role) for role in ("system", "user", "assistant"))
+        found = dict.fromkeys([*MARKER.findall("".join(texts)), self.end])
+        return [token for token in found if token not in self.markers]
 
 
 @cache
 def families() -> Mapping[str, Family]:
     """The built-in families, and then those of other packages."""
-    files = sorted((_HERE / "families").glob("*.toml"))
-    built_in = {file.stem: Family(**tomllib.loads(file.read_text("utf-8"))) for file in files}
-    return {name: _checked(name, one) for name, one in with_plugins(_GROUP, built_in).items()}
+    built_in = {name: _family(name, keys, "built in") for name, keys in _documents().items()}
+    return {
+        name: one if one is built_in.get(name) else _of_a_package(name, one)
+        for name, one in with_plugins(_GROUP, built_in).items()
+    }
 
 
 def family_named(name: str | None) -> Family:
-    """The family that a plan names, or the default one."""
-    if name is not None and name not in families():
+    """The family that a plan names, by its name or by its file. None is the default one."""
+    name = name or DEFAULT_FAMILY
+    if name.endswith(SUFFIX):
+        return _of_a_file(Path(name))
+    if name == DEFAULT_FAMILY:
+        # Most runs need no other, and reading them all takes a while.
+        return _default()
+    if name not in families():
         raise UsageError(f"unknown family '{name}'; {suggest(name, families())}")
-    return families()[name or DEFAULT_FAMILY]
+    return families()[name]
 
 
-def _checked(name: str, family: object) -> Family:
-    """The family under its name. A struct's constructor checks no types, so convert it anew."""
+def parsers_named(some: Iterable[Family], engine: str) -> dict[str, set[str]]:
+    """The names of this engine's `tool` and `reasoning` parsers that these families run."""
+    named = [one.parsers_of(engine) for one in some]
+    return {
+        "tool": {one.tool for one in named if one.tool},
+        "reasoning": {one.reasoning for one in named if one.reasoning},
+    }
+
+
+@cache
+def _default() -> Family:
+    document = tomllib.loads((_FOLDER / f"{DEFAULT_FAMILY}{SUFFIX}").read_text("utf-8"))
+    return _family(DEFAULT_FAMILY, document, "built in")
+
+
+@cache
+def _documents() -> dict[str, dict[str, Any]]:
+    files = sorted(_FOLDER.glob(f"*{SUFFIX}"))
+    return {file.stem: tomllib.loads(file.read_text("utf-8")) for file in files}
+
+
+def _of_a_package(name: str, family: object) -> Family:
+    if not isinstance(family, Family):
+        raise _unusable(name, _GROUP, "it is not a servegate.extend.Family")
+    # A struct's constructor checks no types, so it is converted anew.
+    return _family(name, msgspec.to_builtins(family), _GROUP)
+
+
+def _of_a_file(path: Path) -> Family:
     try:
-        if not isinstance(family, Family):
-            raise TypeError("it is not a servegate.extend.Family")
-        checked = msgspec.convert(msgspec.to_builtins(family) | {"name": name}, Family)
+        document = tomllib.loads(read_bytes(path, "family").decode("utf-8-sig"))
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise _unusable(path.stem, str(path), f"it is not TOML in UTF-8: {error}") from None
+    return _family(path.stem, document, str(path))
+
+
+def _family(name: str, document: Mapping[str, Any], source: str) -> Family:
+    try:
+        document = _inherited(document)
+        for key in document.keys() - set(Family.__struct_fields__):
+            raise ValueError(f"unknown key '{key}'; {suggest(key, Family.__struct_fields__)}")
+        family = msgspec.convert({**document, "name": name}, Family)
         if name == OWN or not re.fullmatch(r"[\w-]+", name):
             raise ValueError(f"its name takes letters, digits, _ and -, and cannot be '{OWN}'")
-        if (checked.template is None) == (checked.call is None):
-            raise ValueError("give one of template and call")
-        if checked.call and not set(THINK) <= set(checked.markers):
-            raise ValueError(f"with call, its markers must include {' and '.join(THINK)}")
-        re.compile(checked.call_pattern)
-    except re.error as error:
-        why = f"call_pattern is no regular expression: {error}"
-    except (TypeError, ValueError, msgspec.ValidationError) as error:
-        why = str(error)
-    else:
-        return checked
-    raise UsageError(f"the family '{name}' ({_GROUP}) cannot be used: {why}")
+        if family.template is None and family.call is None:
+            raise ValueError("give `call` or `template`")
+        if len(family.reasoning) == 1:
+            raise ValueError("`reasoning` takes what comes before it, and what comes after")
+        if (family.opens_reasoning or family.no_reasoning) and not family.reasoning:
+            raise ValueError("`opens_reasoning` and `no_reasoning` need `reasoning`")
+    except (ValueError, msgspec.ValidationError) as error:
+        raise _unusable(name, source, str(error)) from None
+    return family
+
+
+def _inherited(document: Mapping[str, Any]) -> Mapping[str, Any]:
+    if not isinstance(like := document.get("like"), str):
+        return document
+    if like not in _documents():
+        raise ValueError(f"like: unknown family '{like}'; {suggest(like, _documents())}")
+    return {**_inherited(_documents()[like]), "parsers": {}, **document}
+
+
+def _unusable(name: str, source: str, why: str) -> UsageError:
+    return UsageError(f"the family '{name}' ({source}) cannot be used: {why}")

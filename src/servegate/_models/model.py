@@ -49,3 +49,9 @@ def model_of(spec: Server) -> Model:
         perception=spec.perception.level or ("differ" if spec.miniature else "read"),
         family_name=spec.parrot.calls if isinstance(spec.parrot, Parrot) else None,
     )
+
+
+def has_own_family(spec: Server) -> bool:
+    """Whether it is a parrot for which the plan chooses a family or a template."""
+    chosen = model_of(spec).family_name or spec.chat_template or (spec.builds_parrot and spec.model)
+    return bool(spec.parrot and chosen)

@@ -1,35 +1,25 @@
-"""Learns from a chat template how its model writes reasoning and tool calls.
+"""How a chat template has its model write reasoning and tool calls, and which family that is.
 
-A template renders past turns as the model wrote them. So we render a conversation with and without
-an assistant's turn, and what was added, less the end of the turn, is what the model would generate.
-An engine's parser must read that back.
+An engine's parser must read back what the template writes. `writer` works that out.
 """
 
-import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
-from os.path import commonprefix
 from typing import Any
 
-from servegate._models.chat_template import TemplateError, render
-from servegate._models.family import OWN, THINK, Family, ParserNames, families, family_named
+from servegate._models.family import OWN, Family, ParserNames, families, family_named
+from servegate._models.family_template import template_of
+from servegate._models.writer import TAG, TEXT, Call, Unwritable, Writer
 from servegate._records.errors import UsageError
 
-_QUESTION = {"role": "user", "content": "Go on."}
-_TEXT, _THOUGHT = "Zebra", "Quartz"
-_SWITCH_ON = "{% set enable_thinking = true %}"
-_MARKER = re.compile(r"<[^<>\s=\"]+>|\[/?[A-Z_]+\]")
+__all__ = ["Call", "Style", "Turn", "Unwritable", "Written", "learn", "validate_family"]
 
-
-@dataclass(frozen=True)
-class Call:
-    """A tool call that a model writes."""
-
-    name: str
-    arguments: Mapping[str, Any]
+_SAMPLE = Call("sample_tool", {"sample_key": "sample_value"})
+_THROUGH_REASONING = re.compile(r"(?is)^.*<(/|\|end_)[^<>]*think[^<>]*>\s*")
+_NAMES_REASONING = re.compile(r"</?think>|\[/?THINK\]")
 
 
 @dataclass(frozen=True)
@@ -41,182 +31,188 @@ class Turn:
     reasoning: str = ""
 
 
-_SAMPLE = Call("sample_tool", {"sample_key": "sample_value"})
+class Written(str):
+    """A script that has all the tags which its template wants around an answer."""
 
-
-class Unwritable(Exception):
-    """The template cannot write this turn. The message says why."""
+    __slots__ = ()
 
 
 @dataclass(frozen=True)
 class Style:
     """How one chat template has its model write a turn."""
 
-    # The template that renders calls, which is its family's where `borrowed`. Or why none does.
-    template: str | None
+    # The template with thinking on, and with it off.
+    on: Writer
+    off: Writer
+    # Why the template renders no calls, if it does not.
     no_calls: str = ""
-    borrowed: bool = False
     # The family that writes calls in this way, if there is one.
     family: Family | None = None
-    # What the model writes before and after its reasoning, if it reasons.
-    thinking: tuple[str, str] | None = None
-    # Whether the template renders past reasoning, and does not merely name its tags.
-    renders_reasoning: bool = False
-    # What begins a turn that has no reasoning, such as an empty `<think>` block.
-    lead: str = ""
+    # Whether calls are written as that family does, and not as the template does.
+    borrowed: bool = False
 
     @property
     def name(self) -> str:
         return self.family.name if self.family else OWN
+
+    @property
+    def writes_calls(self) -> bool:
+        return self.borrowed or not self.no_calls
+
+    @property
+    def thinking(self) -> tuple[str, str] | None:
+        """What the model writes before and after its reasoning, if it reasons."""
+        with suppress(Unwritable):
+            return self.on.thinking
+        return None
+
+    @property
+    def renders_reasoning(self) -> bool:
+        """Whether the template renders past reasoning, and does not merely name its tags."""
+        return self.on.renders_reasoning
+
+    @cached_property
+    def around_text(self) -> tuple[str, str]:
+        """What the model writes before and after a plain answer, such as the end of a reasoning."""
+        with suppress(Unwritable):
+            before, _, after = self.write(TEXT).partition(TEXT)
+            return before, after
+        return "", ""
 
     def parsers(self, engine: str) -> ParserNames:
         """The names of this engine's parsers for such turns.
 
         Reasoning is read by its tags, so the default family's parser serves any style with those.
         """
-        tool = self.family.parsers_of(engine).tool if self.family else None
+        own = self.family.parsers_of(engine) if self.family else ParserNames()
+        if self.family and self.on.template == template_of(self.family):
+            return own
         readers = (
             family.parsers_of(engine).reasoning
             for family in (self.family, family_named(None))
-            if family and set(self.reasoning_markers) & set(family.markers)
+            if family and set(self.reasoning_markers) & set(TAG.findall("".join(family.reasoning)))
         )
-        return ParserNames(tool=tool, reasoning=next(filter(None, readers), None))
+        return ParserNames(tool=own.tool, reasoning=next(filter(None, readers), None))
 
-    def write(self, text: str = "", calls: Sequence[Call] = (), reasoning: str = "") -> str:
-        """What the model generates for this turn."""
-        lead = self.lead
-        if reasoning:
-            if self.thinking is None:
-                raise Unwritable("the chat template has no place for reasoning")
-            lead = reasoning.join(self.thinking)
-        if not calls:
-            return lead + text
-        if self.template is None:
-            raise Unwritable(self.no_calls)
-        return lead + _with_calls(self.template, text, calls)
+    def write(self, text: str = "", calls: Sequence[Call] = (), reasoning: str = "") -> Written:
+        """What the model generates for this turn. Only one with reasoning needs thinking on."""
+        writer = self.on if reasoning else self.off
+        if not (calls and self.borrowed):
+            if calls and self.no_calls:
+                raise Unwritable(self.no_calls)
+            return Written(writer.write(text, calls, reasoning))
+        return Written(writer.write("", (), reasoning) + self._of_calls.generated(text, calls))
+
+    def variables_for(self, script: str) -> Mapping[str, Any]:
+        """The template's variables under which the model would generate this."""
+        tag = self.thinking and (self.thinking[0].strip() or self.closing.strip())
+        thinks = _NAMES_REASONING.search(script) or (tag and tag in script)
+        return (self.on if thinks else self.off).variables
+
+    @property
+    def closing(self) -> str:
+        """What ends the reasoning, without what opens the text. Empty if it does not reason."""
+        after = self.thinking[1] if self.thinking else ""
+        return after.removesuffix(self.around_text[0]) or after
+
+    @property
+    def wraps_text(self) -> bool:
+        """Whether bare text is no answer, since tags must stand around it."""
+        return bool("".join(self.around_text).strip())
 
     @cached_property
+    def bare_call(self) -> str:
+        """A call with nothing before it. Empty if none can be written."""
+        return _bare_call(self._of_calls) if self.writes_calls else ""
+
+    @property
     def call_markers(self) -> list[str]:
         """The tags in a call, in order."""
-        call = _with_calls(self.template, "", [_SAMPLE]) if self.template else ""
-        return list(dict.fromkeys(_MARKER.findall(call)))
+        return _tags(self.bare_call)
 
     @property
     def reasoning_markers(self) -> list[str]:
-        return _MARKER.findall("".join(self.thinking or ()))
+        return _tags("".join(self.thinking or ()))
 
     @property
     def markers(self) -> list[str]:
-        return list(dict.fromkeys([*self.reasoning_markers, *self.call_markers]))
+        return _tags("".join([*(self.thinking or ()), self.bare_call, *self.around_text]))
+
+    @cached_property
+    def _of_calls(self) -> Writer:
+        return _writers(self.family)[1] if self.borrowed and self.family else self.off
 
 
-def learn(template: str, family: str | None = None, *, switch_on: bool = False) -> Style:
+def learn(template: str, family: str | None = None, *, switchable: bool = False) -> Style:
     """The style of this template. Its calls are those of the `family`, if one is named.
 
-    With `switch_on`, the template gets `enable_thinking`. Otherwise its own default holds.
+    Unless requests can switch its thinking on and off, the template's own default holds.
     """
-    style, named = Style(None), family_named(family) if family else None
+    named = family_named(family)
+    if template == template_of(named):
+        return Style(*_writers(named, switchable=switchable), family=named)
+    style = Style(*_writers(named, template, switchable=switchable))
     try:
-        style = _reasoning(f"{_SWITCH_ON}{template}" if switch_on else template)
-        sample = _with_calls(template, "", [_SAMPLE])
+        written = _outline(_bare_call(style.off))
     except Unwritable as problem:
         style = replace(style, no_calls=str(problem))
     else:
-        # Families that write calls alike may still have other parsers, so the named one is first.
-        known = filter(None, (named, *families().values()))
-        found = next((one for one in known if re.search(one.call_pattern, sample)), None)
-        style = replace(style, template=template, family=found)
-    if named is None or named is style.family:
+        alike = (
+            one
+            for one in _candidates(named)
+            if all(tag in template for tag in _tags("".join(one.text)))
+            and _outline(_call_of(one)) == written
+        )
+        if found := next(alike, None):
+            style = Style(*_writers(found, template, switchable=switchable), family=found)
+    if family is None or named is style.family:
         return style
-    return replace(style, template=named.chat_template, borrowed=True, family=named)
+    return replace(style, borrowed=True, family=named)
 
 
 def validate_family(family: Family) -> None:
-    """Raise UsageError unless its template writes a call that its pattern matches."""
+    """Raise UsageError unless its template writes a call."""
     try:
-        sample = _with_calls(family.chat_template, "", [_SAMPLE])
+        _bare_call(_writers(family)[1])
     except Unwritable as problem:
         raise UsageError(f"the family '{family.name}' writes no call: {problem}") from None
-    if not re.search(family.call_pattern, sample):
-        raise UsageError(
-            f"the family '{family.name}' writes {sample!r}, which its call_pattern does not match"
-        )
 
 
-def _reasoning(template: str) -> Style:
-    """A style that has no calls yet."""
-    prompt = _render(template)
-    opened = prompt.rstrip().endswith(THINK[0])
-    plain = _render(template, {"content": _TEXT})
-    if _TEXT not in plain:
-        raise Unwritable("the chat template does not render an assistant's text")
-    lead = plain[len(prompt) : plain.index(_TEXT)] if plain.startswith(prompt) else ""
-    if opened and THINK[1] not in lead:
-        lead = THINK[1]
-    fields = dict.fromkeys(("reasoning_content", "reasoning", "thinking"), _THOUGHT)
-    full = _render(template, {"content": _TEXT, **fields})
-    if prompt.rstrip().endswith(THINK[1]):
-        # The prompt closes the block, which is how a template switches reasoning off.
-        return Style(None, lead=lead)
-    added = full[len(prompt) :] if full.startswith(prompt) else ""
-    if found := re.match(f"(.*?){_THOUGHT}(.+?){_TEXT}", added, re.DOTALL):
-        return Style(None, lead=lead, thinking=(found[1], found[2]), renders_reasoning=True)
-    if THINK[0] in template or THINK[1] in template:
-        # Many templates leave past reasoning out, and name its tags only to strip it.
-        thinking = "" if opened else f"{THINK[0]}\n", f"\n{THINK[1]}\n\n"
-        return Style(None, lead=lead, thinking=thinking)
-    return Style(None, lead=lead)
+def _writers(
+    family: Family, template: str | None = None, *, switchable: bool = True
+) -> tuple[Writer, Writer]:
+    """With thinking on, and off. Another `template` than the family's has an end of its own."""
+    on = {"enable_thinking": True, **family.thinking_on} if switchable else {}
+    off = {"enable_thinking": False, **family.thinking_off} if switchable else {}
+    end = None if template else family.end
+    template = template or template_of(family)
+    return Writer(template, on, end), Writer(template, off, end)
 
 
-def _with_calls(template: str, text: str, calls: Sequence[Call]) -> str:
-    """What the template writes for this text and these calls, after any reasoning."""
-    tools = list(dict.fromkeys(call.name for call in calls))
-    plain = _render(template, {"content": _TEXT}, tools)
-    before, _, end = plain.partition(_TEXT)
-    turn = _render_calls(template, text, calls, tools)
-    if not turn.startswith(before):
-        # The header of a plain answer goes beyond the prompt, or falls short of it.
-        before = commonprefix([_render(template, None, tools), turn])  # noqa: RUF071
-    written = turn[len(before) :].rstrip()
-    if not all(call.name in written for call in calls):
-        several = len(calls) > 1
-        raise Unwritable(f"the chat template renders {'only one call' if several else 'no calls'}")
-    if text not in written:
-        raise Unwritable("the chat template renders no text beside a call")
-    if written.endswith(end.strip()):
-        return written.removesuffix(end.strip()).rstrip()
-    raise Unwritable("the chat template ends a turn with calls in another way than other turns")
+def _candidates(named: Family) -> Iterator[Family]:
+    """Families that write calls alike may have other parsers, so the most general comes first."""
+
+    def depth(family: Family) -> int:
+        return 1 + depth(family_named(family.like)) if family.like else 0
+
+    yield named
+    yield from sorted(families().values(), key=depth)
 
 
-def _render_calls(template: str, text: str, calls: Sequence[Call], tools: Sequence[str]) -> str:
-    def turn(as_text: bool) -> dict[str, Any]:
-        entries = []
-        for number, call in enumerate(calls):
-            arguments = (
-                json.dumps(call.arguments, ensure_ascii=False) if as_text else call.arguments
-            )
-            function = {"name": call.name, "arguments": arguments}
-            # Mistral's templates demand an id of nine characters.
-            entries.append({"id": f"call{number:05}", "type": "function", "function": function})
-        return {"content": text, "tool_calls": entries}
-
-    # Most templates take arguments as an object, and some only as JSON text.
+def _call_of(family: Family) -> str:
     with suppress(Unwritable):
-        return _render(template, turn(as_text=False), tools)
-    return _render(template, turn(as_text=True), tools)
+        return _bare_call(_writers(family)[1])
+    return ""
 
 
-def _render(
-    template: str, answer: Mapping[str, Any] | None = None, tools: Sequence[str] = ()
-) -> str:
-    """The question and this answer, or with none the prompt for it."""
-    turns = [_QUESTION, {"role": "assistant", **answer}] if answer else [_QUESTION]
-    schema = {"type": "object", "properties": {}, "required": []}
-    offered = [
-        {"type": "function", "function": {"name": name, "description": "", "parameters": schema}}
-        for name in tools
-    ]
-    try:
-        return render(template, turns, tools=offered, prompt=not answer)
-    except TemplateError as error:
-        raise Unwritable(f"the chat template fails on such a turn ({error})") from None
+def _bare_call(writer: Writer) -> str:
+    return _THROUGH_REASONING.sub("", writer.generated("", [_SAMPLE]))
+
+
+def _outline(call: str) -> str:
+    """A call, less all in which two templates of one family may differ."""
+    return re.sub(r"\s", "", call).replace("'", '"')
+
+
+def _tags(text: str) -> list[str]:
+    return list(dict.fromkeys(TAG.findall(text)))

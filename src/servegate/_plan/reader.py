@@ -81,6 +81,8 @@ class _Reader(TypedReader):
     def _list(self, node: Node, kind: Any, keys: Keys) -> list[Any]:
         if node.is_null or not isinstance(node.value, str):
             items = super()._list(node, kind, keys)
+            if keys[-1] == "families":
+                return list(map(self._family, items))
             return list(map(self._name_or_path, items)) if keys[-1] == "packages" else items
         try:
             if kind is Release and not is_release(node.value):
@@ -88,6 +90,8 @@ class _Reader(TypedReader):
                 return read_release_table(
                     self.locate(node.value), engine.plain() if engine else None
                 )
+            if keys[-1] == "families":
+                return [self._family(name.strip()) for name in node.value.split(",")]
             if keys[-1] == "args":
                 return shlex.split(node.value)
         except (UsageError, ValueError) as error:
@@ -108,6 +112,8 @@ class _Reader(TypedReader):
             values[key] = self.read(item, fields[key].type, where, values.get(key))
             if key in _NAME_OR_PATH and isinstance(values[key], str):
                 values[key] = self._name_or_path(values[key])
+            elif key == "calls" and values[key]:
+                values[key] = self._family(values[key])
         if kind is Case:
             # Its traffic is in the other keys now.
             values["config"] = None
@@ -173,6 +179,9 @@ class _Reader(TypedReader):
         # Not resolved: the Python of a virtual environment is a link that must stay one.
         path = self._folder / os.path.expanduser(text)  # noqa: PTH111 (never raises)
         return path if os.path.lexists(path) else Path(str(path).replace("\\", "/"))
+
+    def _family(self, name: str) -> str:
+        return str(self.locate(name)) if name.endswith(".toml") else name
 
     def _name_or_path(self, text: str) -> str:
         path = self.locate(text)

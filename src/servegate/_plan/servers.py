@@ -104,9 +104,14 @@ class Perception(Section, frozen=True, kw_only=True):
 
 
 class Parrot(Section, frozen=True, kw_only=True):
-    """A parrot with settings. `calls` names a built-in format of tool calls."""
+    """A parrot with settings. A family is given by its name, or by its file."""
 
     calls: str | None = None
+    families: list[str] = []
+
+    def __post_init__(self) -> None:
+        if self.calls and self.families:
+            raise ValueError("give one of calls and families")
 
 
 class Miniature(Section, frozen=True, kw_only=True):
@@ -192,6 +197,13 @@ class ResolvedServer(Server, frozen=True, kw_only=True):
 
     # The names of its engine's settings that are switched on.
     settings: tuple[str, ...] = ()
+    # Of one of a parrot's `families`: whether it is one, and whether it has its reasoning parser.
+    is_of_families: bool = False
+    reads_reasoning: bool = True
+    # Whether it is `n/a` if the engine lacks its parsers.
+    is_optional: bool = False
+    # The server that tries the engine's other parsers has the families that the run covers.
+    beside_families: tuple[str, ...] = ()
     # Of one half of a pair that servegate starts.
     role: Literal["prefill", "decode"] | None = None
     side_channel_port: int | None = None

@@ -42,6 +42,10 @@ class ServerError(ServegateError):
         self.log = log
 
 
+class UnavailableError(ServerError):
+    """This release or build of the engine lacks what a server needs, which the plan allows."""
+
+
 class Terminated(KeyboardInterrupt):
     """SIGTERM or SIGHUP arrived. It unwinds exactly as Ctrl-C does."""
 

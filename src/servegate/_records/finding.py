@@ -181,3 +181,9 @@ def exit_code(verdict: Verdict, *, strict: bool = False) -> int:
     if verdict in (Verdict.ERROR, Verdict.STALE):
         return 3
     return 3 if strict and verdict is Verdict.INCONCLUSIVE else 0
+
+
+def is_unavailable(finding: Finding) -> bool:
+    """Whether it says that the engine lacks what its server needs, so that nothing more is owed."""
+    is_absent = finding.verdict is Verdict.NOT_APPLICABLE and finding.cause is None
+    return is_absent and finding.check == "start"

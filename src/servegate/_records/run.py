@@ -159,6 +159,8 @@ class ServerResult(Struct, frozen=True, kw_only=True):
     # The names of the engine's settings that it had.
     settings: list[str] = []
     parrot: bool = False
+    # The name of its family, if it is one of a parrot's `families`.
+    family: str | None = None
     # It was started only to give its output to the servers that name it in `reference`.
     reference_only: bool = False
     logs: list[str] = []

@@ -12,6 +12,7 @@ from servegate._compare.regressions import started
 from servegate._records.finding import WORST_FIRST, Finding, Scope, Verdict, overall
 from servegate._records.replies import ChangedReplies
 from servegate._records.run import CaseResult, Difference, Measured, Percentiles, Run
+from servegate._reports import families
 from servegate._system.text import NOT_MEASURED, number
 from servegate._system.text import clip as clip
 from servegate._system.text import shorten as shorten
@@ -82,7 +83,7 @@ def reasons(run: Run) -> list[Finding]:
             return finding.cause not in (*EXCUSED, "died")
         return finding.cause == "gone" or finding.verdict not in _QUIET
 
-    return worst_first(filter(is_news, run.findings))
+    return families.told_once(run, worst_first(filter(is_news, run.findings)))
 
 
 def how_to_accept(run: Run, results: str) -> str | None:
@@ -99,16 +100,26 @@ class KnownBug(NamedTuple):
     summary: str
     checks: list[str]
     request_id: str | None
+    families: list[str]
+
+    @property
+    def told(self) -> str:
+        """Its summary, with the families that have it."""
+        return f"{self.summary} ({', '.join(self.families)})" if self.families else self.summary
 
 
 def known_bugs(run: Run) -> list[KnownBug]:
-    """Each counts once on a server, however many checks met it."""
+    """Each counts once on a server, however many checks and families met it."""
     bugs: dict[tuple[str, str], KnownBug] = {}
+    members = families.members(run)
     for found in run.findings:
         if found.cause == "defect":
-            key = found.scope.within(None).label, found.defect or ""
-            checks = bugs.setdefault(key, KnownBug(*key, [], found.request_id)).checks
-            checks += [] if found.check in checks else [found.check]
+            member = members.get(found.scope)
+            key = (member.parent if member else found.scope.within(None)).label, found.defect or ""
+            bug = bugs.setdefault(key, KnownBug(*key, [], found.request_id, []))
+            family = member.family if member else None
+            for listed, name in ((bug.checks, found.check), (bug.families, family)):
+                listed += [name] if name and name not in listed else []
     return list(bugs.values())
 
 

@@ -10,7 +10,7 @@ import jinja2
 from servegate._records.diff import TIMED
 from servegate._records.finding import Scope, Verdict
 from servegate._records.run import CaseResult, Item, Run
-from servegate._reports import charts, figures, sides
+from servegate._reports import charts, families, figures, sides
 from servegate._reports.evidence import gather
 from servegate._reports.proof import proof
 from servegate._system.text import NOT_MEASURED, number, printable
@@ -45,6 +45,7 @@ def render_page(run: Run, folder: Path) -> bytes:
     template = _templates().get_template("report.html")
     page = template.render(
         run=run,
+        families=families,
         figures=figures,
         charts=charts,
         sides=sides,

@@ -6,6 +6,7 @@ from servegate._compare.figures import some
 from servegate._records.accepted import ACCEPTED_FILE
 from servegate._records.finding import Finding, Scope, Verdict
 from servegate._records.run import Run, ServerResult
+from servegate._reports import families
 from servegate._reports.figures import EXCUSED, KnownBug, api_titles, counted, known_bugs
 from servegate._system.text import shorten
 
@@ -26,8 +27,11 @@ _MOST_GAPS = 6
 def proof(run: Run) -> list[tuple[str, str]]:
     """Each line's label and text. An area is proved only as far as its checks passed."""
     areas: dict[str, list[Finding]] = {}
+    members = families.members(run)
     for finding in run.findings:
-        areas.setdefault(_area(finding), []).append(finding)
+        # The table of families, and the lines beside it, say what did not apply to each.
+        if finding.verdict is not Verdict.NOT_APPLICABLE or finding.scope not in members:
+            areas.setdefault(_area(finding), []).append(finding)
     proved, failed, skipped = [], [], []
     absent = _absent_apis(run)
     # What each gap is called, and its whole line.
@@ -56,6 +60,7 @@ def proof(run: Run) -> list[tuple[str, str]]:
     lines += [("Failed", ", ".join(failed))] if failed else []
     lines.append(("Proved", ", ".join(proved) or "nothing"))
     lines += [("Not proved", gap) for gap in gaps]
+    lines += families.coverage(run)
     by_server: dict[str, list[KnownBug]] = {}
     for bug in known_bugs(run):
         by_server.setdefault(bug.server, []).append(bug)

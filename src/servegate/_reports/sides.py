@@ -14,7 +14,7 @@ from servegate._records.finding import WORST_FIRST, Finding, Verdict
 from servegate._records.replies import ChangedReplies
 from servegate._records.run import CaseResult, Run
 from servegate._records.withheld import is_recorded
-from servegate._reports import figures
+from servegate._reports import families, figures
 from servegate._system.text import printable
 
 # What the base made of the checks that need attention, from the surest regression down.
@@ -64,7 +64,8 @@ def worse(run: Run) -> list[Change]:
 
 
 def unchanged(run: Run) -> list[Change]:
-    return _changes(run, [finding for finding in run.findings if finding.cause == "on_base"])
+    on_both = [finding for finding in run.findings if finding.cause == "on_base"]
+    return _changes(run, families.told_once(run, on_both))
 
 
 def fixed(run: Run) -> list[Change]:
@@ -109,7 +110,7 @@ def _server_titles(run: Run) -> dict[str | None, str]:
 
 def _grouped(run: Run, entries: Iterable[tuple[Finding, str, Finding | None]]) -> list[Change]:
     groups: dict[tuple[object, ...], Change] = {}
-    titles = _server_titles(run)
+    titles, members = _server_titles(run), families.members(run)
     for finding, on_base, base in entries:
         key: tuple[object, ...] = (
             finding.server,
@@ -117,6 +118,7 @@ def _grouped(run: Run, entries: Iterable[tuple[Finding, str, Finding | None]]) -
             finding.verdict,
             on_base,
             on_base or finding.scope,
+            families.kind_of(finding, members.get(finding.scope)),
         )
         # Each of these is a cause of its own.
         key += (finding.code, finding.part) if finding.check == GENERATED else ()

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from servegate._records.finding import WORST_FIRST, Finding, Scope, Verdict
 from servegate._records.run import Run
-from servegate._reports import figures, sides
+from servegate._reports import families, figures, sides
 from servegate._reports.markdown import code, escaped, fenced
 from servegate._reports.proof import proof
 from servegate._system.text import printable
@@ -33,6 +33,7 @@ def render_summary(run: Run) -> bytes:
         accept and f"If these failures may stay, record them: {code(accept)}",
         _better(run),
         _replies(run),
+        _families(run),
         _both_cases(run) if run.diffs else _cases(run),
         _differences(run),
         _setup(run),
@@ -63,7 +64,8 @@ def _why(run: Run) -> str:
 
 
 def _sides(run: Run) -> str:
-    rows = [f"| {escaped(d.base.title, 200)} | {escaped(d.head.title, 200)} |" for d in run.diffs]
+    diffs = families.main_diffs(run)
+    rows = [f"| {escaped(d.base.title, 200)} | {escaped(d.head.title, 200)} |" for d in diffs]
     return _within(_SHORT, ["| Base | Head |", "| --- | --- |", *rows]) if rows else ""
 
 
@@ -132,7 +134,7 @@ def _reason(finding: Finding, where: str, detailed: bool) -> str:
 
 def _known_bugs(run: Run) -> str:
     lines = [
-        f"- {escaped(bug.server)}, {escaped(', '.join(bug.checks))}: {escaped(bug.summary, 200)}"
+        f"- {escaped(bug.server)}, {escaped(', '.join(bug.checks))}: {escaped(bug.told, 400)}"
         for bug in figures.known_bugs(run)
     ]
     return _folded("Known engine bugs", _within(_LIST, lines)) if lines else ""
@@ -166,6 +168,14 @@ def _cases(run: Run) -> str:
     verdicts = figures.verdicts(run)
     rows = ((verdicts[c.scope], [c.scope.label, *figures.case_cells(c)]) for c in run.cases)
     return _table(["Case", *figures.CASE_COLUMNS], rows)
+
+
+def _families(run: Run) -> str:
+    rows = sorted(families.rows(run), key=lambda row: not row.is_red)
+    lines = [["Family", *families.COLUMNS], ["---"] * (len(families.COLUMNS) + 1)]
+    lines += [[escaped(row.title), *row.cells] for row in rows]
+    table = _within(_TABLE, [f"| {' | '.join(line)} |" for line in lines])
+    return _folded(f"{len(rows)} families", table) if len(rows) > 12 else table if rows else ""
 
 
 def _series(run: Run) -> str:

@@ -1,5 +1,6 @@
 """The short table and the reasons that end a command."""
 
+import re
 import textwrap
 from collections.abc import Callable, Iterator, Sequence
 
@@ -9,7 +10,7 @@ from servegate._compare.figures import some
 from servegate._compare.generated import CHECK as GENERATED
 from servegate._records.finding import Finding, Scope, Verdict
 from servegate._records.run import CaseResult, Measured, Percentiles, Run
-from servegate._reports import figures, sides
+from servegate._reports import families, figures, sides
 from servegate._reports.proof import proof
 from servegate._system.processes.faults import root_error
 from servegate._system.text import NOT_MEASURED, for_terminal, number, shorten
@@ -17,6 +18,7 @@ from servegate._system.text import NOT_MEASURED, for_terminal, number, shorten
 Paint = Callable[[str, Verdict], str]
 _REASONS_SHOWN = 12
 _LOG_LINES = 12
+_FAMILIES_SHOWN = 16
 _API_AREAS = ("api", "sampling", "structured", "tools")
 
 
@@ -34,12 +36,25 @@ def render_terminal(run: Run, paint: Paint) -> str:
 
 
 def _run(run: Run, paint: Paint) -> list[list[str]]:
-    return [_cases(run, paint), _stages(run), _differences(run, paint), *_reasons(run, paint)]
+    tables = [_cases(run, paint), _stages(run), _differences(run, paint), _families(run, paint)]
+    return [*tables, *_reasons(run, paint)]
+
+
+def _families(run: Run, paint: Paint) -> list[str]:
+    """A long table would push the failures off the screen, so it keeps to their rows."""
+    every = families.rows(run)
+    rows = every if len(every) <= _FAMILIES_SHOWN else [row for row in every if row.is_red]
+    lines = _table(["Family", *families.COLUMNS], [[row.title, *row.cells] for row in rows])
+    for verdict in (Verdict.FAIL, Verdict.ERROR):
+        lines = [re.sub(rf"(?<=  ){verdict}\b", paint(verdict, verdict), line) for line in lines]
+    if left := len(every) - len(rows):
+        lines.append(f"{left} families have no new failure. Their table is in report.html.")
+    return lines
 
 
 def _diff(run: Run, paint: Paint) -> Iterator[list[str]]:
     """What matters most comes last, since that is what a terminal shows."""
-    for diff in run.diffs:
+    for diff in families.main_diffs(run):
         lines = [f"{side.server + ':':<11} {side.title}" for side in (diff.base, diff.head)]
         if differing := [*diff.settings, *diff.dependencies]:
             lines.append(f"{'Differs:':<12}{some(differing, 8)}")
@@ -51,6 +66,7 @@ def _diff(run: Run, paint: Paint) -> Iterator[list[str]]:
     ]
     yield _table(["Case", "Base", "Head", "Verdict"], rows, paint)
     yield _differences(run, paint)
+    yield _families(run, paint)
     rows = [[g.scope.label, g.title, f"{g.count:,}", g.verdict] for g in run.changed_replies]
     yield _table(["Replies", "Change", "Count", "Verdict"], rows, paint)
     lists = {"Fixed": sides.fixed, "Gained": sides.gained, "On both": sides.unchanged}
@@ -94,7 +110,7 @@ def _cases(run: Run, paint: Paint) -> list[str]:
     rows = []
     servers = [case.scope.within(None) for case in run.cases]
     # A parrot beside them has checks and no cases.
-    servers += [server.scope for server in run.servers if servers]
+    servers += [server.scope for server in run.servers if servers and not server.family]
     for server in dict.fromkeys(servers):
         for case in run.cases:
             if case.scope.within(None) == server:
@@ -187,10 +203,12 @@ def _up_to_root_error(log: str) -> list[str]:
 def _reasons(run: Run, paint: Paint) -> Iterator[list[str]]:
     """Findings that differ only in their case are told once, as are a check's on several APIs."""
     groups: dict[tuple[object, ...], list[Finding]] = {}
+    members = families.members(run)
     for finding in figures.reasons(run):
         of_an_api = finding.part in figures.api_titles() or finding.area in _API_AREAS
         what = None if of_an_api else finding.message
-        key = (finding.server, finding.release, finding.check, finding.verdict, what)
+        kind = families.kind_of(finding, members.get(finding.scope))
+        key = (finding.server, finding.release, finding.check, finding.verdict, what, kind)
         groups.setdefault(key, []).append(finding)
     commands: set[str] = set()
     for group in list(groups.values())[:_REASONS_SHOWN]:

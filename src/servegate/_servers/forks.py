@@ -12,6 +12,7 @@ import os
 import socket
 import tempfile
 import threading
+import time
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -76,6 +77,8 @@ class Templates:
         self._stack, self._lock = contextlib.ExitStack(), threading.RLock()
         # An engine -> the file that lists what its plain start has imported.
         self._imports: dict[Hashable, Path] = {}
+        # Those whose plain start has ended, so that the list is whole.
+        self._listed: set[Hashable] = set()
         self._templates: dict[Hashable, _Template] = {}
 
     def __enter__(self) -> Self:
@@ -97,6 +100,9 @@ class Templates:
             self._imports[engine] = listing
             return listing
 
+    def start_ended(self, engine: Hashable) -> None:
+        self._listed.add(engine)
+
     @contextlib.contextmanager
     def template(
         self,
@@ -111,6 +117,9 @@ class Templates:
         """Hold the socket of a template for this command. `own` are the engine's distributions."""
         fixed = {k: v for k, v in environ.items() if k not in (HEARTBEAT, *forking.per_server)}
         key = (engine, *argv[:3], *sorted(fixed.items()))
+        while engine not in self._listed:
+            emit(Progress(detail="waiting for the engine's first start, to fork its servers"))
+            time.sleep(0.05)
         with self._lock:
             if key not in self._templates:
                 self._close_unused()

@@ -51,6 +51,8 @@ class LiveServer:
     notes: list[str] = field(default_factory=list)
     # Stops `process`, and starts another in its place, at the same address. True forbids a fork.
     relaunch: Callable[[bool], None] | None = None
+    # Whether a start that fails is an answer, and no reason to try a plain one.
+    is_trial: bool = False
     _earlier_output: str = ""
 
     @property

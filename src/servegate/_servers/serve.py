@@ -16,7 +16,13 @@ from servegate._engines.table import DEFAULT_ENGINE, engine_named
 from servegate._models.files import cached_commit
 from servegate._models.model import model_of
 from servegate._plan.servers import Server, resolved
-from servegate._records.errors import RunnerError, ServerError, UsageError
+from servegate._records.errors import (
+    RunnerError,
+    ServegateError,
+    ServerError,
+    UnavailableError,
+    UsageError,
+)
 from servegate._records.events import Emit, Note, Step, silent
 from servegate._records.exchange import Exchange
 from servegate._records.finding import Scope
@@ -155,9 +161,14 @@ def _start(live: LiveServer, launcher: "Launcher") -> None:
                     return
                 why = f"its fork failed the first request: {live.unready.error}"
             except (CannotForkError, ServerError, RunnerError) as error:
+                if isinstance(error, ServerError if live.is_trial else UnavailableError):
+                    raise
                 why = str(error)
             request.emit(Note(f"{request.scope.label} is started plainly, since {why}"))
-        run(launcher.start(live.config))
+        try:
+            run(launcher.start(live.config))
+        finally:
+            launcher.start_ended()
 
     def run(starting: AbstractContextManager[Process]) -> None:
         running.close()
@@ -166,7 +177,10 @@ def _start(live: LiveServer, launcher: "Launcher") -> None:
         startup = Startup(live.process, spec.start_timeout, request.emit, contained=contained)
         if load := launcher.load_command(live.config):
             startup.load_model(Client(live.target), load.argv, load.environ, request.setup_log)
-        _connect(live, startup)
+        try:
+            _connect(live, startup)
+        except (ServerError, RunnerError) as error:
+            raise _unless_lacking(live, error) from None
 
     def relaunch(plain: bool) -> None:
         launch(request.earlier.may_fork and not plain)
@@ -200,6 +214,18 @@ def _start(live: LiveServer, launcher: "Launcher") -> None:
         live.result = replace(live.result, revision=cached_commit(spec.model or "", spec.revision))
     # Peak memory can be read only from a living process, so read it once before any crash.
     live.describe()
+
+
+def _unless_lacking(live: LiveServer, error: ServegateError) -> ServegateError:
+    """The failure of a start, or the word that the engine has no such parser."""
+    pattern = live.target.engine.parsers.lacks
+    may_lack = pattern and (live.is_trial or resolved(live.spec).is_optional)
+    log = live.process.whole_output() if live.process and may_lack else ""
+    if not (log and (found := re.search(str(pattern), log))):
+        return error
+    line = log[log.rfind("\n", 0, found.start()) + 1 : found.end()]
+    cause = re.sub(r"^.*?[Ee]rror: ['\"]?|[ .(]*(choo?se from|Available).*", "", line)
+    return UnavailableError(f"this engine cannot run it: {cause}", found[0])
 
 
 def _new_server(scope: Scope, spec: Server, url: str, timeout: float) -> LiveServer:

@@ -3,6 +3,7 @@
 from servegate._checks.agreement import AnswerPair, FixedAnswer, expect_agreement
 from servegate._checks.answers import Answer, free_request, scripted
 from servegate._checks.circles import circle, moving_circle, near_twins
+from servegate._checks.other_parsers import other_parsers_of, serving_with
 from servegate._checks.own_code import expect_own_answers, run_own_code
 from servegate._checks.parrot import parrot_of, require_raw_completions, tried_parrot
 from servegate._checks.parrot_driver import ParrotDriver, Scripted
@@ -13,7 +14,7 @@ from servegate._models.family import THINK, Family, ParserNames, families
 from servegate._models.model import Model
 from servegate._models.own_code import Computed
 from servegate._models.parrot.script import DICE, DIE, END, LAG, RUNNER_UP
-from servegate._models.turns import Call, Style, Turn, Unwritable
+from servegate._models.turns import Call, Style, Turn, Unwritable, Written
 from servegate._records.snapshot import FROM_THE_CACHE, IN_A_BATCH
 
 __all__ = [
@@ -38,6 +39,7 @@ __all__ = [
     "Style",
     "Turn",
     "Unwritable",
+    "Written",
     "circle",
     "expect_agreement",
     "expect_own_answers",
@@ -46,11 +48,13 @@ __all__ = [
     "keep_answer",
     "moving_circle",
     "near_twins",
+    "other_parsers_of",
     "parrot_of",
     "precision_of",
     "require_raw_completions",
     "run_own_code",
     "scripted",
+    "serving_with",
     "tried_parrot",
     "words_in",
 ]

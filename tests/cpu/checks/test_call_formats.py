@@ -4,6 +4,7 @@ import pytest
 
 from servegate._models.chat_template import TemplateError, render
 from servegate._models.family import families
+from servegate._models.family_template import template_of
 from servegate._models.turns import Call, Unwritable, learn
 
 CALLS = [Call("add", {"n": 1, "s": "é<"}), Call("go", {})]
@@ -42,7 +43,7 @@ BRACKETS = "[CALL]{{ c.function.name }}[ARGS]{{ c.function.arguments | tojson }}
     ],
 )
 def test_each_built_in_format_is_learned_from_its_template(name, written):
-    style = learn(families()[name].chat_template)
+    style = learn(template_of(families()[name]))
     assert (style.name, style.borrowed) == (name, False)
     assert style.write("", CALLS) == written
     assert style.write("Hi", CALLS, "Hm") == f"<think>\nHm\n</think>\n\nHi\n{written}"
@@ -75,7 +76,7 @@ def test_a_template_with_no_calls_says_so_unless_a_format_is_named():
     [
         (template("{% if loop.first %}" + BRACKETS + "{% endif %}"), "", "only one call"),
         (template(BRACKETS, turn="{{ '' if m.tool_calls else m.content }}"), "Hi", "no text"),
-        (template(BRACKETS, end="{{ '<more>' if m.tool_calls else '<end>' }}"), "", "another way"),
+        (template("<|eot|><assistant>" + BRACKETS), "", "a turn of its own"),
         (template("{{ raise_exception('no tools') }}"), "", "no tools"),
         ("{% if %}", "", "TemplateSyntaxError"),
     ],
@@ -83,6 +84,25 @@ def test_a_template_with_no_calls_says_so_unless_a_format_is_named():
 def test_a_turn_that_the_template_cannot_write_is_named(source, text, why):
     with pytest.raises(Unwritable, match=why):
         learn(source).write(text, CALLS)
+
+
+def test_a_turn_with_calls_may_have_an_end_token_of_its_own():
+    style = learn(template(BRACKETS, end="{{ '<more>' if m.tool_calls else '<end>' }}"))
+    assert style.write("", CALLS[1:]) == "[CALL]go[ARGS]{}"
+
+
+def test_tags_around_an_answer_are_written_and_the_end_of_the_turn_is_not():
+    turn = "{{ m.content if m.role == 'user' else '<say>' + m.content + '</say>' }}"
+    style = learn(template(turn=turn, end="<|eot|>"))
+    assert (style.write(" Hi "), style.wraps_text) == ("<say> Hi </say>", True)
+
+
+def test_only_a_turn_with_reasoning_has_thinking_on():
+    prompt = "<think>{% if not enable_thinking %}</think>{% endif %}"
+    style = learn(template(BRACKETS, prompt=prompt), switchable=True)
+    plain, reasoned = style.write("Hi"), style.write("Hi", reasoning="Hm")
+    assert (plain, style.variables_for(plain)) == ("Hi", {"enable_thinking": False})
+    assert style.variables_for(reasoned) == {"enable_thinking": True}
 
 
 def test_a_prompt_that_opens_the_reasoning_is_closed_by_every_turn():

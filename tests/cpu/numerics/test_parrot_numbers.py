@@ -7,13 +7,14 @@ from dataclasses import dataclass
 import pytest
 
 from servegate._checks.numerics.kv_cache import crowd
+from servegate._models.family_template import template_of
 from servegate._models.parrot.build import family_of
 from servegate._models.parrot.script import END, LAG
 from servegate._plan.servers import Server
 from support.inspecting import inspect
 from support.mock_parrot import MockParrot
 
-TEMPLATE = family_of(Server(parrot=True)).chat_template
+TEMPLATE = template_of(family_of(Server(parrot=True)))
 
 
 def judge(parrot, check, ours=True, **settings):

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from servegate._models.family import ParserNames, families
+from servegate._models.family_template import template_of
 from servegate._models.turns import learn
 from servegate._plan.servers import Parrot
 from support.added_family import SOURCE, installed
@@ -24,12 +25,12 @@ from support.inspecting import inspect
     ],
 )
 def test_a_template_gets_the_parsers_of_its_family(family, engine, tool, reasoning):
-    style = learn(families()[family].chat_template)
+    style = learn(template_of(families()[family]), family)
     assert style.parsers(engine) == ParserNames(tool=tool, reasoning=reasoning)
 
 
 def test_calls_and_reasoning_get_their_parsers_apart():
-    template = families()["hermes"].chat_template
+    template = template_of(families()["hermes"])
     other_calls = learn(template.replace("tool_call>", "invoke>"))
     assert other_calls.parsers("vllm") == ParserNames(reasoning="qwen3")
     assert learn(template.replace("think>", "muse>")).parsers("vllm") == ParserNames(tool="hermes")
@@ -69,15 +70,15 @@ def test_its_parrot_has_its_template_markers_and_parser(tmp_path):
 
 
 def test_a_family_with_a_whole_template_may_write_calls_as_another_does(tmp_path):
-    template = families()["hermes"].chat_template
+    template = template_of(families()["hermes"])
     source = (
         "from servegate.extend import Family, ParserNames\n"
-        "FAMILY = Family(markers=('<tool_call>',), call_pattern='<tool_call>',"
+        "FAMILY = Family(markers=('<tool_call>',),"
         f" template={template!r},"
         " parsers={'vllm': ParserNames(tool='twin')})"
     )
     with installed(tmp_path, source, "twin"):
-        named = learn(families()["twin"].chat_template, "twin")
+        named = learn(template_of(families()["twin"]), "twin")
         assert (named.name, named.borrowed, named.parsers("vllm").tool) == ("twin", False, "twin")
         assert learn(template).name == "hermes"
 
@@ -90,11 +91,11 @@ def test_a_family_with_a_whole_template_may_write_calls_as_another_does(tmp_path
         (SOURCE, "own", "cannot be 'own'"),
         (SOURCE, "in.voke", "its name takes letters"),
         (SOURCE.replace('"</think>"', "3"), "invoke", "$.markers[1]"),
-        (SOURCE.replace('"</think>", ', ""), "invoke", "markers must include <think>"),
-        (SOURCE.replace("call_example=", "template="), "invoke", "one of template and call"),
-        (SOURCE.replace(r"\s*\{", "("), "invoke", "call_pattern is no regular expression"),
-        (SOURCE.replace(r"\s*\{", "x"), "invoke", "which its call_pattern does not match"),
-        (SOURCE.replace("| tojson", "|"), "invoke", "TemplateSyntaxError"),
+        (SOURCE.replace('"hermes"', '"herms"'), "invoke", "did you mean 'hermes'"),
+        (SOURCE.replace('like="hermes"', "opens_reasoning=True"), "invoke", "need `reasoning`"),
+        (SOURCE.replace('like="hermes"', 'reasoning=("<a>",)'), "invoke", "what comes after"),
+        (SOURCE.replace("{{ name }}", "x"), "invoke", "renders no calls"),
+        (SOURCE.replace("{{ json }}", "{{ json | }}"), "invoke", "TemplateSyntaxError"),
     ],
     ids=range(10),
 )

@@ -7,6 +7,7 @@ import gguf
 import numpy as np
 import pytest
 
+from servegate._models.family import Family
 from servegate._models.parrot.tokenizer import own_tokenizer
 from servegate._plan.servers import Server, Source
 from servegate._records.errors import UsageError
@@ -22,7 +23,7 @@ ROWS = np.arange(8, dtype="<f4").repeat(8).reshape(8, 8)
 
 def write_model(folder, kind="BF16", **changes):
     folder.mkdir(exist_ok=True)
-    tokenizer = own_tokenizer("", [])
+    tokenizer = own_tokenizer("", Family())
     config = {
         "model_type": "llama",
         "num_hidden_layers": 1,

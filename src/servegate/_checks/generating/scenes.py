@@ -9,7 +9,7 @@ import msgspec
 from msgspec.structs import replace
 
 from servegate._apis.table import endpoint_named
-from servegate._checks.outcomes import Fatal, Outcome
+from servegate._checks.outcomes import Fatal, NotSupported, Outcome
 from servegate._checks.parrot import parrot_of
 from servegate._checks.parts import apis_taking
 from servegate._checks.probe import Probe
@@ -121,7 +121,7 @@ def _scripted(
             reasons = isinstance(turn, Turn) and turn.reasoning
             is_offered = all(endpoint.accepts(key) for key in fields if key in _FEATURES)
             if is_offered and (endpoint.templated or not reasons):
-                with suppress(Unwritable, UsageError):
+                with suppress(Unwritable, UsageError, NotSupported):
                     request = parrot.say(turn, api, **fields).request
                     yield f"{api}.{name}", _scene(server, request, words)
 

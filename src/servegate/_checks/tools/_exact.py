@@ -16,6 +16,7 @@ from servegate.extend import (
     Wrong,
     failure_code,
     misfit,
+    parrot_of,
     quote,
     way,
 )
@@ -33,7 +34,18 @@ class SceneScenario(Scenario):
         if not reply.ok:
             message = f"the request failed with {quote(reply)}"
             return Wrong(failure_code(reply), message, reply, expected="HTTP 200")
-        return self.fault(server, reply)
+        wrong = self.fault(server, reply)
+        scene, is_cut = self.scene, "max_tokens" in self.scene.fields
+        is_whole = (scene.calls or scene.text or scene.reasoning) and not is_cut
+        if not (wrong and is_whole and server.subject.has_own_family):
+            return wrong
+        if not parrot_of(server).was_steered(self.script, reply):
+            return wrong
+        # What a parrot says off its script is noise, and no fault of the parser's.
+        message = "a grammar forbids this turn, which the model's format allows"
+        forbidden = Wrong("forbidden", message, reply, expected=wrong.expected)
+        forbidden.symptom = "another turn"
+        return None if scene.may_be_forbidden else forbidden
 
     def fault(self, server: Probe, reply: Exchange) -> Wrong | None:
         """What is wrong with a successful reply. A check with other rules overrides this."""

@@ -1,11 +1,22 @@
 """Turns for the parrot to say, and the tools that they call."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from servegate.extend import Call, Message, Probe, Subject, Tool, ToolCall, Turn, apis_taking
+from servegate.extend import (
+    Call,
+    Message,
+    Probe,
+    Style,
+    Subject,
+    Tool,
+    ToolCall,
+    Turn,
+    Written,
+    apis_taking,
+)
 
 # By this description, the checks of every reply know the replies that a check judges itself.
 OURS = "A tool of servegate's checks."
@@ -14,7 +25,13 @@ _WORDS = ("bird", "boat", "bread", "bridge", "cloud", "farm", "garden", "horse",
 
 def tool_apis(subject: Subject) -> list[str]:
     """The APIs that define tools. A parrot has a chat template, whatever its cases are sent to."""
-    return apis_taking("tools")(replace(subject, text_api="chat"))
+    apis = apis_taking("tools")(replace(subject, text_api="chat"))
+    return apis[:1] if subject.is_tools_only else apis
+
+
+def unless_tools_only(subject: Subject) -> list[str]:
+    """For a check that a family's second server would only repeat."""
+    return [] if subject.is_tools_only else tool_apis(subject)
 
 
 def tool(name: str, *, strict: bool = False, **properties: Mapping[str, Any]) -> Tool:
@@ -24,6 +41,11 @@ def tool(name: str, *, strict: bool = False, **properties: Mapping[str, Any]) ->
 
 
 _STRING = {"type": "string"}
+_OR_NULL = {"type": ["integer", "null"]}
+_BAG = {
+    "type": "object",
+    "properties": {"size": {"type": "integer"}, "items": {"type": "array", "items": _STRING}},
+}
 # One name begins another, which a parser that settles on a name too soon gets wrong.
 _TOOLS = (
     tool("note", text=_STRING),
@@ -36,10 +58,12 @@ _TOOLS = (
         sure={"type": "boolean"},
         code=_STRING,
         word=_STRING,
-        gap={"type": ["integer", "null"]},
+        gap=_OR_NULL,
     ),
     tool("plan", trip={"type": "object"}, days={"type": "array"}),
     tool("route", to={"type": "object"}),
+    tool("count", n={"type": "integer"}, sure={"type": "boolean"}, code=_STRING, gap=_OR_NULL),
+    tool("pack", bag=_BAG),
 )
 
 
@@ -57,12 +81,14 @@ class Scene:
     marker: str | None = None
     # Parsers are the same behind each API, so most scenes go to chat alone.
     every_api: bool = False
+    # Whether a grammar may keep the model from it.
+    may_be_forbidden: bool = False
     before: tuple[Message, ...] = ()
     fields: Mapping[str, Any] = field(default_factory=dict)
 
     @property
     def turn(self) -> Turn | str:
-        return self.script or Turn(self.text, self.calls, self.reasoning)
+        return Written(self.script) if self.script else Turn(self.text, self.calls, self.reasoning)
 
 
 def offered(scene: Scene) -> tuple[Tool, ...]:
@@ -75,8 +101,11 @@ def note(text: str) -> Call:
     return Call("note", {"text": text})
 
 
-def marker_inside(name: str, marker: str, reasoning: str = "") -> Scene:
-    return Scene(name, calls=(note(f"a {marker} b"),), reasoning=reasoning, marker=marker)
+def marker_inside(style: Style, name: str, marker: str, reasoning: str = "") -> Iterator[Scene]:
+    """No model writes a special token as a part of its text."""
+    if not (style.family and style.family.special_markers):
+        calls = (note(f"a {marker} b"),)
+        yield Scene(name, calls=calls, reasoning=reasoning, marker=marker, may_be_forbidden=True)
 
 
 def words(server: Probe, count: int = 2) -> str:

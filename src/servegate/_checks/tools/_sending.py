@@ -7,8 +7,10 @@ name seeds the words of its scenes, so it must not change.
 
 from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import replace
 from typing import Literal
 
+from servegate._checks.tools._deltas import send_unmerged, with_delta_size
 from servegate._checks.tools._exact import SceneScenario
 from servegate._checks.tools._scenes import Scene, note, offered, tool_apis, words
 from servegate.extend import (
@@ -54,7 +56,10 @@ def send_scenes(
                 planned += scenario(
                     scene.name, said.request, scene=scene, style=parrot.style, script=said.script
                 ).both_ways()
-    return send_scenarios(server, planned, "a script")
+    if not (planned and server.subject.has_own_family):
+        return send_scenarios(server, planned, "a script")
+    planned = [replace(one, request=with_delta_size(server, one.request)) for one in planned]
+    return [*zip(planned, send_unmerged(server, [one.request for one in planned]), strict=True)]
 
 
 def on_api(sent: Sent, api: str) -> Sent:
@@ -82,7 +87,7 @@ def scene_names(sent: Sent) -> str:
 def apis_with_calls(server: Probe) -> list[str]:
     """The APIs that take tools. Raises the verdict if no call can be written, or none is parsed."""
     style = parrot_of(server).style
-    if style.template is None:
+    if not style.writes_calls:
         names = ", ".join(families())
         raise NotSupported(f"{style.no_calls}: set `parrot: {{calls: NAME}}`, to one of {names}")
     trial = _first_call(server)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from os.path import commonprefix
 
 from servegate._checks.tools._exact import (
     SceneScenario,
@@ -11,7 +12,7 @@ from servegate._checks.tools._exact import (
     shown,
     text_differs,
 )
-from servegate._checks.tools._scenes import Scene, note, tool_apis
+from servegate._checks.tools._scenes import Scene, note, unless_tools_only
 from servegate._checks.tools._sending import Sent, apis_with_calls, on_this_api, send_scenes
 from servegate._checks.tools.arguments import spent
 from servegate.extend import (
@@ -31,7 +32,7 @@ from servegate.extend import (
 _TEXT, _CALLS = "I will.", (note("a red boat"), note("the blue sky"))
 
 
-@check(group="tools", needs={"parrot"}, each=tool_apis, alone=False)
+@check(group="tools", needs={"parrot"}, each=unless_tools_only, alone=False)
 def cut_calls(server: Probe) -> Verdicts:
     """A tool call cut off by `max_tokens` is no error, and is never passed off as complete."""
     sent = on_this_api(server, _cuts(server))
@@ -54,7 +55,8 @@ def cut_scenes(server: Probe) -> Iterator[Scene]:
     def through(piece: str, script: str = script) -> int:
         return parrot_of(server).count(script[: script.index(piece) + len(piece)])
 
-    opening = parrot_of(server).count(style.write(text)) + 1
+    lead = commonprefix([style.write(""), script])  # noqa: RUF071
+    opening = (through(text) if text else parrot_of(server).count(lead)) + 1
     name, value, whole = through("note"), through("a red"), through(script)
     # Where the budget ends. Each place has its own codes.
     cuts = {
@@ -100,7 +102,7 @@ class _CutScenario(SceneScenario):
         return text_differs(reply, self.style, "text", reply.text, scene.text)
 
 
-@check(group="tools", needs={"parrot"}, each=tool_apis, alone=False)
+@check(group="tools", needs={"parrot"}, each=unless_tools_only, alone=False)
 def malformed_calls(server: Probe) -> Verdicts:
     """A call that the model gets wrong is no error, and is never passed off as complete."""
     sent = on_this_api(server, _malformed(server))
@@ -123,11 +125,11 @@ def malformed_scenes(server: Probe) -> Iterator[Scene]:
     yield Scene("unknown_tool", script=good.replace("note", "gone"))
     if '"a red boat"' in good:
         yield Scene("bad_json", script=good.replace('"a red boat"', "a red boat"))
-    if len(markers := style.call_markers) > 1 and good.endswith(markers[-1]):
-        yield Scene("empty", script=style.write(markers[0] + markers[-1]))
-        yield Scene(
-            "prose_inside", script=style.write(f"{markers[0]}\nI do not know.\n{markers[-1]}")
-        )
+    markers = style.call_markers
+    if markers[1:] and style.bare_call.startswith(markers[0]) and good.endswith(markers[-1]):
+        opening = good[: good.index(markers[0])] + markers[0]
+        yield Scene("empty", script=opening + markers[-1])
+        yield Scene("prose_inside", script=f"{opening}\nI do not know.\n{markers[-1]}")
 
 
 class _MalformedScenario(SceneScenario):

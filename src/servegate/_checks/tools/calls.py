@@ -30,6 +30,7 @@ from servegate.extend import (
     Call,
     Exchange,
     Probe,
+    Style,
     Unwritable,
     Verdicts,
     Wrong,
@@ -72,35 +73,50 @@ def call_scenes(server: Probe) -> Iterator[Scene]:
     several = (note(words(server, 1)), Call("note_time", {}), note('é "日"'))
     yield Scene("no_arguments", calls=(Call("note_time", {}),), every_api=True)
     yield Scene("several", calls=several, every_api=True)
-    yield Scene("typed", calls=(Call("count-2", typed),))
-    yield Scene("nested", calls=(Call("plan", nested),))
-    yield Scene("object_last", calls=(Call("route", {"to": {"day": {"n": number}}}),))
+    # Python's calls allow no such name.
+    if not (is_python := "_tool(" in style.bare_call):
+        yield Scene("typed", calls=(Call("count-2", typed),))
+    if _tells_types_apart(style):
+        yield Scene("nested", calls=(Call("plan", nested),))
+        yield Scene("object_last", calls=(Call("route", {"to": {"day": {"n": number}}}),))
     yield Scene("escaped", calls=(note('a "b" \\ \\n\n\tc} ], {d &amp; <e> \\'),))
     yield Scene("spaced", calls=(Call("swap", {"old": "  a  b ", "new": ""}),))
     yield Scene("non_ascii", calls=(note("Zoë 日本語 🦜"),))
     yield Scene("after_result", calls=(note(words(server)),), before=earlier_round(note("old")))
     yield Scene("two_choices", calls=(note(words(server)),), fields={"n": 2, "temperature": 0.01})
     if markers := style.call_markers:
-        yield marker_inside("opening_inside", markers[0])
-        yield marker_inside("closing_inside", markers[-1])
+        yield from marker_inside(style, "opening_inside", markers[0])
+        yield from marker_inside(style, "closing_inside", markers[-1])
+    if server.subject.is_of_families:
+        backwards = {"gap": None, "code": "007", "sure": True, "n": -number}
+        yield Scene("any_order", calls=(Call("count", backwards),), may_be_forbidden=True)
+        yield Scene("like_json", calls=(Call("swap", {"old": '{"a": [1]}', "new": "null"}),))
+        yield Scene("described", calls=(Call("pack", {"bag": {"size": 2, "items": ["a", "7"]}}),))
     with suppress(Unwritable):
-        if '\\"' in style.write(calls=[note('"')]):
+        if '\\"' in style.write(calls=[note('"')]) and not is_python:
             # Strings are JSON here, so a model may also spell a character by its number.
             calls = (note("é🦜"),)
             script = style.write(calls=calls).replace("é🦜", "\\u00e9\\ud83e\\udd9c")
-            yield Scene("numbered_characters", calls=calls, script=script)
+            yield Scene("numbered_characters", calls=calls, script=script, may_be_forbidden=True)
+
+
+def _tells_types_apart(style: Style) -> bool:
+    """Whether a number and a string inside an object are written differently."""
+    with suppress(Unwritable):
+        return len({style.write(calls=[Call("plan", {"a": {"b": one}})]) for one in (1, "1")}) == 2
+    return False
 
 
 @check(group="tools", needs={"parrot"}, each=tool_apis, alone=False)
 def text_beside_calls(server: Probe) -> Verdicts:
     """Where tools are offered, no text is lost or taken for a call, and no marker leaks into it."""
-    sent = on_this_api(server, _text_played(server))
+    sent = on_this_api(server, text_played(server))
     proved = f"text was kept whole in {len(sent)} replies, {described(parrot_of(server).style)}"
     return judge_scenarios(server, sent, proved=proved)
 
 
 @fixture
-def _text_played(server: Probe) -> Sent:
+def text_played(server: Probe) -> Sent:
     return send_scenes(server, text_scenes(server), apis_with_calls(server), _TextScenario)
 
 
@@ -113,9 +129,19 @@ def text_scenes(server: Probe) -> Iterator[Scene]:
     yield Scene("false_start", f"{half} a {start} b {opening[:-1]}s c")
     yield Scene("false_start_last", f"so a {start}")
     yield Scene("false_start_then_call", f"so a {start} b", call)
+    if server.subject.is_of_families:
+        yield Scene("bracket_first", "[1] is the first note.")
+        yield Scene("brace_first", '{"city": "Paris"} is an object.')
     with suppress(Unwritable):
-        script = style.write(calls=call) + "\nAll done."
-        yield Scene("text_last", "All done.", call, script=script)
+        if _may_precede_text(style):
+            script = style.write(calls=call) + "\nAll done."
+            yield Scene("text_last", "All done.", call, script=script, may_be_forbidden=True)
+
+
+def _may_precede_text(style: Style) -> bool:
+    if family := style.family:
+        return not (family.calls_alone or family.one_call or any(family.text))
+    return not style.wraps_text and bool(style.write("Text", [note("a")]))
 
 
 class _TextScenario(SceneScenario):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from servegate._checks.tools._exact import shown
-from servegate._checks.tools._scenes import tool, tool_apis
+from servegate._checks.tools._scenes import tool, tool_apis, unless_tools_only
 from servegate._checks.tools._sending import apis_with_calls
 from servegate._checks.tools.arguments import ended, is_probe, misfit_call
 from servegate.extend import (
@@ -81,7 +81,7 @@ def _obeyed(request: Asked, reply: Exchange) -> bool:
     return True
 
 
-@check(group="tools", needs={"chat"}, each=tool_apis, every_reply=_obeyed)
+@check(group="tools", needs={"chat"}, each=unless_tools_only, every_reply=_obeyed)
 def tool_choice(server: Probe) -> Verdicts:
     """A named or required tool is called, with arguments that fit its schema; `none` calls none."""
     sent = [(t, reply) for t, reply in _choices(server) if t.request.api == server.api]

@@ -10,6 +10,7 @@ from servegate._checks.tools._scenes import (
     marker_inside,
     note,
     tool_apis,
+    unless_tools_only,
     words,
 )
 from servegate._checks.tools._sending import (
@@ -37,17 +38,17 @@ from servegate.extend import (
 _NO_TOOLS = {"tools": ()}
 
 
-@check(group="tools", needs={"parrot"}, each=tool_apis, alone=False)
+@check(group="tools", needs={"parrot"}, each=unless_tools_only, alone=False)
 def reasoning_split(server: Probe) -> Verdicts:
     """Reasoning, text and calls each come back in their own field, whole and with no marker."""
-    require_api(sent := on_api(_reasoning_played(server), server.api))
+    require_api(sent := on_api(reasoning_played(server), server.api))
     proved = f"reasoning was split off exactly, both ways: {scene_names(sent)}"
     return judge_scenarios(server, sent, proved=proved)
 
 
 @fixture
-def _reasoning_played(server: Probe) -> Sent:
-    if parrot_of(server).style.thinking is None:
+def reasoning_played(server: Probe) -> Sent:
+    if parrot_of(server).style.thinking is None or server.subject.is_tools_only:
         raise NotSupported("the chat template has no place for reasoning")
     apis = tool_apis(server.subject)
     sent = send_scenes(server, scenes_without_calls(server), apis, _ReasoningScenario)
@@ -67,7 +68,9 @@ def scenes_without_calls(server: Probe) -> Iterator[Scene]:
     thought, text = f"Is it a {words(server)}?\n\nOr é 日本 🦜", f"It is a {words(server)}."
     yield Scene("then_text", text, reasoning=thought, every_api=True, fields=_NO_TOOLS)
     yield Scene("false_end", "so a < b </th c", reasoning="if a < b </th c <", fields=_NO_TOOLS)
-    yield Scene("no_answer", reasoning=f"A {words(server)}.", fields=_NO_TOOLS)
+    yield Scene(
+        "no_answer", reasoning=f"A {words(server)}.", fields=_NO_TOOLS, may_be_forbidden=True
+    )
     assert style.thinking
     # The budget ends inside the reasoning, just after these words.
     kept = f"Is it a {words(server)}"
@@ -83,7 +86,7 @@ def scenes_with_calls(server: Probe) -> Iterator[Scene]:
     yield Scene("then_text_and_call", "I will.", call, thought, every_api=True)
     yield Scene("with_tools", "No call.", reasoning=thought, before=earlier_round(note("old")))
     if closing := style.reasoning_markers[-1:]:
-        yield marker_inside("end_inside_call", closing[0], thought)
+        yield from marker_inside(style, "end_inside_call", closing[0], thought)
 
 
 class _ReasoningScenario(SceneScenario):

@@ -4,12 +4,14 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
+from servegate._checks.tools._scenes import unless_tools_only
 from servegate._checks.tools._sending import on_this_api
 from servegate._checks.tools.calls import calls_played
 from servegate.extend import (
     Exchange,
     NotSupported,
     Probe,
+    Subject,
     ToolCall,
     Verdicts,
     Wrong,
@@ -25,7 +27,11 @@ from servegate.extend import (
 Fault = tuple[str, str]
 
 
-@check(group="tools", needs={"parrot"}, each=("chat", "responses", "messages"), alone=False)
+def _apis(subject: Subject) -> list[str]:
+    return [api for api in unless_tools_only(subject) if api in ("chat", "responses", "messages")]
+
+
+@check(group="tools", needs={"parrot"}, each=_apis, alone=False)
 def call_streams(server: Probe) -> Verdicts:
     """A stream opens each call once, keeps its id, and closes it with what its pieces add up to."""
     streams = [

@@ -71,7 +71,7 @@ LLAMA_CPP = Engine(
             advice=_ADVICE.format("--jinja --reasoning-format deepseek"),
         ),
         from_template=True,
-        thinking={"chat_template_kwargs": {"enable_thinking": True}},
+        template_variables="chat_template_kwargs",
     ),
     arithmetic=Arithmetic(
         cold=_uncached,

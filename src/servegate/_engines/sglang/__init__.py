@@ -43,6 +43,8 @@ _WITHOUT_KERNELS = WithoutKernels(
         "--attention-backend": "torch_native",
         "--dtype": "float32",
         "--disable-overlap-schedule": None,
+        # Its scheduler would otherwise take a whole core while it waits.
+        "--sleep-on-idle": None,
     },
 )  # fmt: skip
 _SETTINGS = (
@@ -84,7 +86,8 @@ SGLANG = Engine(
             after={"--default-chat-template-kwargs": '{"enable_thinking":false}'},
             advice="start SGLang with `--reasoning-parser {name}`",
         ),
-        thinking={"chat_template_kwargs": {"enable_thinking": True}},
+        template_variables="chat_template_kwargs",
+        lacks=r"-parser: invalid choice: .*\(choose from (?P<known>.*)\)",
     ),
     precision=Precision(
         dtype_flag="--dtype",

@@ -156,7 +156,15 @@ VLLM = Engine(
             after={"--default-chat-template-kwargs": '{"enable_thinking":false}'},
             advice="start vLLM with `--reasoning-parser {name}`",
         ),
-        thinking={"chat_template_kwargs": {"enable_thinking": True}},
+        template_variables="chat_template_kwargs",
+        stream_interval="stream_interval",
+        lacks=r"(invalid (tool call|reasoning) parser: \S+ \(chose from \{"
+        r"|parser '\S+' not found\. Available parsers:) (?P<known>[\w, -]+)"
+        r"|parser requires the `\w+` package",
+        tokenizers={
+            "tekken": {"--tokenizer-mode": "mistral"},
+            "harmony": {"--hf-overrides": '{"model_type":"gpt_oss"}'},
+        },
     ),
     arithmetic=Arithmetic(
         cold=_salted,

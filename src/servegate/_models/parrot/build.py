@@ -3,19 +3,27 @@
 `weights` says how it works, and `_checks/parrot_prompts.py` how a prompt is made for it.
 """
 
+import dataclasses
 import hashlib
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
+
+import msgspec
 
 from servegate._engines.table import ENGINES
 from servegate._models.family import Family, family_named
+from servegate._models.family_template import template_of
 from servegate._models.model import model_of
 from servegate._models.parrot.borrowed import borrowed_tokenizer, template_in, tokenizer_folder
+from servegate._models.parrot.harmony import harmony_tokenizer
+from servegate._models.parrot.tekken import tekken_tokenizer
 from servegate._models.parrot.tokenizer import Tokenizer, own_tokenizer
 from servegate._models.sources import source_digest
 from servegate._models.turns import Style, learn, validate_family
+from servegate._models.writer import TAG
 from servegate._plan.servers import Server
 from servegate._records.errors import ServegateError
 from servegate._records.events import Emit
@@ -24,6 +32,7 @@ from servegate._system.files import cache_dir, read_bytes
 
 NAME = "parrot"
 CONTEXT = 4096
+_OTHER_KINDS = {"tekken": tekken_tokenizer, "harmony": harmony_tokenizer}
 
 
 def family_of(spec: Server) -> Family:
@@ -40,11 +49,13 @@ def style_of(spec: Server, engine: str, served: str | None = None) -> Style:
     `served` is the template that a server which we did not build says it has.
     """
     if spec.builds_parrot or spec.chat_template:
-        template = tokenizer_of(spec).template
+        template = _template_given(spec)
     else:
-        template = served or _template_of_named_model(spec) or family_of(spec).chat_template
-    thinks = engine in ENGINES and bool(ENGINES[engine].parsers.thinking)
-    return learn(template, model_of(spec).family_name, switch_on=thinks)
+        template = served or _template_of_named_model(spec) or ""
+    switchable = engine in ENGINES and bool(ENGINES[engine].parsers.template_variables)
+    template = template or template_of(family_of(spec))
+    switchable &= tokenizer_kind(spec) == "bpe"
+    return learn(template, model_of(spec).family_name, switchable=switchable)
 
 
 def _template_of_named_model(spec: Server) -> str | None:
@@ -55,18 +66,41 @@ def _template_of_named_model(spec: Server) -> str | None:
     return None
 
 
+def _template_given(spec: Server) -> str:
+    if spec.chat_template:
+        return read_bytes(spec.chat_template, "chat template").decode(errors="replace")
+    return template_in(folder) if (folder := model_folder(spec)) else ""
+
+
+def markers_of(spec: Server, style: Style) -> list[str]:
+    """What a parrot has one token and a stand-in for. Another template adds its own tags."""
+    family = family_of(spec)
+    if style.on.template == template_of(family):
+        return [*family.markers]
+    theirs = style.family.markers if style.family else style.markers
+    around = TAG.findall("".join([*(style.thinking or ()), *style.around_text]))
+    return [*dict.fromkeys([*family.markers, *theirs, *around])]
+
+
+def tokenizer_kind(spec: Server) -> str:
+    """`bpe`, or the kind of its family's tokenizer if its engine writes prompts for that itself."""
+    engine, kind = ENGINES.get(spec.engine or ""), family_of(spec).tokenizer
+    is_plain = spec.builds_parrot and not (spec.model or spec.chat_template)
+    return kind if is_plain and engine and kind in engine.parsers.tokenizers else "bpe"
+
+
 def tokenizer_of(spec: Server) -> Tokenizer:
     """The tokenizer and the chat template of this server's parrot."""
     family = family_of(spec)
+    template = _template_given(spec) or template_of(family)
+    if make := _OTHER_KINDS.get(tokenizer_kind(spec)):
+        return make(template, family)
+    markers = markers_of(spec, learn(template, model_of(spec).family_name, switchable=True))
     if folder := model_folder(spec):
-        tokenizer = borrowed_tokenizer(folder, str(spec.model), family.markers)
-    else:
-        tokenizer = own_tokenizer("", family.markers)
-    if spec.chat_template:
-        given = read_bytes(spec.chat_template, "chat template")
-        tokenizer.template = given.decode(errors="replace")
-    tokenizer.template = tokenizer.template or family.chat_template
-    return tokenizer
+        return dataclasses.replace(
+            borrowed_tokenizer(folder, str(spec.model), markers), template=template
+        )
+    return own_tokenizer(template, family, markers)
 
 
 def model_folder(spec: Server) -> Path | None:
@@ -83,8 +117,13 @@ def context_of(spec: Server) -> int:
 @contextmanager
 def cached_parrot(spec: Server, emit: Emit, *, gguf: bool) -> Iterator[Path]:
     """Hold this server's parrot in the cache: its folder, or its GGUF file."""
-    tokenizer, context = tokenizer_of(spec), context_of(spec)
-    inputs = [tokenizer.document, tokenizer.settings, tokenizer.template, tokenizer.model_type]
+    context, kind = context_of(spec), tokenizer_kind(spec)
+    made = cache(lambda: tokenizer_of(spec))
+    if kind == "bpe":
+        inputs = [made().document, made().settings, made().template, made().model_type]
+    else:
+        # It follows from the family, and Harmony's takes seconds to make.
+        inputs = [kind, msgspec.to_builtins(family_of(spec))]
     key = hashlib.sha256(json.dumps([*inputs, context, gguf]).encode())
     key.update(source_digest(Path(__file__)))
     name = f"{NAME}.gguf" if gguf else NAME
@@ -92,6 +131,7 @@ def cached_parrot(spec: Server, emit: Emit, *, gguf: bool) -> Iterator[Path]:
     def build(folder: Path) -> None:
         from servegate._models.parrot.files import write_folder, write_gguf
 
+        tokenizer = made()
         if gguf:
             write_gguf(folder / name, tokenizer, context)
         else:

@@ -37,16 +37,21 @@ def write_folder(folder: Path, tokenizer: Tokenizer, context: int) -> None:
         "torch_dtype": "float32",
         **tokens,
     }
+    every_end = [tokenizer.named("eos"), *tokenizer.other_ends]
+    ends = {"eos_token_id": every_end} if tokenizer.other_ends else {}
     documents = {
         "config.json": config,
         # Without `do_sample`, transformers ignores a request's temperature.
-        "generation_config.json": tokens | {"do_sample": True},
-        "tokenizer.json": tokenizer.document,
-        "tokenizer_config.json": tokenizer.settings | {"chat_template": tokenizer.template},
+        "generation_config.json": tokens | ends | {"do_sample": True},
     }
+    if tokenizer.tekken:
+        documents["tekken.json"] = tokenizer.tekken
+    else:
+        settings = tokenizer.settings | {"chat_template": tokenizer.template}
+        documents |= {"tokenizer.json": tokenizer.document, "tokenizer_config.json": settings}
+        (folder / "chat_template.jinja").write_bytes(tokenizer.template.encode())
     for name, document in documents.items():
         (folder / name).write_bytes(json.dumps(document, ensure_ascii=False).encode())
-    (folder / "chat_template.jinja").write_bytes(tokenizer.template.encode())
     _write_safetensors(folder / "model.safetensors", tensors)
 
 

@@ -1,11 +1,12 @@
 """A parrot's tokenizer and chat template, with the spare tokens that scripts are written in."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+from servegate._models.family import Family
 from servegate._models.parrot import vocabulary as own
 from servegate._models.parrot.script import DIE, END, stand_in
 from servegate._records.errors import UsageError
@@ -22,6 +23,10 @@ class Tokenizer:
     model_type: str = "qwen2"
     # A stand-in's id -> the id of the marker that it comes out as.
     stand_ins: dict[int, int] = field(default_factory=dict)
+    # The tokens that end a turn too, beside `eos`.
+    other_ends: list[int] = field(default_factory=list)
+    # What tekken.json holds, which is then written in place of the other files.
+    tekken: dict[str, Any] | None = None
 
     @cached_property
     def ids(self) -> dict[str, int]:
@@ -58,16 +63,16 @@ class Tokenizer:
             added.append({"id": self.ids[content], "content": content, **rules, "special": special})
         return self.ids[content]
 
-    def add_spares(self, markers: Sequence[str]) -> None:
+    def add_spares(self, markers: Sequence[str], special: Collection[str] = ()) -> None:
         """Give each marker a token and a stand-in, and add the end's stand-in and the die."""
-        real = {marker: self.add(marker) for marker in markers}
+        real = {marker: self.add(marker, special=marker in special) for marker in markers}
         self.stand_ins = {self.add(stand_in(marker)): token for marker, token in real.items()}
         self.add(END)
         self.add(DIE)
 
 
-def own_tokenizer(template: str, markers: Sequence[str]) -> Tokenizer:
-    """The tokenizer that needs no download."""
+def own_tokenizer(template: str, family: Family, markers: Sequence[str] = ()) -> Tokenizer:
+    """The tokenizer that needs no download, with the family's tokens and further `markers`."""
     byte_level = {
         "type": "ByteLevel",
         "add_prefix_space": False,
@@ -93,14 +98,21 @@ def own_tokenizer(template: str, markers: Sequence[str]) -> Tokenizer:
     }
     settings = {
         "tokenizer_class": "Qwen2Tokenizer",
-        "eos_token": own.END_OF_TURN,
+        "eos_token": family.end,
         "pad_token": own.PADDING,
         "bos_token": None,
         "unk_token": None,
         "clean_up_tokenization_spaces": False,
+        **family.tokenizer_settings,
     }
     tokenizer = Tokenizer(document=document, settings=settings, template=template)
-    for control in (own.PADDING, own.START_OF_TURN, own.END_OF_TURN):
+    for control in control_tokens(family):
         tokenizer.add(control, special=True)
-    tokenizer.add_spares(markers)
+    special = family.markers if family.special_markers else ()
+    tokenizer.add_spares([*dict.fromkeys([*family.markers, *markers])], special)
     return tokenizer
+
+
+def control_tokens(family: Family) -> list[str]:
+    """The special tokens that have no stand-in."""
+    return [*dict.fromkeys([own.PADDING, own.START_OF_TURN, own.END_OF_TURN, *family.turn_tokens])]

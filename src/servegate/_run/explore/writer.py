@@ -92,7 +92,7 @@ class Writer:
         lacking |= set(APIS) if self._base else set()
         if parrot:
             style = parrot.style
-            lacking |= {"call", "forced_call"} if style.template is None else set()
+            lacking |= {"call", "forced_call"} if not style.writes_calls else set()
             lacking |= {"reasoning"} if style.thinking is None else set()
             lacking |= {"logit_bias"} if not parrot.has_own_tokenizer else set()
         else:

@@ -7,14 +7,16 @@ import msgspec
 
 from servegate._apis.table import endpoint_named
 from servegate._checks.needs import Subject
+from servegate._models.family import family_named
 from servegate._models.model import model_of
 from servegate._plan.cases import Case, Suite
 from servegate._plan.plan import Plan
 from servegate._plan.releases import normalise
-from servegate._plan.servers import LogRules, Server, Variant
+from servegate._plan.servers import LogRules, Server, Variant, resolved
 from servegate._records.errors import UsageError, suggest
 from servegate._records.finding import Scope
 from servegate._records.request import Modality
+from servegate._run.resolve.families import family_servers
 from servegate._run.resolve.options import Options
 from servegate._run.resolve.parrots import beside_others, checked_parrots
 from servegate._servers.engine_settings import with_settings
@@ -82,6 +84,12 @@ class Slot:
         return Subject(self.spec, api, tuple(sorted(media)), self.own_code, self.settings)
 
 
+def family_in(slot: Slot) -> str | None:
+    """The name of its family, if it is one of a parrot's `families`."""
+    subject = slot.subject
+    return family_named(subject.model.family_name).name if subject.is_of_families else None
+
+
 def needs(work: Case | Suite) -> frozenset[Modality]:
     if isinstance(work, Case):
         return modalities_of(work)
@@ -101,20 +109,22 @@ def can_run(plan: Plan, name: str, work: Case | Suite) -> bool:
 
 
 def slots_of(name: str, spec: Server) -> list[Slot]:
-    """Every release and variant of one server, with no cases yet."""
+    """Every release, variant and family of one server, with no cases yet."""
     variants = {f"{name}+{key}": variant for key, variant in spec.variants.items()}
     releases: dict[str | None, dict[str, str]] = {
         release.release: release.known_failures for release in spec.releases
     }
+    by_family = {f"+{key}": one for key, one in family_servers(spec).items()} or {"": spec}
     return [
         Slot(
-            Scope(label, release),
-            _vary(spec, variant),
+            Scope(label + family, release),
+            _vary(one, variant),
             known_failures=known,
             settings=tuple(dict.fromkeys(variant.settings)),
         )
         for release, known in (releases or {default_release(spec): {}}).items()
         for label, variant in (variants or {name: Variant()}).items()
+        for family, one in by_family.items()
     ]
 
 
@@ -216,6 +226,9 @@ def _with_checks(plan: Plan, slot: Slot) -> Slot:
 
     default = ["all" if model_of(slot.spec).is_exact else "basic"]
     asked = () if slot.reference_only else slot.spec.checks or plan.checks or default
+    if resolved(slot.spec).is_of_families:
+        # No other group depends on the family.
+        asked = ["tools" if name == "all" else name for name in asked]
     own_code = bool(asked) and _refers_to_own_code(plan, slot.spec)
     slot = replace(slot, asked=tuple(asked), own_code=own_code)
     subject = slot.subject

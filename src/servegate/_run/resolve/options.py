@@ -18,6 +18,7 @@ class Options(Struct, frozen=True, kw_only=True):
     decode_url: str | None = None
     model: str | None = None
     parrot: bool = False
+    families: tuple[str, ...] = ()
     package: str | None = None
     tree: Path | None = None
     torch_cpu: bool = False
@@ -54,7 +55,8 @@ class Options(Struct, frozen=True, kw_only=True):
     seconds: float | None = None
     coverage: bool = False
     # How many checks of one server, and how many servers, may be judged at once.
-    jobs: int = 1
+    # None: one, but for a parrot's families.
+    jobs: int | None = None
 
     baseline: Path | None = None
     out: Path = DEFAULT_OUT

@@ -1,17 +1,21 @@
 """The built-in plan, and the servers that command-line options describe or change."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
 
 from servegate._engines.launch import Launch
 from servegate._engines.table import DEFAULT_ENGINE, ENGINES
+from servegate._engines.vllm import VLLM
+from servegate._models.family import SUFFIX
 from servegate._models.model import model_of
 from servegate._plan.plan import Plan
 from servegate._plan.releases import normalise
-from servegate._plan.servers import LogRules, Pair, Release, Role, Server, Source
+from servegate._plan.servers import LogRules, Pair, Parrot, Release, Role, Server, Source
 from servegate._records.errors import UsageError, suggest
+from servegate._run.resolve.matrix import slots_of
 from servegate._run.resolve.options import Options
 from servegate._run.resolve.parrots import beside_others
 from servegate._traffic.workloads.builtin import BUILTIN_CASES
@@ -38,9 +42,11 @@ _CONNECTION = ("api_key_env", "headers", "ca_file", "client_cert", "client_key",
 def builtin_plan(options: Options) -> Plan:
     """The plan when there is no file: one server from the options, or the embedded default."""
     size = options.size or "cpu"
-    if options.names_a_server or options.model or options.parrot:
-        engine = None if options.names_a_server else DEFAULT_ENGINE
-        server = Server(engine=engine, model=_model_of_image(options) or _default_model(options))
+    if options.names_a_server or options.model or options.parrot or options.families:
+        default = VLLM.name if options.families else DEFAULT_ENGINE
+        engine = None if options.names_a_server else default
+        model = _model_of_image(options) or _default_model(options)
+        server = Server(engine=engine, model=model, parrot=bool(options.families))
         return Plan(servers={"server": server}, size=size)
     vlm = _default_model(Options(engine=DEFAULT_ENGINE))
     return Plan(
@@ -68,7 +74,8 @@ def with_one_default_model(sides: Sequence[Options]) -> list[Options]:
 def _launch_of_model(options: Options) -> Launch | None:
     """How the options' engine starts, if servegate starts it and chooses its model."""
     engine = ENGINES.get(options.engine or "")
-    return engine.launch if engine and not (options.parrot or _elsewhere(options)) else None
+    is_chosen = options.parrot or options.families or _elsewhere(options)
+    return engine.launch if engine and not is_chosen else None
 
 
 def _default_model(options: Options) -> str | None:
@@ -84,9 +91,15 @@ def _model_of_image(options: Options) -> str | None:
 
 def override_servers(servers: dict[str, Server], options: Options) -> dict[str, Server]:
     """Apply the options to the servers that `--server` names, or to all of them."""
+    if options.families:
+        servers = _with_families(servers, options)
     names = {name: name for name in servers} | {
         f"{name}+{variant}": name for name, spec in servers.items() for variant in spec.variants
     }
+    for name, spec in servers.items() if options.servers else ():
+        if isinstance(spec.parrot, Parrot) and spec.parrot.families:
+            slots = slots_of(name, _override(spec, options))
+            names |= {str(slot.scope.server): name for slot in slots}
     for name in options.servers:
         if name not in names:
             raise UsageError(f"--server: the plan has no server '{name}'; {suggest(name, names)}")
@@ -101,6 +114,16 @@ def override_servers(servers: dict[str, Server], options: Options) -> dict[str, 
     return {
         name: _override(spec, options) if name in chosen else spec for name, spec in servers.items()
     }
+
+
+def _with_families(servers: dict[str, Server], options: Options) -> dict[str, Server]:
+    """`--families` goes to the plan's parrots. With `--parrot`, it goes to the server of that."""
+    parrots = [name for name, spec in servers.items() if spec.builds_parrot]
+    if not (parrots or options.parrot):
+        raise UsageError("--families needs a parrot that servegate starts: add --parrot")
+    names = [str(Path(n).absolute()) if n.endswith(SUFFIX) else n for n in options.families]
+    changes = {"parrot": Parrot(families=names), "miniature": False, "modalities": ["text"]}
+    return servers | {name: replace(servers[name], **changes) for name in parrots or servers}
 
 
 def _elsewhere(options: Options) -> list[str]:

@@ -27,7 +27,7 @@ def update_tables(folder: Path, run: Run, failures: list[Finding], reason: str) 
             continue
         if (release := release_of(server.version) or release_of(server.release)) is None:
             raise UsageError(f"{server.scope.label} tells no release: name it in the plan")
-        path = table_in(folder, server.engine)
+        path = table_in(folder, server.engine, of_families=bool(server.family))
         # One failure a row, so that each can have releases of its own.
         rows = [replace(e, failures=[one]) for e in read_accepted(path) for one in e.failures]
         rows = [_brought_up(row, own, release) for row in rows]

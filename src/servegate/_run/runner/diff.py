@@ -26,7 +26,7 @@ from servegate._run.resolve.excuses import beside_base
 from servegate._run.resolve.reproduce import flag_words
 from servegate._run.resolve.sides import Side
 from servegate._run.runner.generated import confirm_differences
-from servegate._run.runner.jobs import Job, can_overlap, run_jobs
+from servegate._run.runner.jobs import Job, can_overlap, run_jobs, servers_at_once
 from servegate._run.runner.lifecycle import OpenRun, raise_if_interrupted, run_and_record
 from servegate._run.runner.owed import Owed
 from servegate._run.runner.side import SideRun
@@ -85,7 +85,8 @@ class _ServerDiff:
             overlap = _can_overlap(base.side) and _can_overlap(head.side)
             works = [partial(side.judge, fresh=self._how.fresh_base) for side in (base, head)]
             try:
-                run_jobs(self._run, works, self._run.options.jobs if overlap else 1)
+                jobs = servers_at_once(self._run.options, [self._slot])
+                run_jobs(self._run, works, jobs if overlap else 1)
                 self._run.findings += confirm_differences(Job(self._run), base, head)
             finally:
                 old, new = base.result, head.result

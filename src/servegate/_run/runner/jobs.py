@@ -20,18 +20,33 @@ from pathlib import Path
 from servegate._models.model import model_of
 from servegate._plan.servers import Server
 from servegate._records.events import Event, Progress, Step
+from servegate._run.resolve.matrix import Slot
+from servegate._run.resolve.options import Options
 from servegate._run.runner.head_start import spare_gib
 from servegate._run.runner.lifecycle import OpenRun
 from servegate._run.runner.stopwatch import Stopwatch
 from servegate._servers.footprint import can_share, expected_gib
+from servegate._system.machine import usable_cores
 
 _PAUSE_S = 0.05
+_CHECKS_OF_A_FAMILY = 8
 
 
 def can_overlap(spec: Server) -> bool:
     """A URL or a command may lead to another job's backend, and has no known size."""
     # A miniature's failure is judged by whether an earlier release served it.
     return can_share(spec) and model_of(spec).built_as != "miniature"
+
+
+def servers_at_once(options: Options, slots: Sequence[Slot]) -> int:
+    """Families are many, and small, so they get every core unless `--jobs` says otherwise."""
+    are_families = any(slot.subject.is_of_families for slot in slots)
+    return options.jobs or (usable_cores() if are_families else 1)
+
+
+def checks_at_once(options: Options, slot: Slot) -> int:
+    """A family's checks take less time together, since they then share the engine's steps."""
+    return _CHECKS_OF_A_FAMILY if slot.subject.is_of_families else options.jobs or 1
 
 
 class _Stage(IntEnum):

@@ -10,7 +10,7 @@ side of a diff. It writes no files but the records of its requests.
 """
 
 import random
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -27,7 +27,7 @@ from servegate._records.generated import Generated
 from servegate._records.replies import Replies
 from servegate._records.run import CaseResult, Policy, Rules, Run, ServerResult
 from servegate._run.resolve.baseline import read_baseline
-from servegate._run.resolve.matrix import Slot, slots_of
+from servegate._run.resolve.matrix import Slot, family_in, slots_of
 from servegate._run.resolve.options import Options
 from servegate._run.resolve.plans import Resolved
 from servegate._run.resolve.reproduce import with_commands
@@ -75,6 +75,8 @@ class OpenRun:
     # The failures that are no news, so that a fork which has one needs no plain start after it.
     old_failures: list[Failure] = field(default_factory=list)
     confirms: bool = True
+    # The engines whose plain start has had every failure of a fork. A family's are then trusted.
+    faithful_forks: set[Hashable] = field(default_factory=set)
     # For a side of a diff: which it is, and a head's way to what the base has answered so far.
     side: Literal["base", "head"] | None = None
     generated_on_base: Callable[[], Generated | None] = lambda: None
@@ -133,6 +135,7 @@ def run_part(
         stopwatch=whole.stopwatch,
         templates=whole.templates,
         old_failures=whole.old_failures,
+        faithful_forks=whole.faithful_forks,
     )
     return run_fit_to_save(_run_and_settle("diff", part, Resolved(plan), slots, work, ()))
 
@@ -201,6 +204,7 @@ def _unstarted(slot: Slot) -> ServerResult:
         model=slot.spec.model,
         url=slot.spec.url,
         reference_only=slot.reference_only,
+        family=family_in(slot),
     )
 
 

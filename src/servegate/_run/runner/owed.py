@@ -11,7 +11,7 @@ from servegate._checks.selection import items
 from servegate._compare.schema import BASELINE_CHECKS
 from servegate._plan.cases import Case, Limits
 from servegate._plan.servers import LogRules
-from servegate._records.finding import BROKEN, Cause, Finding, Scope, Verdict
+from servegate._records.finding import BROKEN, Cause, Finding, Scope, Verdict, is_unavailable
 from servegate._run.resolve.matrix import Slot
 
 PROBES_OFF = "the probes are off, so nothing was compared"
@@ -83,8 +83,11 @@ def unjudged(owed: Iterable[Owed], findings: list[Finding]) -> Iterator[Finding]
     declared = {(f.scope.within(None), f.check) for f in findings if f.cause == "declared"}
     # A death explains what follows it, even if it is a known defect.
     died = {f.scope.within(None) for f in findings if f.check == "alive" and f.code}
+    unavailable = {f.scope for f in findings if is_unavailable(f)}
     for entry in owed:
         scope, server = entry.scope, entry.scope.within(None)
+        if server in unavailable and not entry.required:
+            continue
         if (scope.server, scope.release, scope.case, entry.part, entry.check) in judged:
             continue
         cause, message = entry.excuse or ("not_run", "not run, since something else failed first")

@@ -12,7 +12,7 @@ from servegate._run.resolve.plans import Resolved
 from servegate._run.runner.earlier import earlier_starts
 from servegate._run.runner.head_start import started_together, waves
 from servegate._run.runner.hold import hold
-from servegate._run.runner.jobs import Job, can_overlap, run_jobs
+from servegate._run.runner.jobs import Job, can_overlap, run_jobs, servers_at_once
 from servegate._run.runner.lifecycle import OpenRun, run_and_record
 from servegate._run.runner.slot import Provide, run_slot
 
@@ -26,9 +26,10 @@ def execute(
     def work(run: OpenRun) -> None:
         try:
             load_suites(run, slots)
-            together = [] if provide else _as_jobs(slots, options.jobs)
+            jobs = servers_at_once(options, slots)
+            together = [] if provide else _as_jobs(slots, jobs)
             if together:
-                run_jobs(run, [partial(_run_job, slot) for slot in together], options.jobs)
+                run_jobs(run, [partial(_run_job, slot) for slot in together], jobs)
             rest = [slot for slot in slots if slot not in together]
             for wave in [[slot] for slot in rest] if provide else waves(rest):
                 if not run.results.trouble:

@@ -10,15 +10,16 @@ from msgspec.structs import replace
 from servegate._checks.outcomes import refused
 from servegate._checks.rules.log import log
 from servegate._plan.cases import Case, Suite
-from servegate._records.errors import RunnerError, ServerError, UsageError
+from servegate._records.errors import RunnerError, ServerError, UnavailableError, UsageError
 from servegate._records.events import Found, Note, Step
 from servegate._records.exchange import Exchange, Record
 from servegate._records.finding import BROKEN, Finding, Scope, Verdict
 from servegate._records.generated import Coverage
-from servegate._run.resolve.matrix import Slot
+from servegate._run.resolve.matrix import Slot, family_in
 from servegate._run.runner.confirm import as_failures, checks_behind, confirmed, new_failures
 from servegate._run.runner.earlier import earlier_starts
 from servegate._run.runner.hold import hold
+from servegate._run.runner.jobs import checks_at_once
 from servegate._run.runner.lifecycle import OpenRun, failure
 from servegate._run.runner.replies import logging_to, reply_log
 from servegate._run.runner.waits import note_waits
@@ -83,6 +84,8 @@ def started(run: OpenRun, slot: Slot, provide: Provide | None = None) -> Iterato
     with ExitStack() as stack:
         try:
             live = stack.enter_context(held(slot))
+        except UnavailableError as error:
+            run.findings.append(slot.scope.finding("start", Verdict.NOT_APPLICABLE, str(error)))
         except (ServerError, RunnerError, UsageError) as error:
             stopped = failure(slot.scope, "start", error)
             run.emit(Found(stopped))
@@ -151,12 +154,13 @@ class SlotRun:
                 slot.subject,
                 slot.checks,
                 record,
-                salt=run.salt,
+                # What a fragile parser gets wrong may depend on the words, so they never change.
+                salt=0 if slot.subject.is_of_families else run.salt,
                 watch=self._watch,
                 emit=run.emit,
                 generation=self._generation(),
             )
-            jobs = run.options.jobs
+            jobs = checks_at_once(run.options, slot)
             self._probing = probing.Probing(self._driver, self._watchdog, self.findings, jobs)
 
     def _generation(self) -> "Generation":
@@ -245,6 +249,9 @@ class SlotRun:
     def confirm(self) -> None:
         """Run the checks that failed anew on a fork once more, on a plain start."""
         run, slot = self._run, self.slot
+        engine = self.live.python, self.live.release
+        if slot.subject.is_of_families and engine in run.faithful_forks:
+            return
         if not (failures := new_failures(slot, self._concluded(), run.old_failures)):
             return
         run.emit(Step(slot.scope, "starting plainly, to repeat what failed on a fork", "starting"))
@@ -260,6 +267,8 @@ class SlotRun:
             plain = again._concluded()
         run.old_failures += as_failures(plain)
         self._confirmed = {id(found): confirmed(found, plain) for found in failures}
+        if all(found.verdict is Verdict.FAIL for found in self._confirmed.values()):
+            run.faithful_forks.add(engine)
 
     def _concluded(self) -> list[Finding]:
         if self._conclusion is None:
@@ -284,6 +293,7 @@ class SlotRun:
             logs=run.servers[slot.scope].logs,
             probes=self._probes,
             parrot=slot.subject.model.is_exact,
+            family=family_in(slot),
             restarts=self._watchdog.restarts,
             served=sorted(driver.served.kinds) if driver else [],
             refused=driver.served.refused if driver else {},

@@ -96,6 +96,10 @@ class Launcher(ABC):
         """A process of the server, which is stopped when the block ends."""
         return self._supervised(config, self.command(config))
 
+    def start_ended(self) -> None:
+        """Called once a plain start has answered, or has failed."""
+        return
+
     def fork(self, config: ServerConfig) -> AbstractContextManager[Process] | None:
         """As `start`, but as a copy of a template, if there can be one. Raises CannotForkError."""
         return None

@@ -3,17 +3,26 @@
 from msgspec.structs import replace
 
 from servegate._models.files import is_path
-from servegate._models.parrot.build import CONTEXT, NAME, cached_parrot, model_folder, style_of
-from servegate._plan.servers import Server
+from servegate._models.parrot.build import (
+    CONTEXT,
+    NAME,
+    cached_parrot,
+    model_folder,
+    style_of,
+    tokenizer_kind,
+)
+from servegate._plan.servers import Server, resolved
 from servegate._records.errors import UsageError
 from servegate._records.events import Step
 from servegate._servers.config import Defaults, ServerConfig
 from servegate._servers.configure import asked_config, asked_context, named_settings, plan_config
+from servegate._servers.launch.harmony import held_vocabulary
 from servegate._servers.launch.launcher import LaunchRequest
 from servegate._servers.releases import engine_of, launch_of
 
 # Room for one request of the checks: a script, the tokens behind it, some tools and the answer.
 _LEAST_CONTEXT = 1024
+_VOCABULARIES = "TIKTOKEN_ENCODINGS_BASE"
 
 
 def with_parrot(request: LaunchRequest) -> LaunchRequest:
@@ -26,13 +35,18 @@ def with_parrot(request: LaunchRequest) -> LaunchRequest:
             f"the plan gives the parrot a context of {context:,} tokens, and on this engine its "
             f"prompts need {least:,}: raise it, or leave it to servegate"
         )
+    config = parrot_config(spec, request.config)
+    if tokenizer_kind(spec) == "harmony":
+        # Older releases of the engine would download it.
+        folder = request.stack.enter_context(held_vocabulary(request.emit))
+        config = config.with_defaults(Defaults("model", {}, {_VOCABULARIES: str(folder)}))
     sized = replace(spec, context_length=context)
     held = cached_parrot(sized, request.emit, gguf=launch_of(spec).gguf)
     path = request.stack.enter_context(held)
     return replace(
         request,
         spec=replace(spec, model=str(path), revision=None, chat_template=None),
-        config=parrot_config(spec, request.config),
+        config=config,
         revision=_lent_revision(spec),
     )
 
@@ -41,7 +55,9 @@ def parrot_config(spec: Server, config: ServerConfig | None = None) -> ServerCon
     """`config`, with what the engine needs for a parrot: its name, precision and parsers."""
     config, engine, launch = config or plan_config(spec), engine_of(spec), launch_of(spec)
     names = style_of(spec, engine.name).parsers(engine.parsers.named_as or engine.name)
-    flags = dict(engine.parsers.flags(names.tool, names.reasoning))
+    reasoning = names.reasoning if resolved(spec).reads_reasoning else None
+    flags = dict(engine.parsers.flags(names.tool, reasoning))
+    flags |= engine.parsers.tokenizers.get(tokenizer_kind(spec), {})
     if name := launch.options.get("model_name"):
         flags[name] = NAME
     if not spec.gpus and (dtype := launch.options.get("dtype")):
@@ -52,7 +68,9 @@ def parrot_config(spec: Server, config: ServerConfig | None = None) -> ServerCon
     # Flags in `args`, or a pair's, may need more room and what we would switch off.
     plain = not (spec.gpus or config.flags)
     if plain and not spec.context_length:
-        flags |= engine.arithmetic.small_cache
+        # All of a family's scenes are in flight at once.
+        times = 8 if resolved(spec).is_of_families else 1
+        flags |= {flag: str(int(n) * times) for flag, n in engine.arithmetic.small_cache.items()}
     env = launch.parrot_env if plain else {}
     return config.with_defaults(Defaults("model", flags, env), named_settings(spec))
 

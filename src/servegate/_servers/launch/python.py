@@ -1,6 +1,7 @@
 """Prepares an engine in a Python environment: one that uv installs, or the user's own."""
 
 import dataclasses
+import re
 import sys
 import tempfile
 from pathlib import Path
@@ -12,7 +13,7 @@ from servegate._engines.launch import Launch, Option
 from servegate._models import files as model_files
 from servegate._models.miniature.build import build_miniature, revision_of
 from servegate._models.model import model_of
-from servegate._plan.servers import Source
+from servegate._plan.servers import Source, resolved
 from servegate._records.errors import BuildError, RunnerError, UsageError
 from servegate._records.events import Note, Step
 from servegate._servers.command import fill
@@ -65,8 +66,16 @@ def from_uv(request: LaunchRequest) -> Prepared:
     if stand_ins := kernels_left_out(request.spec, launch):
         flags, env = {**launch.cpu_flags, **stand_ins.flags}, {**launch.cpu_env, **stand_ins.env}
         launch = dataclasses.replace(launch, cpu_flags=flags, cpu_env=env)
-        request.emit(Note(f"{request.scope.label} {_NO_KERNELS}"))
+        request.emit(Note(f"{_title(request)} {_NO_KERNELS}"))
     return _in_python(request, launch, python, isolated=True)
+
+
+def _title(request: LaunchRequest) -> str:
+    """The same for all of a parrot's families, so that a note about them is given once."""
+    label = request.scope.label
+    return (
+        re.sub(r"\+[^+ ]+( |$)", r"\1", label) if resolved(request.spec).is_of_families else label
+    )
 
 
 def _install_for_cpu(
@@ -93,7 +102,7 @@ def _install_for_cpu(
         why = str(error).rstrip(".")
         if too_old := too_old_for_stand_ins(package, release):
             raise RunnerError(f"{why}. {too_old}", error.log) from None
-    request.emit(Note(f"{request.scope.label} comes from the package index, since {why}."))
+    request.emit(Note(f"{_title(request)} comes from the package index, since {why}."))
     return installed_from(package=package.name)
 
 

@@ -98,6 +98,10 @@ class PythonLauncher(Launcher):
             return self._forked(config, templates, forking)
         return None
 
+    def start_ended(self) -> None:
+        if (templates := self.request.earlier.templates) and templates.has_started(self._engine):
+            templates.start_ended(self._engine)
+
     def setup(self, config: ServerConfig, command: LaunchCommand) -> Setup:
         setup = with_size_advice(super().setup(config, command), self.model_advice)
         if self.stand_ins is None:
