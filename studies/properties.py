@@ -2,7 +2,7 @@
 
     python studies/properties.py run FOLDER                 # the current releases, 20 seeds each
     python studies/properties.py run FOLDER vllm-0.17.1 --seeds 1
-    python studies/properties.py page FOLDER > docs/engine-properties.md
+    python studies/properties.py page FOLDER > docs/engine-properties.md   # then families.py
 
 `run` starts the parrot once on each build, and runs every group on it with each seed. It exits with
 1 if any run failed, as old releases should. llama.cpp's builds come from conda-forge, through

@@ -7,6 +7,7 @@ from servegate._checks.outcomes import (
     Outcome,
     Unjudged,
     Wrong,
+    quote,
     refused,
     unanswered,
 )
@@ -62,9 +63,26 @@ def measured_prompts(server: Probe) -> ParrotPrompts:
         _compare_with_our_own(server, prompts)
     said = ParrotDriver(prompts, server.request).say(Turn(_TRIAL), "chat")
     if words_in(reply := server.ask(said.request, "a script")) != _TRIAL.split():
+        if _may_be_misread(server, prompts):
+            raise Unjudged(
+                "the engine does not give back a plain answer in this chat template, though the "
+                f"parrot is right in a completion: it gave {quote(reply)}. It may have no parser "
+                "for this template",
+                reply,
+            )
         message = "the parrot did not say its script, so tokens or positions go wrong"
         raise Wrong("script", message, reply, expected=f'"{_TRIAL}"')
     return prompts
+
+
+def _may_be_misread(server: Probe, prompts: ParrotPrompts) -> bool:
+    """Whether a plain answer needs a parser, and no family says that the engine has that."""
+    is_promised = (
+        server.engine.name in prompts.style.family.parsers if prompts.style.family else False
+    )
+    if is_promised or not prompts.style.wraps_text:
+        return False
+    return read_ruler(server.send(ruler("completion"))) == 0
 
 
 def _all_ours(server: Probe) -> bool:

@@ -190,7 +190,8 @@ class ParrotDriver:
             ids, pieces = tokenizer.ids, self._prompts.own_pieces(script)
             # An added token is spelt as it is.
             wanted = [ids.get(own.spell(piece)) or ids.get(piece.decode(), 0) for piece in pieces]
-            return wanted[: len(reply.token_ids)] != reply.token_ids[: len(wanted)]
+            goes_on = len(reply.token_ids) > len(wanted) + 1
+            return goes_on or wanted[: len(reply.token_ids)] != reply.token_ids[: len(wanted)]
         made = reply.output_tokens
         return bool(made and reply.n == 1 and made - self.count(script) not in (0, 1))
 

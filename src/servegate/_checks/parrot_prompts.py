@@ -82,7 +82,7 @@ class ParrotPrompts:
         """Learn the tokenizer and the plain chat's tail, in four requests at once."""
         sample = _SAMPLE + "".join([END, DIE, *map(stand_in, self._markers)])
         first = self._with_thinking("", ruler())
-        ruled, *counted = self._send([first, *map(_counting, ("", _SPARES, sample))])
+        ruled, *counted = self._send([first, *map(self._counting, ("", _SPARES, sample))])
         # A parser may refuse letters that the template's tags do not lead in.
         for reply in counted if self.style.wraps_text else (ruled, *counted):
             if not reply.ok:
@@ -164,6 +164,14 @@ class ParrotPrompts:
         texts = ((one, self._spelt(one.messages[0].text)) for one in requests)
         return self._sender([replace(one, messages=(Message("user", (t,)),)) for one, t in texts])
 
+    def _counting(self, text: str) -> Request:
+        """In a short prompt the parrot copies any token, and half a character can get an error."""
+        # Where every answer needs tags, a parser may refuse a bare word.
+        said = END if self.style.wraps_text else RUNNER_UP
+        return replace(
+            ruler(), messages=(Message("user", (END + text + END + said * LAG,)),), max_tokens=1
+        )
+
     def _spelt(self, text: str) -> str:
         for spare, spelling in self._spellings.items():
             text = text.replace(spare, spelling)
@@ -176,7 +184,10 @@ class ParrotPrompts:
         # The default template reasons only if the script does, however a server sets it.
         if variables == self.style.off.variables and self._is_default:
             return like
-        return replace(like, extra_body={**self.fields_of(variables), **like.extra_body})
+        fields = self.fields_of(variables)
+        if variables != self.style.off.variables and not self._is_default:
+            fields |= self._client.target.engine.parsers.thinking_on.get(like.api, {})
+        return replace(like, extra_body={**fields, **like.extra_body})
 
     @cached_property
     def _is_default(self) -> bool:
@@ -218,7 +229,7 @@ class ParrotPrompts:
             around = self._route(END + END)
             self._counts |= {text: self._route(END + text + END) - around for text in new}
         elif new:
-            for text, reply in zip(new, self._send([*map(_counting, new)]), strict=True):
+            for text, reply in zip(new, self._send([*map(self._counting, new)]), strict=True):
                 if reply.prompt_tokens is None or self.frame is None:
                     why = reply.error or "the reply has no usage"
                     raise CannotScript("uncounted", f"a script could not be counted: {why}", reply)
@@ -276,12 +287,6 @@ def _ruler_like(request: Request) -> Request:
         tool_choice="none" if request.tool_choice == "none" else None,
         extra_body={k: v for k, v in request.extra_body.items() if k in _SHAPING},
     )
-
-
-def _counting(text: str) -> Request:
-    """In a shorter prompt the parrot copies any token, and half a character can get an error."""
-    turn = Message("user", (END + text + END + RUNNER_UP * LAG,))
-    return replace(ruler(), messages=(turn,), max_tokens=1)
 
 
 def _shape(measure: Request) -> bytes:

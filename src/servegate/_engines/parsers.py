@@ -6,7 +6,7 @@ name. Some engines take none, and work their parsers out from the chat template 
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 from servegate._engines.launch import Flags
 
@@ -43,6 +43,8 @@ class Parsers:
     from_template: bool = False
     # The field of a request that holds variables for the chat template.
     template_variables: str | None = None
+    # For each API that ignores that field, the fields that switch thinking on.
+    thinking_on: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     # The field of a streamed chat request that says how many tokens go into each delta.
     stream_interval: str | None = None
     # A regular expression for its log, if a start fails for want of a parser or of its library.

@@ -81,6 +81,8 @@ class Family(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit
     # Jinja that writes one call, and macros for it.
     call: str | None = None
     macros: str = ""
+    # A system turn that every prompt begins with. Parsers search the prompt for their markers.
+    instructions: str = ""
     # How the prompt shows a call to the model.
     call_example: str = ""
     calls_alone: bool = False

@@ -19,6 +19,7 @@ def template_of(family: Family) -> str:
     assistant = [
         text.replace("{role}", "assistant") for text in family.assistant_turn or family.turn
     ]
+    system = [text.replace("{role}", "system") for text in family.turn]
     reasoning = family.reasoning or ("", "")
     preamble = family.text_before_calls or family.text
     example = family.call_example and f"\nWrite each call like this:\n{family.call_example}"
@@ -37,6 +38,7 @@ def template_of(family: Family) -> str:
         "between_calls": family.between_calls,
         "calls_close": family.calls[1],
         "example": example,
+        "instructions": family.instructions and system[0] + family.instructions + system[1],
     }
     on = _expression(reasoning[0] if family.opens_reasoning else "")
     switch = _SWITCH.format(on=on, off=_expression(family.no_reasoning))

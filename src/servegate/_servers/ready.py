@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 from msgspec.structs import replace
 
 from servegate._engines.profile import Engine
+from servegate._models.model import has_own_family
 from servegate._plan.servers import Server
 from servegate._records.errors import RunnerError, ServerError
 from servegate._records.events import Emit, Progress
@@ -60,7 +61,9 @@ def ask_ready(
     """Send the ready request. A model with no chat template may answer it as a completion."""
     request = replace(ready_request(spec), ignore_eos=ignore_eos)
     exchange = client.send(request, timeout=timeout)
-    if request.api == "chat" and exchange.status in _NO_CHAT:
+    # In a template such as Harmony, a parser may refuse what a parrot says with no script.
+    is_unparsed = exchange.error_kind in ("http", "server") and has_own_family(spec)
+    if request.api == "chat" and (exchange.status in _NO_CHAT or is_unparsed):
         plain = client.send(replace(request, api="completion"), timeout=timeout)
         return plain if plain.ok else exchange
     return exchange

@@ -84,7 +84,9 @@ def test_each_engine_reads_the_table_that_accept_writes():
     assert sorted(read.values()) == TABLES
 
 
-@pytest.mark.parametrize("table", TABLES, ids=lambda path: path.parent.name)
+@pytest.mark.parametrize(
+    "table", sorted(OURS.glob("*/*defects.yaml")), ids=lambda path: str(path.relative_to(OURS))
+)
 def test_every_entry_of_ours_names_its_releases_and_what_was_received(table):
     for entry in defects.entries_of(table):
         assert (bool(entry.releases), entry.server) == (True, None)

@@ -2,7 +2,7 @@ import pytest
 from packaging.specifiers import SpecifierSet
 
 from servegate._checks.table import check_names
-from servegate._engines.defects import defects_in_release, defects_of
+from servegate._engines.defects import defects_in_release, defects_of, defects_of_families
 from servegate._engines.table import ENGINES
 from servegate.extend import Defect, Engine
 from support.inspecting import inspect
@@ -29,7 +29,7 @@ def test_an_entry_is_one_code_on_some_releases(version, code, known):
 
 @pytest.mark.parametrize("engine", ["vllm", "transformers", "llama.cpp"])
 def test_every_entry_names_a_check_and_a_way_to_fail_it(engine):
-    defects = defects_of(ENGINES[engine])
+    defects = [*defects_of(ENGINES[engine]), *defects_of_families(ENGINES[engine])]
     assert len({(one.code, one.received, one.setting) for one in defects}) == len(defects) > 0
     for defect in defects:
         check, _, way = defect.code.partition(".")

@@ -55,7 +55,7 @@ def cut_scenes(server: Probe) -> Iterator[Scene]:
     def through(piece: str, script: str = script) -> int:
         return parrot_of(server).count(script[: script.index(piece) + len(piece)])
 
-    lead = commonprefix([style.write(""), script])  # noqa: RUF071
+    lead = commonprefix([style.around_text[0], script])  # noqa: RUF071
     opening = (through(text) if text else parrot_of(server).count(lead)) + 1
     name, value, whole = through("note"), through("a red"), through(script)
     # Where the budget ends. Each place has its own codes.

@@ -75,7 +75,8 @@ def call_scenes(server: Probe) -> Iterator[Scene]:
     yield Scene("several", calls=several, every_api=True)
     # Python's calls allow no such name.
     if not (is_python := "_tool(" in style.bare_call):
-        yield Scene("typed", calls=(Call("count-2", typed),))
+        calls = (Call("count-2", typed),)
+        yield Scene("typed", calls=calls, may_be_forbidden=_prints_as_python(style))
     if _tells_types_apart(style):
         yield Scene("nested", calls=(Call("plan", nested),))
         yield Scene("object_last", calls=(Call("route", {"to": {"day": {"n": number}}}),))
@@ -98,6 +99,14 @@ def call_scenes(server: Probe) -> Iterator[Scene]:
             calls = (note("é🦜"),)
             script = style.write(calls=calls).replace("é🦜", "\\u00e9\\ud83e\\udd9c")
             yield Scene("numbered_characters", calls=calls, script=script, may_be_forbidden=True)
+
+
+def _prints_as_python(style: Style) -> bool:
+    """A template may write `None` or `False`, where a grammar has the model write JSON."""
+    with suppress(Unwritable):
+        script = style.write(calls=[Call("plan", {"a": None, "b": False})])
+        return "None" in script or "False" in script
+    return False
 
 
 def _tells_types_apart(style: Style) -> bool:

@@ -38,7 +38,14 @@ _WITHOUT_KERNELS = WithoutKernels(
         # Each renders the prompts of one family of large models, and many indexes lack them.
         "sgl-deepseek-recipe", "tml-renderers",
     ),
-    env={"SGLANG_HOST_IP": "127.0.0.1", "GLOO_SOCKET_IFNAME": "lo", "TORCH_COMPILE_DISABLE": "1"},
+    env={
+        "SGLANG_HOST_IP": "127.0.0.1",
+        "GLOO_SOCKET_IFNAME": "lo",
+        "TORCH_COMPILE_DISABLE": "1",
+        # With either, each stop waits five seconds for a GPU to settle.
+        "SGLANG_CUDA_COREDUMP_BEFORE_CRASH": "0",
+        "SGLANG_PYSPY_DUMP_BEFORE_CRASH": "0",
+    },
     flags={
         "--attention-backend": "torch_native",
         "--dtype": "float32",
@@ -87,7 +94,10 @@ SGLANG = Engine(
             advice="start SGLang with `--reasoning-parser {name}`",
         ),
         template_variables="chat_template_kwargs",
-        lacks=r"-parser: invalid choice: .*\(choose from (?P<known>.*)\)",
+        thinking_on={"messages": {"thinking": {"type": "adaptive"}}},
+        lacks=r"-parser: invalid choice: .*\(choose from (?P<known>.*)\)"
+        r"|requires the `[\w-]+` package",
+        tokenizers={"harmony": {"--json-model-override-args": '{"model_type":"gpt_oss"}'}},
     ),
     precision=Precision(
         dtype_flag="--dtype",

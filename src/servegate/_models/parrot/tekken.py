@@ -39,7 +39,8 @@ def tekken_tokenizer(template: str, family: Family) -> Tokenizer:
             "num_vocab_tokens": len(pieces),
             "default_vocab_size": len(spelt),
             "default_num_special_tokens": len(special),
-            "version": "v13",
+            # The version decides how a call is written.
+            "version": "v13" if "[ARGS]" in family.markers else "v3",
         },
         "vocab": [
             {"rank": rank, "token_bytes": base64.b64encode(piece).decode(), "token_str": None}

@@ -69,9 +69,9 @@ def _all_of(engine: Engine) -> Iterator[str]:
     chosen = [one for one in fitting if is_named_for_its_parser(one)]
     for family in fitting:
         before, after = parsers_named(chosen, key), parsers_named([*chosen, family], key)
-        # Mistral's parser reads two formats.
-        is_new_format = family.like is None and family not in chosen
-        chosen += [family] if before != after or is_new_format else []
+        # Mistral's parser reads two formats, in two kinds of tokenizer.
+        is_new = family.like is None or family.tokenizer != family_named(family.like).tokenizer
+        chosen += [family] if before != after or (is_new and family not in chosen) else []
     yield from sorted((one.name for one in chosen), key=lambda name: (name != default.name, name))
 
 

@@ -1,5 +1,6 @@
 """Brings the engines' tables of defects up to date with a run."""
 
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -20,21 +21,31 @@ _HEADER = "# The known defects of {}, written by `servegate accept --defects`.\n
 
 def update_tables(folder: Path, run: Run, failures: list[Finding], reason: str) -> Iterator[str]:
     """Add `failures`, note the release on what showed again, and end what did not show."""
+    tables, engines, counts = dict[Path, list[Entry]](), dict[Path, str](), Counter[Path]()
+    releases = defaultdict[Path, dict[str, None]](dict)
     for server in run.servers:
         own = [f for f in run.findings if f.scope.within(None) == server.scope]
-        new = [finding for finding in failures if finding in own]
+        new = [f for f in failures if f.scope.within(None) == server.scope]
         if not (new or any(finding.cause in ("defect", "gone") for finding in own)):
             continue
         if (release := release_of(server.version) or release_of(server.release)) is None:
             raise UsageError(f"{server.scope.label} tells no release: name it in the plan")
         path = table_in(folder, server.engine, of_families=bool(server.family))
-        # One failure a row, so that each can have releases of its own.
-        rows = [replace(e, failures=[one]) for e in read_accepted(path) for one in e.failures]
-        rows = [_brought_up(row, own, release) for row in rows]
-        rows += _new_rows(rows, new, server, release, reason)
-        write_atomic(path, (_HEADER.format(server.engine) + dump_entries(_joined(rows))).encode())
-        ended = sum(row.until == release for row in rows)
-        yield f"wrote {path}: {len(new):,} new in {release}, and {ended:,} fixed"
+        rows = [_brought_up(row, own, release) for row in tables.get(path) or _rows_in(path)]
+        tables[path] = [*rows, *_new_rows(rows, new, server, release, reason)]
+        engines[path], releases[path][release] = server.engine, None
+        counts[path] += len(new)
+    for path, rows in tables.items():
+        write_atomic(path, (_HEADER.format(engines[path]) + dump_entries(_joined(rows))).encode())
+        ended, named = sum(row.until in releases[path] for row in rows), ", ".join(releases[path])
+        yield f"wrote {path}: {counts[path]:,} new in {named}, and {ended:,} fixed"
+
+
+def _rows_in(path: Path) -> list[Entry]:
+    """One failure a row, so that each can have releases of its own."""
+    return [
+        replace(entry, failures=[one]) for entry in read_accepted(path) for one in entry.failures
+    ]
 
 
 def _brought_up(row: Entry, findings: list[Finding], release: str) -> Entry:

@@ -11,6 +11,7 @@ from typing import Any
 
 import msgspec
 
+from servegate._models.parrot.build import family_of
 from servegate._plan.plan import Plan
 from servegate._plan.servers import Server
 from servegate._records.events import Emit
@@ -56,6 +57,8 @@ def folder_for(base: Side, plan: Plan, salt: int, *options: object) -> Path:
     variables = {k: v for k, v in os.environ.items() if k in named or _SETTING.fullmatch(k)}
     sent = [traffic(work) for slot in base.slots for work in (*slot.work, *slot.referred)]
     files = [list(_outside(base.tree, slot.spec, slot.scope.release or "")) for slot in base.slots]
+    # Both sides read a family's file from the checkout.
+    sent += [msgspec.json.encode(family_of(s.spec)) for s in base.slots if s.spec.parrot]
     # The date is in some chat templates, and it limits how far `latest` or `main` can have moved.
     ours = content_digest(Path(__file__).parents[2])
     world = [ours, this_machine(), datetime.date.today(), variables, plan.timeout, salt, options]

@@ -1,0 +1,77 @@
+"""Model families on real engines: a dozen healthy ones, and parsers that a plugin brings."""
+
+import pytest
+
+from support.cli import findings, read_run, servegate
+from support.plans import write_plan
+
+VLLM = {"engine": "vllm", "source": {"package": "vllm"}}
+# One of each way to write a call, and each kind of tokenizer.
+DOZEN = [
+    *("deepseek_v31", "deepseek_v32", "gemma4", "glm47", "kimi_k2", "llama3_json"),
+    *("minimax_m2", "mistral", "openai", "pythonic", "qwen3_coder", "seed_oss"),
+]
+PLUGIN = """
+from vllm.tool_parsers import ToolParserManager
+from vllm.tool_parsers.hermes_tool_parser import Hermes2ProToolParser
+
+
+class Forgetful(Hermes2ProToolParser):
+    def extract_tool_calls(self, model_output, request):
+        return super().extract_tool_calls(model_output.replace("fox", ""), request)
+
+
+class Acme(Hermes2ProToolParser):
+    def extract_tool_calls(self, model_output, request):
+        return super().extract_tool_calls(model_output.replace("Zoë", "Zoe"), request)
+
+
+ToolParserManager.register_module(name="forgetful", module=Forgetful)
+ToolParserManager.register_module(name="acme", module=Acme)
+"""
+
+
+def test_a_dozen_families_show_only_their_known_defects(workdir):
+    write_plan(workdir, {"p": VLLM | {"parrot": {"families": DOZEN}}}, [], probes=True)
+    result = servegate("run", "--out", "out")
+    assert result.exit_code == 0, result.output
+    family = {server["name"]: server["family"] for server in read_run("out")["servers"]}
+    judged = [*findings("out", "pass"), *findings("out", "known")]
+    for check in ("call_parsing", "text_beside_calls", "delta_sizes", "odd_turns"):
+        assert {family[one["server"]] for one in judged if one["check"] == check} == {*DOZEN}
+    codes = {one["code"] for one in findings("out", "known")}
+    assert "delta_sizes.deepseek_v31.several.all" in codes
+
+
+def test_a_plugins_parsers_are_judged_with_a_family_and_without(workdir):
+    (workdir / "plugin.py").write_text(PLUGIN)
+    (workdir / "acme.toml").write_text('like = "hermes"\nparsers.vllm = { tool = "acme" }\n')
+    server = {
+        "args": ["--tool-parser-plugin", str(workdir / "plugin.py")],
+        "parrot": {"families": ["all", "acme.toml"]},
+    }
+    write_plan(workdir, {"p": VLLM | server}, [], probes=True)
+    chosen = ["--server", "p+hermes", "--server", "p+acme"]
+    result = servegate("run", *chosen, "--checks", "call_parsing,other_parsers", "--out", "out")
+    assert result.exit_code == 1, result.output
+    codes = {one["code"] for one in findings("out", "fail")}
+    assert {code for code in codes if code.startswith("other_parsers")} == {
+        "other_parsers.tool.forgetful.plain.lost",
+        "other_parsers.tool.forgetful.lines.lost",
+    }
+    assert "call_parsing.acme.non_ascii.unary.arguments" in codes
+    assert "forgetful" in {one["received"] for one in findings("out", "n/a")}
+
+
+@pytest.mark.parametrize(
+    ("engine", "source", "names"),
+    [("sglang", {"package": "sglang"}, ["kimi_k2"]), ("llama.cpp", None, ["glm47", "qwen3_coder"])],
+)
+def test_other_engines_run_the_same_families(workdir, engine, source, names):
+    server = {"engine": engine, "source": source, "parrot": {"families": names}}
+    write_plan(workdir, {"p": server}, [], probes=True)
+    result = servegate("run", "--out", "out")
+    assert result.exit_code == 0, result.output
+    family = {server["name"]: server["family"] for server in read_run("out")["servers"]}
+    passed = findings("out", "pass")
+    assert {family[one["server"]] for one in passed if one["check"] == "call_streams"} == {*names}
