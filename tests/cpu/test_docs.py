@@ -44,6 +44,8 @@ def test_documented_plans_are_valid(workdir, text):
         everything = "[text, image, video, audio, transcription]"
         text += f"servers: {{any: {{url: 'http://127.0.0.1:9', modalities: {everything}}}}}\n"
     (workdir / "my-kv-plugin").mkdir()
+    (workdir / "ci").mkdir()
+    (workdir / "ci/acme.toml").write_text('like = "hermes"')
     (workdir / "vllm").mkdir()
     (workdir / "vllm/sampling_params.py").touch()
     (workdir / "servegate.yaml").write_text(text)

@@ -67,7 +67,7 @@ def pytest_runtest_call(item):
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
     """A test that was renamed would never be watched."""
-    if any("::" in argument for argument in config.args):
+    if config.getoption("lf", False) or any("::" in argument for argument in config.args):
         return
     collected = {item.nodeid for item in items}
     files = {test.partition("::")[0] for test in collected}

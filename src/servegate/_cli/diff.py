@@ -20,9 +20,7 @@ from servegate._run.runner.diff import DiffOptions, run_diff
 @shared.plan_argument
 @click.option("--base-ref", metavar="REF", help="Judge the working tree against this git commit.")
 @sided_options
-@click.option(
-    "--parrot", is_flag=True, help="Serve the parrot. With --url or --command: it serves one."
-)
+@shared.parrot_options
 @shared.tree_option
 @click.option("--torch-cpu", is_flag=True, help="Install PyTorch's much smaller CPU build.")
 @click.option(

@@ -88,6 +88,19 @@ jobs_option = click.option(
     help="Judge up to N servers at once, and up to N checks on each, where nothing is timed. "
     "[default: 1, and for --families the cores]",
 )
+parrot_options = group(
+    click.option(
+        "--parrot", is_flag=True, help="Serve the parrot. With --url or --command: it serves one."
+    ),
+    click.option(
+        "--families",
+        multiple=True,
+        metavar="LIST",
+        callback=_names,
+        help="Serve the parrot in each of these model families, or in all, with their parsers.",
+    ),
+)
+
 tree_option = click.option(
     "--tree", type=PATH, help="Take the engine's Python code from this checkout."
 )
@@ -147,16 +160,7 @@ server_options = group(
         help="vllm, sglang, llama.cpp, ollama, transformers, tgi or openai.",
     ),
     click.option("--model", metavar="NAME", help="The model to serve, or to ask for."),
-    click.option(
-        "--parrot", is_flag=True, help="Serve the parrot. With --url or --command: it serves one."
-    ),
-    click.option(
-        "--families",
-        multiple=True,
-        metavar="LIST",
-        callback=_names,
-        help="Serve the parrot in each of these model families, or in all, with their parsers.",
-    ),
+    parrot_options,
     click.option(
         "--release", "releases", multiple=True, metavar="X", help="An engine release. Repeatable."
     ),

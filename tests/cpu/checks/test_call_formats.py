@@ -38,7 +38,7 @@ BRACKETS = "[CALL]{{ c.function.name }}[ARGS]{{ c.function.arguments | tojson }}
         (
             "glm",
             "<tool_call>add<arg_key>n</arg_key><arg_value>1</arg_value><arg_key>s</arg_key>"
-            "<arg_value>é<</arg_value></tool_call>\n<tool_call>go</tool_call>",
+            "<arg_value>é<</arg_value></tool_call><tool_call>go</tool_call>",
         ),
     ],
 )

@@ -130,8 +130,9 @@ def test_a_server_that_is_no_parrot_gets_one_error_and_blocks_the_rest():
 )
 @pytest.mark.parametrize("ours", [False, True])
 def test_a_template_that_takes_no_script_is_no_verdict(template, ours, tmp_path):
+    (file := tmp_path / "template.jinja").write_text(template)
     with MockParrot(template=template) as mock:
-        finding, _ = tried(mock, ours=ours, chat_template=tmp_path if ours else None)
+        finding, _ = tried(mock, ours=ours, chat_template=file if ours else None)
     assert finding.verdict == "error"
     assert "Its chat template must keep" in finding.message
 

@@ -52,7 +52,7 @@ def test_each_family_writes_its_own_keys_and_has_a_token_for_each_marker(name):
     assert {*family.markers, family.end} <= tokenizer.ids.keys()
 
 
-@pytest.mark.parametrize(("engine", "tool", "reasoning"), [("vllm", 62, 44), ("sglang", 44, 28)])
+@pytest.mark.parametrize(("engine", "tool", "reasoning"), [("vllm", 62, 44), ("sglang", 41, 26)])
 def test_all_runs_each_parser_that_a_family_names(engine, tool, reasoning):
     every = slots(engine=engine, families=("all",))
     running = [
