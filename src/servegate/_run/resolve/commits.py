@@ -135,10 +135,10 @@ def _both_plans(
     path = path or default_plan()
     if base and not (path and path.exists()):
         return asking(base, options, None), None
-    if path is None and not (options.command or options.url or options.model):
+    if path is None and not (options.command or options.url or options.model or options.tree):
         raise UsageError(
             "nothing says how a commit becomes a server: write a plan with `servegate init`, or "
-            "give --command"
+            "give --tree or --command"
         )
     head = asking(plan_of_checkout(path, options), options, base)
     if base and (tree := base.tree):
