@@ -93,3 +93,24 @@ def test_every_entry_of_ours_names_its_releases_and_what_was_received(table):
         # These stand for traffic that `explore` leaves out, and no finding has them.
         failures = [one for one in entry.failures if ".spoils_on_cpu." not in one.code]
         assert [one.code for one in failures if not one.received.strip("* ")] == []
+
+
+def test_a_familys_entry_ends_once_neither_of_its_servers_shows_it(workdir):
+    def accept(release, *verdicts, partial=False):
+        servers, findings = [], []
+        for name, verdict in zip(("p+acme", "p+acme.tools-only"), verdicts, strict=True):
+            fields = {"engine": "vllm", "parrot": True, "family": "acme"}
+            servers.append(ServerResult(name=name, release=release, **fields))
+            code = None if verdict is Verdict.PASS else "acme.several.all"
+            findings.append(servers[-1].scope.finding("delta_sizes", verdict, "so", code=code))
+        with Results(Path("out")) as results:
+            run = Run(verdict=Verdict.PASS, servers=servers, findings=findings, partial=partial)
+            results.finish(run)
+        assert servegate("accept", "out", "--reason", "lost", "--defects", ".").exit_code == 0
+        (entry,) = yaml.safe_load(Path("vllm/family_defects.yaml").read_text())
+        return entry["releases"], entry.get("until")
+
+    assert accept("1.0", Verdict.PASS, Verdict.FAIL) == (["1.0"], None)
+    assert accept("1.1", Verdict.PASS, Verdict.KNOWN) == (["1.0", "1.1"], None)
+    assert accept("1.2", Verdict.PASS, Verdict.PASS, partial=True) == (["1.0", "1.1"], None)
+    assert accept("1.2", Verdict.PASS, Verdict.PASS) == (["1.0", "1.1"], "1.2")

@@ -7,6 +7,7 @@ from pathlib import Path
 from msgspec.structs import replace
 from packaging.version import Version
 
+from servegate._compare.accepted import is_gone
 from servegate._engines.defects import frontend_among, release_of, table_in
 from servegate._engines.table import ENGINES
 from servegate._plan.accepted import dump_entries, read_accepted
@@ -24,14 +25,19 @@ def update_tables(folder: Path, run: Run, failures: list[Finding], reason: str) 
     tables, engines, counts = dict[Path, list[Entry]](), dict[Path, str](), Counter[Path]()
     releases = defaultdict[Path, dict[str, None]](dict)
     for server in run.servers:
-        own = [f for f in run.findings if f.scope.within(None) == server.scope]
+        scopes = {one.scope for one in run.servers if _share_defects(one, server)}
+        own = [f for f in run.findings if f.scope.within(None) in scopes]
         new = [f for f in failures if f.scope.within(None) == server.scope]
-        if not (new or any(finding.cause in ("defect", "gone") for finding in own)):
+        # Each of a family's servers shows only some of its defects.
+        family = None if run.partial else server.family
+        if not (new or family or any(finding.cause in ("defect", "gone") for finding in own)):
             continue
         if (release := release_of(server.version) or release_of(server.release)) is None:
             raise UsageError(f"{server.scope.label} tells no release: name it in the plan")
         path = table_in(folder, server.engine, of_families=bool(server.family))
-        rows = [_brought_up(row, own, release) for row in tables.get(path) or _rows_in(path)]
+        rows = [
+            _brought_up(row, own, release, family) for row in tables.get(path) or _rows_in(path)
+        ]
         tables[path] = [*rows, *_new_rows(rows, new, server, release, reason)]
         engines[path], releases[path][release] = server.engine, None
         counts[path] += len(new)
@@ -41,6 +47,12 @@ def update_tables(folder: Path, run: Run, failures: list[Finding], reason: str) 
         yield f"wrote {path}: {counts[path]:,} new in {named}, and {ended:,} fixed"
 
 
+def _share_defects(one: ServerResult, other: ServerResult) -> bool:
+    if one.family:
+        return (one.engine, one.release, one.family) == (other.engine, other.release, other.family)
+    return one is other
+
+
 def _rows_in(path: Path) -> list[Entry]:
     """One failure a row, so that each can have releases of its own."""
     return [
@@ -48,7 +60,7 @@ def _rows_in(path: Path) -> list[Entry]:
     ]
 
 
-def _brought_up(row: Entry, findings: list[Finding], release: str) -> Entry:
+def _brought_up(row: Entry, findings: list[Finding], release: str, family: str | None) -> Entry:
     (failure,) = row.failures
     if row.until:
         return row
@@ -56,6 +68,7 @@ def _brought_up(row: Entry, findings: list[Finding], release: str) -> Entry:
         return replace(row, releases=sorted({*row.releases, release}, key=Version))
     later = all(Version(release) > Version(seen) for seen in row.releases)
     gone = any((f.cause, f.code) == ("gone", failure.code) for f in findings)
+    gone |= family in failure.code.split(".") and is_gone(failure.code, findings)
     return replace(row, until=release) if row.parrot and later and gone else row
 
 
