@@ -17,8 +17,9 @@ from vllm.tool_parsers.hermes_tool_parser import Hermes2ProToolParser
 
 
 class Forgetful(Hermes2ProToolParser):
-    def extract_tool_calls(self, model_output, request):
-        return super().extract_tool_calls(model_output.replace("fox", ""), request)
+    def extract_tool_calls_streaming(self, *given, **named):
+        delta = super().extract_tool_calls_streaming(*given, **named)
+        return None if delta and "fox" in (delta.content or "") else delta
 
 
 class Acme(Hermes2ProToolParser):
@@ -54,12 +55,12 @@ def test_a_plugins_parsers_are_judged_with_a_family_and_without(workdir):
     chosen = ["--server", "p+hermes", "--server", "p+acme"]
     result = servegate("run", *chosen, "--checks", "call_parsing,other_parsers", "--out", "out")
     assert result.exit_code == 1, result.output
-    codes = {one["code"] for one in findings("out", "fail")}
-    assert {code for code in codes if code.startswith("other_parsers")} == {
-        "other_parsers.tool.forgetful.plain.lost",
-        "other_parsers.tool.forgetful.lines.lost",
+    assert {one["code"] for one in findings("out", "fail", "other_parsers")} == {
+        "other_parsers.tool.forgetful.plain.text",
+        "other_parsers.tool.forgetful.lines.text",
     }
-    assert "call_parsing.acme.non_ascii.unary.arguments" in codes
+    codes = {one["code"] for one in findings("out", "fail")}
+    assert "call_parsing.chat.acme.non_ascii.unary.arguments" in codes
     assert "forgetful" in {one["received"] for one in findings("out", "n/a")}
 
 

@@ -1,4 +1,4 @@
-"""The group `tools` on llama.cpp: each built-in family, other templates, and its real bugs."""
+"""The group `tools` on llama.cpp: the example's families, other templates, and its real bugs."""
 
 from pathlib import Path
 
@@ -30,7 +30,7 @@ def example(tmp_path_factory):
     return found
 
 
-@pytest.mark.parametrize("name", families())
+@pytest.mark.parametrize("name", ["hermes", "qwen_xml", "glm"])
 def test_each_format_is_read_back_on_every_api(example, name):
     mine = [f for f in example if f["server"] == name.replace("_", "-")]
     assert {f["verdict"] for f in mine if f.get("part")} == {"pass", "known"}

@@ -182,17 +182,22 @@ class ParrotPrompts:
             return like
         variables = self.style.variables_for(script)
         # The default template reasons only if the script does, however a server sets it.
-        if variables == self.style.off.variables and self._is_default:
+        if variables == self.style.off.variables and self._may_leave_thinking:
             return like
         fields = self.fields_of(variables)
-        if variables != self.style.off.variables and not self._is_default:
+        if variables != self.style.off.variables and not self._may_leave_thinking:
             fields |= self._client.target.engine.parsers.thinking_on.get(like.api, {})
         return replace(like, extra_body={**fields, **like.extra_body})
 
     @cached_property
-    def _is_default(self) -> bool:
-        named = model_of(self._spec).family_name
-        return not named and self.style.on.template == template_of(self.family)
+    def _may_leave_thinking(self) -> bool:
+        """Whether a script with no reasoning may leave thinking as the server has it."""
+        if model_of(self._spec).family_name:
+            return False
+        if self._client.target.engine.parsers.from_template:
+            # Its parser follows the prompt, and lets part of an empty reasoning into the text.
+            return not (self.style.on.opens_reasoning or self.style.wraps_text)
+        return self.style.on.template == template_of(self.family)
 
     @cached_property
     def _markers(self) -> list[str]:

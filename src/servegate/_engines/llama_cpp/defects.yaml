@@ -308,3 +308,8 @@
   releases: ['9222']
   failures:
   - {code: generated_types.responses.text_scene, received: 'parallel_tool_calls is missing, tool_choice is missing, tools is missing'}
+
+- reason: 'with thinking off and `reasoning_format: none`, only a unary reply begins with the empty reasoning of the prompt'
+  releases: ['9222']
+  failures:
+  - {code: generated_streams.chat.reasoning_format, received: choices.message.content}

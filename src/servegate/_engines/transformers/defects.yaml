@@ -279,5 +279,4 @@
   - {code: generated_errors.responses.input.call_id, received: 'error: Internal Server Error'}
   - {code: generated_errors.responses.input.arguments, received: 'error: Internal Server Error'}
   - {code: generated_errors.chat.messages.tool_calls.function, received: 'error: Internal Server Error'}
-  - {code: generated_errors.chat.messages.tool_calls.function.name, received: 'error: Internal Server Error'}
   - {code: generated_errors.chat.messages.tool_calls.function.arguments, received: 'error: Internal Server Error'}

@@ -178,9 +178,7 @@
   releases: [0.32.0, 0.36.0]
   failures:
   - {code: generated_streams.messages.qwen_xml.calls_scene, received: content.length}
-  - {code: generated_streams.messages.glm.calls_scene, received: content.length}
   - {code: generated_streams.responses.qwen_xml.calls_scene, received: output.length}
-  - {code: generated_streams.responses.glm.calls_scene, received: output.length}
 
 - reason: with `echo`, only a streamed completion has `prompt_token_ids`
   releases: [0.32.0, 0.33.0, 0.34.0, 0.35.0, 0.36.0]
