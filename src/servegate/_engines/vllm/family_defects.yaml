@@ -142,10 +142,6 @@
   - {code: cut_calls.chat.mistral.in_value.unary.passed_off, received: a call from the script}
   - {code: cut_calls.chat.mistral.in_closing.unary.passed_off, received: a call from the script}
   - {code: cut_calls.chat.mistral.in_second_call.unary.passed_off, received: a call from the script}
-
-- reason: a call cut off by `max_tokens` ends with the finish reason `tool_calls`
-  releases: [0.32.0]
-  failures:
   - {code: cut_calls.chat.minicpm5.in_second_call.unary.passed_off, received: a call from the script}
 
 - reason: several tokens in one delta lose or change calls or text
@@ -585,6 +581,8 @@
   - {code: malformed_calls.messages.minimax_m3.unfinished.streamed.passed_off, received: a call from the script}
   - {code: malformed_calls.responses.mistral.unfinished.unary.not_json, received: a call from the script}
   - {code: malformed_calls.responses.mistral.unfinished.streamed.not_json, received: a call from the script}
+  - {code: malformed_calls.responses.poolside_v1.unfinished.streamed.not_json, received: a call from the script}
+  - {code: malformed_calls.messages.poolside_v1.unfinished.streamed.not_json, received: a call from the script}
 
 - reason: a malformed or unfinished call ends with the finish reason `tool_calls`
   releases: [0.32.0]
@@ -593,15 +591,13 @@
   - {code: malformed_calls.chat.jamba.bad_json.streamed.not_json, received: a call from the script}
   - {code: malformed_calls.responses.jamba.unfinished.streamed.passed_off, received: a call from the script}
   - {code: malformed_calls.messages.jamba.unfinished.streamed.passed_off, received: a call from the script}
-  - {code: malformed_calls.responses.llama4_json.unfinished.streamed.passed_off, received: a call from the script}
-  - {code: malformed_calls.messages.llama4_json.unfinished.streamed.passed_off, received: a call from the script}
-  - {code: malformed_calls.responses.poolside_v1.unfinished.streamed.not_json, received: a call from the script}
-  - {code: malformed_calls.messages.poolside_v1.unfinished.streamed.not_json, received: a call from the script}
 
 - reason: a malformed or unfinished call ends with the finish reason `tool_calls`
   releases: [0.32.0]
   until: 0.36.0
   failures:
+  - {code: malformed_calls.responses.llama4_json.unfinished.streamed.passed_off, received: a call from the script}
+  - {code: malformed_calls.messages.llama4_json.unfinished.streamed.passed_off, received: a call from the script}
   - {code: malformed_calls.chat.minicpm5.unfinished.streamed.not_json, received: a call from the script}
   - {code: malformed_calls.messages.minicpm5.unfinished.streamed.passed_off, received: a call from the script}
 
@@ -748,20 +744,9 @@
 
 - reason: a marker inside a string argument is taken for the real one, and the call is lost or changed
   releases: [0.32.0]
-  failures:
-  - {code: call_parsing.chat.functiongemma.closing_inside.streamed.text_has_marker, received: text from the script}
-  - {code: delta_sizes.functiongemma.opening_inside.all, received: text that is empty}
-  - {code: call_parsing.chat.jamba.opening_inside.streamed.not_json, received: a call with a part missing}
-  - {code: call_parsing.chat.jamba.closing_inside.unary.no_call, received: text from the script}
-  - {code: call_parsing.chat.jamba.closing_inside.streamed.arguments, received: a call with a part missing}
-  - {code: delta_sizes.jamba.opening_inside.several, received: text from the script}
-  - {code: delta_sizes.jamba.opening_inside.all, received: text that is empty}
-  - {code: delta_sizes.jamba.closing_inside.all, received: text that is empty}
-
-- reason: a marker inside a string argument is taken for the real one, and the call is lost or changed
-  releases: [0.32.0]
   until: 0.36.0
   failures:
+  - {code: call_parsing.chat.functiongemma.closing_inside.streamed.text_has_marker, received: text from the script}
   - {code: call_parsing.chat.minicpm5.opening_inside.streamed.not_json, received: a call from the script}
   - {code: call_parsing.chat.minicpm5.closing_inside.unary.no_call, received: text from the script}
   - {code: call_parsing.chat.minicpm5.closing_inside.streamed.not_json, received: a call with a part missing}
@@ -772,6 +757,17 @@
   - {code: call_parsing.chat.step3.closing_inside.streamed.not_json, received: a call with a part missing}
   - {code: reasoning_split.chat.step3.end_inside_call.unary.arguments, received: a call with a part missing}
   - {code: reasoning_split.chat.step3.end_inside_call.streamed.not_json, received: a call with a part missing}
+
+- reason: a marker inside a string argument is taken for the real one, and the call is lost or changed
+  releases: [0.32.0]
+  failures:
+  - {code: delta_sizes.functiongemma.opening_inside.all, received: text that is empty}
+  - {code: call_parsing.chat.jamba.opening_inside.streamed.not_json, received: a call with a part missing}
+  - {code: call_parsing.chat.jamba.closing_inside.unary.no_call, received: text from the script}
+  - {code: call_parsing.chat.jamba.closing_inside.streamed.arguments, received: a call with a part missing}
+  - {code: delta_sizes.jamba.opening_inside.several, received: text from the script}
+  - {code: delta_sizes.jamba.opening_inside.all, received: text that is empty}
+  - {code: delta_sizes.jamba.closing_inside.all, received: text that is empty}
 
 - reason: a call with other white space, no closing tag or its name last is read differently streamed and unary
   releases: [0.32.0, 0.36.0]
@@ -877,18 +873,13 @@
 
 - reason: 'arguments are changed: a string is trimmed or dropped, or a value gets another type'
   releases: [0.32.0]
+  until: 0.36.0
   failures:
   - {code: call_parsing.chat.functiongemma.nested.unary.arguments, received: a call from the script}
   - {code: call_parsing.chat.functiongemma.nested.streamed.arguments, received: a call from the script}
   - {code: call_parsing.chat.functiongemma.object_last.unary.arguments, received: a call with a part missing}
   - {code: call_parsing.chat.functiongemma.any_order.unary.arguments, received: a call from the script}
   - {code: call_parsing.chat.functiongemma.any_order.streamed.arguments, received: a call from the script}
-  - {code: call_parsing.chat.functiongemma.described.unary.arguments, received: a call with a part missing}
-
-- reason: 'arguments are changed: a string is trimmed or dropped, or a value gets another type'
-  releases: [0.32.0]
-  until: 0.36.0
-  failures:
   - {code: call_parsing.chat.step3.typed.unary.arguments, received: a call from the script}
   - {code: call_parsing.chat.step3.typed.streamed.arguments, received: a call from the script}
   - {code: call_parsing.chat.step3.nested.unary.arguments, received: a call from the script}
@@ -900,6 +891,11 @@
   - {code: call_parsing.chat.step3.any_order.streamed.arguments, received: a call from the script}
   - {code: call_parsing.chat.step3.described.unary.arguments, received: a call from the script}
   - {code: call_parsing.chat.step3.described.streamed.arguments, received: a call from the script}
+
+- reason: 'arguments are changed: a string is trimmed or dropped, or a value gets another type'
+  releases: [0.32.0]
+  failures:
+  - {code: call_parsing.chat.functiongemma.described.unary.arguments, received: a call with a part missing}
 
 - reason: on the Responses API, the parser cannot read a tool's schema, so the request fails or loses its calls
   releases: [0.32.0, 0.36.0]
@@ -958,10 +954,6 @@
   - {code: call_parsing.responses.minicpm5.several.unary.http_500, received: 'error: ''FunctionTool'' object has no attribute ''function'''}
   - {code: cut_calls.responses.minicpm5.in_value.unary.http_500, received: 'error: ''FunctionTool'' object has no attribute ''function'''}
   - {code: malformed_calls.responses.minicpm5.unfinished.unary.http_500, received: 'error: ''FunctionTool'' object has no attribute ''function'''}
-
-- reason: on the Responses API, the parser cannot read a tool's schema, so the request fails or loses its calls
-  releases: [0.32.0]
-  failures:
   - {code: reasoning_split.responses.minicpm5.then_text_and_call.unary.http_500, received: 'error: ''FunctionTool'' object has no attribute ''function'''}
   - {code: text_beside_calls.responses.minicpm5.text_first.unary.http_500, received: 'error: ''FunctionTool'' object has no attribute ''function'''}
 
@@ -1200,26 +1192,27 @@
 
 - reason: a call that follows text is not read
   releases: [0.32.0]
+  until: 0.36.0
   failures:
   - {code: reasoning_split.responses.minicpm5.then_text_and_call.streamed.no_call, received: text from the script}
   - {code: text_beside_calls.responses.minicpm5.text_first.streamed.no_call, received: text from the script}
 
 - reason: a call with no arguments streams none, and not `{}`
   releases: [0.32.0]
-  failures:
-  - {code: call_parsing.chat.functiongemma.no_arguments.streamed.not_json, received: a call with a part missing}
-  - {code: call_parsing.chat.jamba.no_arguments.streamed.not_json, received: a call with a part missing}
-  - {code: call_parsing.responses.jamba.no_arguments.streamed.not_json, received: a call with a part missing}
-
-- reason: a call with no arguments streams none, and not `{}`
-  releases: [0.32.0]
   until: 0.36.0
   failures:
+  - {code: call_parsing.chat.functiongemma.no_arguments.streamed.not_json, received: a call with a part missing}
   - {code: call_parsing.responses.functiongemma.no_arguments.streamed.not_json, received: a call with a part missing}
   - {code: call_parsing.chat.llama3_json.no_arguments.streamed.not_json, received: a call with a part missing}
   - {code: call_parsing.responses.llama3_json.no_arguments.streamed.not_json, received: a call with a part missing}
   - {code: call_parsing.chat.llama4_json.no_arguments.streamed.not_json, received: a call with a part missing}
   - {code: call_parsing.responses.llama4_json.no_arguments.streamed.not_json, received: a call with a part missing}
+
+- reason: a call with no arguments streams none, and not `{}`
+  releases: [0.32.0]
+  failures:
+  - {code: call_parsing.chat.jamba.no_arguments.streamed.not_json, received: a call with a part missing}
+  - {code: call_parsing.responses.jamba.no_arguments.streamed.not_json, received: a call with a part missing}
 
 - reason: a call with no arguments streams none, and not `{}`
   releases: [0.32.0, 0.36.0]
@@ -1232,13 +1225,21 @@
 
 - reason: the streamed arguments of a well-written call are broken, or go to the wrong call
   releases: [0.32.0]
+  until: 0.36.0
   failures:
   - {code: call_parsing.chat.functiongemma.several.streamed.not_json, received: a call with a part missing}
-  - {code: call_parsing.chat.functiongemma.typed.streamed.not_json, received: a call from the script}
   - {code: call_parsing.chat.functiongemma.object_last.streamed.not_json, received: a call with a part missing}
   - {code: call_parsing.chat.functiongemma.spaced.streamed.not_json, received: a call from the script}
   - {code: call_parsing.chat.functiongemma.like_json.streamed.not_json, received: a call from the script}
   - {code: call_parsing.chat.functiongemma.described.streamed.not_json, received: a call with a part missing}
+  - {code: call_parsing.responses.functiongemma.several.streamed.not_json, received: a call with a part missing}
+  - {code: call_parsing.chat.minicpm5.spaced.streamed.not_json, received: a call with a part missing}
+  - {code: call_parsing.chat.step3.escaped.streamed.not_json, received: a call with a part missing}
+
+- reason: the streamed arguments of a well-written call are broken, or go to the wrong call
+  releases: [0.32.0]
+  failures:
+  - {code: call_parsing.chat.functiongemma.typed.streamed.not_json, received: a call from the script}
   - {code: call_parsing.chat.jamba.several.streamed.not_json, received: a call with a part missing}
   - {code: call_parsing.chat.jamba.typed.streamed.not_json, received: a call with a part missing}
   - {code: call_parsing.chat.jamba.nested.streamed.not_json, received: a call from the script}
@@ -1246,14 +1247,6 @@
   - {code: call_parsing.chat.jamba.any_order.streamed.not_json, received: a call with a part missing}
   - {code: call_parsing.chat.jamba.described.streamed.not_json, received: a call from the script}
   - {code: call_parsing.responses.jamba.several.streamed.not_json, received: a call with a part missing}
-
-- reason: the streamed arguments of a well-written call are broken, or go to the wrong call
-  releases: [0.32.0]
-  until: 0.36.0
-  failures:
-  - {code: call_parsing.responses.functiongemma.several.streamed.not_json, received: a call with a part missing}
-  - {code: call_parsing.chat.minicpm5.spaced.streamed.not_json, received: a call with a part missing}
-  - {code: call_parsing.chat.step3.escaped.streamed.not_json, received: a call with a part missing}
 
 - reason: the streamed arguments of a well-written call are broken, or go to the wrong call
   releases: [0.32.0, 0.36.0]
@@ -1286,8 +1279,13 @@
 
 - reason: arguments of the wrong type are converted differently streamed and unary
   releases: [0.32.0]
+  until: 0.36.0
   failures:
   - {code: odd_turns.functiongemma.wrong_types.calls, received: text from the script}
+
+- reason: arguments of the wrong type are converted differently streamed and unary
+  releases: [0.32.0]
+  failures:
   - {code: odd_turns.jamba.wrong_types.calls, received: text from the script}
 
 - reason: arguments of the wrong type are converted differently streamed and unary
@@ -1498,13 +1496,9 @@
 
 - reason: reasoning that `max_tokens` cuts off is lost, changed or given as text
   releases: [0.32.0]
-  failures:
-  - {code: reasoning_split.chat.granite.cut.streamed.reasoning_changed, received: text from the script}
-
-- reason: reasoning that `max_tokens` cuts off is lost, changed or given as text
-  releases: [0.32.0]
   until: 0.36.0
   failures:
+  - {code: reasoning_split.chat.granite.cut.streamed.reasoning_changed, received: text from the script}
   - {code: reasoning_split.chat.k2_horizon.cut.unary.reasoning_lost, received: text from the script}
 
 - reason: an answer that begins with `[` or `{` is lost or changed
@@ -1519,6 +1513,7 @@
 
 - reason: an answer that begins with `[` or `{` is lost or changed
   releases: [0.32.0]
+  until: 0.36.0
   failures:
   - {code: text_beside_calls.chat.llama3_json.brace_first.streamed.text_lost, received: text that is empty}
   - {code: text_beside_calls.chat.llama4_json.brace_first.streamed.text_lost, received: text that is empty}
