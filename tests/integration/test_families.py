@@ -66,7 +66,10 @@ def test_a_plugins_parsers_are_judged_with_a_family_and_without(workdir):
 
 @pytest.mark.parametrize(
     ("engine", "source", "names"),
-    [("sglang", {"package": "sglang"}, ["kimi_k2"]), ("llama.cpp", None, ["glm47", "qwen3_coder"])],
+    [
+        ("sglang", {"package": "sglang"}, ["kimi_k2"]),
+        ("llama.cpp", None, ["openai", "qwen3_coder"]),
+    ],
 )
 def test_other_engines_run_the_same_families(workdir, engine, source, names):
     server = {"engine": engine, "source": source, "parrot": {"families": names}}
@@ -76,3 +79,9 @@ def test_other_engines_run_the_same_families(workdir, engine, source, names):
     family = {server["name"]: server["family"] for server in read_run("out")["servers"]}
     passed = findings("out", "pass")
     assert {family[one["server"]] for one in passed if one["check"] == "call_streams"} == {*names}
+
+
+def test_a_template_whose_plain_answers_the_engine_cannot_read_gets_no_verdict(workdir):
+    result = servegate("run", "--engine", "llama.cpp", "--families", "kimi_k3", "--out", "out")
+    assert result.exit_code == 3, result.output
+    assert "It may have no parser for this template" in findings("out", "error")[0]["message"]

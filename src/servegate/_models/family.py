@@ -113,7 +113,7 @@ def families() -> Mapping[str, Family]:
 def family_named(name: str | None) -> Family:
     """The family that a plan names, by its name or by its file. None is the default one."""
     name = name or DEFAULT_FAMILY
-    if name.endswith(SUFFIX):
+    if is_file(name):
         return _of_a_file(Path(name))
     if name == DEFAULT_FAMILY:
         # Most runs need no other, and reading them all takes a while.
@@ -121,6 +121,11 @@ def family_named(name: str | None) -> Family:
     if name not in families():
         raise UsageError(f"unknown family '{name}'; {suggest(name, families())}")
     return families()[name]
+
+
+def is_file(name: str) -> bool:
+    """Whether a plan names a family by its file."""
+    return name.lower().endswith(SUFFIX)
 
 
 def parsers_named(some: Iterable[Family], engine: str) -> dict[str, set[str]]:

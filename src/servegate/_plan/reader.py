@@ -181,7 +181,7 @@ class _Reader(TypedReader):
         return path if os.path.lexists(path) else Path(str(path).replace("\\", "/"))
 
     def _family(self, name: str) -> str:
-        return str(self.locate(name)) if name.endswith(".toml") else name
+        return str(self.locate(name)) if name.lower().endswith(".toml") else name
 
     def _name_or_path(self, text: str) -> str:
         path = self.locate(text)

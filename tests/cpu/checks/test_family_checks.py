@@ -1,8 +1,15 @@
 """The checks that only a parrot's `families` get, against a stand-in."""
 
-import pytest
+from types import SimpleNamespace
 
+import pytest
+from msgspec.structs import replace
+
+from servegate._checks.tools._deltas import send_unmerged
+from servegate._engines.vllm import VLLM
 from servegate._plan.servers import Parrot
+from servegate._records.exchange import Exchange
+from servegate._records.request import Request
 from support.calling_server import CallingServer
 from support.inspecting import inspect
 
@@ -51,3 +58,17 @@ def test_a_stream_that_went_wrong_only_by_chance_is_sent_again():
 
     assert judged("odd_turns", once).verdict("odd_turns") == "pass"
     assert seen
+
+
+def test_a_stream_that_ends_in_an_error_is_sent_again_since_its_last_delta_may_have_merged():
+    ids = 'data: {"choices": [{"index": 0, "token_ids": [7]}]}\n\n'
+    fine = Exchange(phase="probe", ok=True, status=200, text="a", token_ids=[7], raw_reply=ids)
+    broken = replace(fine, ok=False, error="it raised")
+    later = [[broken], [broken], [fine]]
+    server = SimpleNamespace(
+        engine=VLLM,
+        send_together=lambda *_: [fine, broken],
+        client=SimpleNamespace(send_all=lambda *_, **__: later.pop(0)),
+    )
+    request = Request(messages=(), max_tokens=1, stream=False)
+    assert send_unmerged(server, [request, replace(request, stream=True)]) == [fine, fine]

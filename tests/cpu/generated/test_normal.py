@@ -40,6 +40,7 @@ A, B = "0123456789abcdef" * 2, "fedcba9876543210" * 2
     ("one", "other"),
     [
         ({"id": f"msg_{A}", "created": 1}, {"id": f"msg_{B}", "created": 2}),
+        ({"id_slot": 0, "queue_ms": 0.0}, {"id_slot": 3, "queue_ms": 0.4}),
         ({"logprob": -1.0}, {"logprob": -1.01}),
         (rivals(("a", -0.1), ("b", -33.0)), rivals(("a", -0.1), ("c", -33.1))),
         ({"input_tokens": 9}, {"input_tokens": 1, "cache_read_input_tokens": 8}),
@@ -60,6 +61,7 @@ def test_alike(one, other):
         ({"id": A, "item_id": A}, {"id": A, "item_id": B}),
         ({"created": 1}, {"created": 1.5}),
         ({"created": 1}, {}),
+        ({"created": 1}, {"created": 0}),
         ({"done": 0}, {"done": False}),
         ({"calls": []}, {"calls": None}),
         ({"logprob": -1.0}, {"logprob": -1.1}),

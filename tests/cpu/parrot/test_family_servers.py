@@ -114,6 +114,11 @@ def test_a_mistake_in_its_file_is_named(workdir, text, why):
         family_named("acme.toml")
 
 
+def test_a_files_extension_may_be_in_capitals(workdir):
+    (workdir / "acme.TOML").write_text('like = "hermes"')
+    assert [*slots(engine="vllm", families=("acme.TOML",))] == ["server+acme"]
+
+
 @pytest.mark.parametrize(
     ("words", "why"),
     [

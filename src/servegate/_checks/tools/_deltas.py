@@ -34,10 +34,13 @@ def send_unmerged(server: Probe, requests: Sequence[Request]) -> list[Exchange]:
 
     def is_doubtful(number: int, tries: int) -> bool:
         request, reply = requests[number], replies[number]
+        twin = unary.get(repr(replace(request, stream=False)))
+        if request.stream and not reply.ok and reply.status == 200 and twin != said(reply):
+            # A delta on which a parser raises is never sent, so its size does not show.
+            return twin is not None
         if request.stream and (sizes := _sizes(reply)):
             wanted = request.extra_body.get(server.engine.parsers.stream_interval or "", 1)
             return any(one[0] > 1 or max(one) > wanted for one in sizes)
-        twin = unary.get(repr(replace(request, stream=False)))
         return request.stream and not tries and twin != said(reply)
 
     for tries, at_once in enumerate(_FEWER):

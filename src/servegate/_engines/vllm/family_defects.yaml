@@ -1825,3 +1825,9 @@
   releases: [0.36.0]
   failures:
   - {code: odd_turns.ripple.wrong_types.calls, received: text from the script}
+
+- reason: the reasoning parser `hunyuan_a13b` ends a stream with an error if two tokens come in one delta
+  releases: [0.32.0, 0.36.0]
+  failures:
+  - {code: other_parsers.reasoning.hunyuan_a13b.plain.status, received: 'error: *'}
+  - {code: other_parsers.reasoning.hunyuan_a13b.lines.status, received: 'error: *'}

@@ -6,7 +6,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from servegate._engines.profile import Engine
-from servegate._models.family import SUFFIX, Family, families, family_named, parsers_named
+from servegate._models.family import Family, families, family_named, is_file, parsers_named
 from servegate._plan.servers import Parrot, Server, resolved
 from servegate._records.errors import UsageError, suggest
 from servegate._servers.releases import engine_of
@@ -29,7 +29,7 @@ def family_servers(spec: Server) -> dict[str, Server]:
     engine, servers = engine_of(spec), dict[str, Server]()
     named = [_named(name, engine) for name in names if name != ALL]
     # A name asks for that very parser. A file may bring one that the base of a diff lacks.
-    chosen = {name: name.endswith(SUFFIX) and ALL in names for name in named}
+    chosen = {name: is_file(name) and ALL in names for name in named}
     if ALL in names:
         own = {_stem(name) for name in named}
         chosen = {name: True for name in _all_of(engine) if name not in own} | chosen
@@ -77,7 +77,7 @@ def _all_of(engine: Engine) -> Iterator[str]:
 
 def _named(name: str, engine: Engine) -> str:
     """A family by its name or its file, or else by the name of one of its parsers."""
-    if name.endswith(SUFFIX) or name in families():
+    if is_file(name) or name in families():
         return name
     key = _names_as(engine)
     for family in families().values():
@@ -92,4 +92,4 @@ def _names_as(engine: Engine) -> str:
 
 
 def _stem(name: str) -> str:
-    return Path(name).stem if name.endswith(SUFFIX) else name
+    return Path(name).stem if is_file(name) else name

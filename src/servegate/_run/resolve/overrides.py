@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from servegate._engines.launch import Launch
 from servegate._engines.table import DEFAULT_ENGINE, ENGINES
 from servegate._engines.vllm import VLLM
-from servegate._models.family import SUFFIX
+from servegate._models.family import is_file
 from servegate._models.model import model_of
 from servegate._plan.plan import Plan
 from servegate._plan.releases import normalise
@@ -121,7 +121,7 @@ def _with_families(servers: dict[str, Server], options: Options) -> dict[str, Se
     parrots = [name for name, spec in servers.items() if spec.builds_parrot]
     if not (parrots or options.parrot):
         raise UsageError("--families needs a parrot that servegate starts: add --parrot")
-    names = [str(Path(n).absolute()) if n.endswith(SUFFIX) else n for n in options.families]
+    names = [str(Path(n).absolute()) if is_file(n) else n for n in options.families]
     changes = {"parrot": Parrot(families=names), "miniature": False, "modalities": ["text"]}
     return servers | {name: replace(servers[name], **changes) for name in parrots or servers}
 

@@ -38,6 +38,7 @@ _CLOCKS = re.compile(
     r"created|.*_(at|ms|ts|time|times|duration|latency|second|timestamp|throughput)|timings"
     r"|(system_)?fingerprint|.*version|obfuscation|id_slot|root|(encrypted_content|signature)"
 )
+_DATES = re.compile(r"created|.*_(at|timestamp)")
 _CACHE = re.compile(r".*cache.*tokens.*|tokens_cached|cache_creation|num_retractions")
 _RIVALS = re.compile(r".*top_(log)?probs|prompt_logprobs")
 _SCORES = re.compile(r"prob|score|logit|embedding|hidden|entropy")
@@ -206,7 +207,9 @@ class _Flattener:
         for key, value in fields.items():
             rule = _rule_of(key)
             if rule == "clock":
-                self.flat[prefix + key] = type(value).__name__ if value else value
+                # A slot or a duration may be 0 by chance, and a date may not.
+                is_set = value or (value == 0 and not _DATES.fullmatch(key))
+                self.flat[prefix + key] = type(value).__name__ if is_set else value
             elif rule == "rivals":
                 self.add(prefix + key, key, _likely(value))
             elif self._exact_cache or rule is None:
