@@ -145,3 +145,9 @@ def test_mistrals_tokenizer_has_its_special_tokens_first_and_is_only_for_an_engi
     assert tekken.size == config["default_num_special_tokens"] + len(vocabulary)
     assert json.dumps(tekken.tekken).count('"rank": 0,') == 2
     assert tokenizer("llama.cpp").tekken is None
+
+
+def test_a_template_in_harmony_gets_the_tokens_that_end_its_turns(workdir):
+    (file := workdir / "own.jinja").write_text(template_of(family_named("openai")) + "{# #}")
+    tokenizer = tokenizer_of(Server(engine="llama.cpp", parrot=True, chat_template=file))
+    assert {"<|end|>", "<|return|>", "<|call|>"} <= tokenizer.ids.keys()

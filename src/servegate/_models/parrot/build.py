@@ -32,6 +32,7 @@ from servegate._system.files import cache_dir, read_bytes
 
 NAME = "parrot"
 CONTEXT = 4096
+_HARMONY_ENDS = ("<|return|>", "<|call|>")
 _OTHER_KINDS = {"tekken": tekken_tokenizer, "harmony": harmony_tokenizer}
 
 
@@ -79,7 +80,9 @@ def markers_of(spec: Server, style: Style) -> list[str]:
         return [*family.markers]
     theirs = style.family.markers if style.family else style.markers
     around = TAG.findall("".join([*(style.thinking or ()), *style.around_text]))
-    return [*dict.fromkeys([*family.markers, *theirs, *around])]
+    # llama.cpp ends a turn at any `<|end|>`, unless the vocabulary has Harmony's own two ends.
+    ends = _HARMONY_ENDS if all(end in style.on.template for end in _HARMONY_ENDS) else ()
+    return [*dict.fromkeys([*family.markers, *theirs, *around, *ends])]
 
 
 def tokenizer_kind(spec: Server) -> str:
