@@ -77,10 +77,8 @@ def measured_prompts(server: Probe) -> ParrotPrompts:
 
 def _may_be_misread(server: Probe, prompts: ParrotPrompts) -> bool:
     """Whether a plain answer needs a parser, and no family says that the engine has that."""
-    is_promised = (
-        server.engine.name in prompts.style.family.parsers if prompts.style.family else False
-    )
-    if is_promised or not prompts.style.wraps_text:
+    family = prompts.style.family
+    if not prompts.style.wraps_text or (family and server.engine.name in family.parsers):
         return False
     return read_ruler(server.send(ruler("completion"))) == 0
 

@@ -4,17 +4,28 @@ An engine merges deltas whenever its API server lags, and many parsers read merg
 So that chance decides no verdict, a stream that merged is sent again beside fewer others.
 """
 
+import dataclasses
 import json
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
-from servegate.extend import Exchange, Probe, Request, misfit, read_events, read_list, read_object
+from servegate.extend import (
+    Exchange,
+    Probe,
+    Request,
+    Scenario,
+    misfit,
+    read_events,
+    read_list,
+    read_object,
+)
 
 # How many are in flight at each further try.
 _FEWER = (8, 3, 1, 1, 1)
 Said = dict[str, Any]
+S = TypeVar("S", bound=Scenario)
 
 
 def with_delta_size(server: Probe, request: Request, tokens: int = 1) -> Request:
@@ -24,6 +35,12 @@ def with_delta_size(server: Probe, request: Request, tokens: int = 1) -> Request
         return request
     fields = {**server.engine.arithmetic.token_ids, **({field: tokens} if tokens > 1 else {})}
     return replace(request, extra_body=request.extra_body | fields)
+
+
+def send_scenarios_unmerged(server: Probe, scenarios: Sequence[S]) -> list[tuple[S, Exchange]]:
+    """Each with its reply, which if it is a stream has one token to a delta."""
+    sized = [dataclasses.replace(s, request=with_delta_size(server, s.request)) for s in scenarios]
+    return [*zip(sized, send_unmerged(server, [one.request for one in sized]), strict=True)]
 
 
 def send_unmerged(server: Probe, requests: Sequence[Request]) -> list[Exchange]:

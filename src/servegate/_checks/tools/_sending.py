@@ -7,10 +7,9 @@ name seeds the words of its scenes, so it must not change.
 
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import replace
 from typing import Literal
 
-from servegate._checks.tools._deltas import send_unmerged, with_delta_size
+from servegate._checks.tools._deltas import send_scenarios_unmerged
 from servegate._checks.tools._exact import SceneScenario
 from servegate._checks.tools._scenes import Scene, note, offered, tool_apis, words
 from servegate.extend import (
@@ -58,8 +57,7 @@ def send_scenes(
                 ).both_ways()
     if not (planned and server.subject.has_own_family):
         return send_scenarios(server, planned, "a script")
-    planned = [replace(one, request=with_delta_size(server, one.request)) for one in planned]
-    return [*zip(planned, send_unmerged(server, [one.request for one in planned]), strict=True)]
+    return send_scenarios_unmerged(server, planned)
 
 
 def on_api(sent: Sent, api: str) -> Sent:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from servegate._checks.tools._deltas import first_difference, said, send_unmerged, with_delta_size
+from servegate._checks.tools._deltas import first_difference, said, send_scenarios_unmerged
 from servegate._checks.tools._scenes import Scene, offered
 from servegate.extend import (
     Exchange,
@@ -47,7 +47,7 @@ def other_parsers(server: Probe) -> Verdicts:
             for name in (name for name, is_covered in some.items() if not is_covered):
                 try:
                     serving_with(server, kind, name)
-                    sent = _sent(server, scenarios[kind])
+                    sent = send_scenarios_unmerged(server, scenarios[kind])
                     if not any(_was_said(server, *pair) for pair in sent):
                         raise NotSupported(f"it may need its own model: {quote(sent[0][1])}")
                 except NotSupported as why:
@@ -67,11 +67,6 @@ def _scenarios(server: Probe, tools: tuple[Tool, ...] = ()) -> list[Scenario]:
     scripts = parrot.say_all([*map(Turn, _TEXTS.values())], "chat", **fields)
     named = (Scenario(name, one.request) for name, one in zip(_TEXTS, scripts, strict=True))
     return [one for scenario in named for one in scenario.both_ways()]
-
-
-def _sent(server: Probe, scenarios: list[Scenario]) -> list[tuple[Scenario, Exchange]]:
-    requests = [with_delta_size(server, one.request) for one in scenarios]
-    return [*zip(scenarios, send_unmerged(server, requests), strict=True)]
 
 
 def _was_said(server: Probe, scenario: Scenario, reply: Exchange) -> bool:

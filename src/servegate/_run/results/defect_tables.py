@@ -1,7 +1,7 @@
 """Brings the engines' tables of defects up to date with a run."""
 
-from collections import Counter, defaultdict
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -20,10 +20,18 @@ from servegate._system.files import write_atomic
 _HEADER = "# The known defects of {}, written by `servegate accept --defects`.\n\n"
 
 
+@dataclass
+class _Table:
+    engine: str
+    rows: list[Entry]
+    # What this run has brought to it.
+    releases: dict[str, None] = field(default_factory=dict)
+    new: int = 0
+
+
 def update_tables(folder: Path, run: Run, failures: list[Finding], reason: str) -> Iterator[str]:
     """Add `failures`, note the release on what showed again, and end what did not show."""
-    tables, engines, counts = dict[Path, list[Entry]](), dict[Path, str](), Counter[Path]()
-    releases = defaultdict[Path, dict[str, None]](dict)
+    tables: dict[Path, _Table] = {}
     for server in run.servers:
         scopes = {one.scope for one in run.servers if _share_defects(one, server)}
         own = [f for f in run.findings if f.scope.within(None) in scopes]
@@ -35,16 +43,19 @@ def update_tables(folder: Path, run: Run, failures: list[Finding], reason: str) 
         if (release := release_of(server.version) or release_of(server.release)) is None:
             raise UsageError(f"{server.scope.label} tells no release: name it in the plan")
         path = table_in(folder, server.engine, of_families=bool(server.family))
-        rows = [
-            _brought_up(row, own, release, family) for row in tables.get(path) or _rows_in(path)
-        ]
-        tables[path] = [*rows, *_new_rows(rows, new, server, release, reason)]
-        engines[path], releases[path][release] = server.engine, None
-        counts[path] += len(new)
-    for path, rows in tables.items():
-        write_atomic(path, (_HEADER.format(engines[path]) + dump_entries(_joined(rows))).encode())
-        ended, named = sum(row.until in releases[path] for row in rows), ", ".join(releases[path])
-        yield f"wrote {path}: {counts[path]:,} new in {named}, and {ended:,} fixed"
+        if path not in tables:
+            tables[path] = _Table(server.engine, _rows_in(path))
+        table = tables[path]
+        rows = [_brought_up(row, own, release, family) for row in table.rows]
+        table.rows = [*rows, *_new_rows(rows, new, server, release, reason)]
+        table.releases[release] = None
+        table.new += len(new)
+    for path, table in tables.items():
+        text = _HEADER.format(table.engine) + dump_entries(_joined(table.rows))
+        write_atomic(path, text.encode())
+        ended = sum(row.until in table.releases for row in table.rows)
+        named = ", ".join(table.releases)
+        yield f"wrote {path}: {table.new:,} new in {named}, and {ended:,} fixed"
 
 
 def _share_defects(one: ServerResult, other: ServerResult) -> bool:
