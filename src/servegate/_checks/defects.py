@@ -7,7 +7,7 @@ from packaging.version import Version
 
 from servegate._compare.accepted import is_gone
 from servegate._compare.known import as_known
-from servegate._engines.defects import defects_in_release, frontend_among, newest_seen, shows
+from servegate._engines.defects import as_one_setting, defects_in_release, newest_seen, shows
 from servegate._engines.profile import Defect
 from servegate._models.family import families
 from servegate._models.model import has_own_family, model_of
@@ -83,8 +83,8 @@ def _gone(
     if resolved(spec).is_of_families:
         return
     others = families().keys() - {family_of(spec).name}
-    frontend = frontend_among(live.target.engine, live.result.settings)
-    for defect in (one for one in defects if one.setting == frontend):
+    setting = as_one_setting(live.result.settings)
+    for defect in (one for one in defects if one.setting == setting):
         check = defect.code.partition(".")[0]
         tried = check != "alive" and others.isdisjoint(defect.code.split("."))
         if tried and is_gone(defect.code, findings):

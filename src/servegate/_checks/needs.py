@@ -3,9 +3,12 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import get_args
 
-from servegate._models.model import Model, has_own_family, model_of
+from servegate._engines.settings import EngineSetting, Feature
+from servegate._models.model import Model, has_own_family, model_of, settings_on
 from servegate._plan.servers import Server, resolved
+from servegate._records.run import DeployedFlag
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,21 @@ class Subject:
     @cached_property
     def model(self) -> Model:
         return model_of(self.spec)
+
+    @property
+    def switched_on(self) -> list[EngineSetting]:
+        """Its named settings, as its engine defines them."""
+        return settings_on(self.spec)
+
+    @cached_property
+    def features(self) -> frozenset[Feature]:
+        """What its named settings give it."""
+        return frozenset(name for one in self.switched_on for name in one.features)
+
+    @property
+    def deployed(self) -> tuple[DeployedFlag, ...]:
+        """The flags and variables of its `deployment`, with what has become of each."""
+        return resolved(self.spec).deployed
 
     @property
     def is_of_families(self) -> bool:
@@ -64,13 +82,25 @@ class Need:
         return self.excuse is None and not self.met(subject)
 
 
+def _of_feature(name: Feature) -> Need:
+    return Need(f"a setting for `{name}`", lambda subject: name in subject.features)
+
+
 NEEDS: Mapping[str, Need] = {
     "text": Need("text", lambda subject: subject.text_api is not None),
     "chat": Need("chat", lambda subject: subject.text_api == "chat"),
     "media": Need("media", lambda subject: bool(subject.media)),
     "embedding": Need("embeddings", lambda subject: "embedding" in subject.model.modalities),
     "reference": Need("a `reference`", lambda subject: subject.spec.reference is not None),
-    "parrot": Need("a parrot", lambda subject: subject.model.is_exact),
+    "parrot": Need("a parrot", lambda subject: subject.model.recites),
+    "pooling_parrot": Need(
+        "a parrot that pools", lambda subject: subject.model.is_exact and not subject.model.recites
+    ),
+    "scenes": Need(
+        "text, or a parrot that pools",
+        lambda subject: subject.text_api is not None or subject.model.is_exact,
+    ),
+    **{name: _of_feature(name) for name in get_args(Feature)},
     "families": Need("`families`", lambda subject: subject.is_of_families),
     "own_code": Need("`reference: transformers`", lambda subject: subject.own_code),
     "no_parrot": Need("a model other than the parrot", lambda subject: not subject.model.is_exact),

@@ -29,6 +29,11 @@ class Scrape(Struct, frozen=True):
         grown = {role: value - before.figures.get(role, 0) for role, value in self.figures.items()}
         return {role: value for role, value in grown.items() if role != "running"}
 
+    def grown(self, before: "Scrape", counter: str) -> float:
+        """The growth of any counter, by its name in /metrics."""
+        first, last = ((one.metrics and one.metrics.total(counter)) or 0 for one in (before, self))
+        return last - first
+
 
 def scrape(client: Client) -> Scrape:
     """Behind a gateway, the samples of all its backends."""

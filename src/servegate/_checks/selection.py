@@ -17,7 +17,7 @@ from servegate._plan.cases import Case
 from servegate._records.exchange import Exchange
 
 # These run wherever they apply, whichever groups are chosen. The last two, if any is chosen.
-_ALWAYS = ("parity", "own_code", "settings")
+_ALWAYS = ("parity", "own_code", "settings", "deployment")
 _BESIDE_ANY = ("parrot", "embeddings")
 
 

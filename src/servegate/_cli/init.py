@@ -12,6 +12,7 @@ from servegate._cli.adoption.subfolder import working_in
 from servegate._cli.adoption.survey import KINDS, Repository, Survey, recognise
 from servegate._cli.console import say
 from servegate._plan.default import default_plan
+from servegate._plan.servers import resolved
 from servegate._records.errors import UsageError
 from servegate._system.files import write_atomic
 from servegate._system.trees import repository_root
@@ -23,7 +24,7 @@ _RED_WHEN = {
     "server": "the server that it builds does worse than the base's",
     "gateway": "a real engine does worse behind this gateway than behind the base's",
     "client": "its tests fail against a real {engine}",
-    "deployment": "the release in {pinned_in}, or a flag in {plan}, changes for the worse",
+    "deployment": "the release in {pinned_in}, or a flag in {flags_in}, changes for the worse",
 }
 
 
@@ -112,6 +113,8 @@ def command(
     for path, text in texts.items():
         write_atomic(path, text.encode())
         say(f"wrote {path}")
+    if repository.kind == "deployment" and repository.services and plan in texts:
+        _say_flags(plan)
     say(_to_fill_in({str(path): text for path, text in texts.items()}))
     say(f"Next: {_next_step(repository.kind)}")
 
@@ -137,7 +140,9 @@ def _refuse_replacing(paths: list[Path]) -> None:
 
 def _choice(repository: Repository, plan: Path) -> str:
     red = _RED_WHEN[repository.kind].format(
-        engine=repository.engine, pinned_in=repository.pinned_in or plan, plan=plan
+        engine=repository.engine,
+        pinned_in=repository.pinned_in or plan,
+        flags_in=repository.services[0].file if repository.services else plan,
     )
     lines = [
         f"Chose {repository.kind}, since {repository.reason}. --kind chooses another.",
@@ -146,6 +151,16 @@ def _choice(repository: Repository, plan: Path) -> str:
     if others := repository.also_pinned_in:
         lines.append(f"Each of these pins needs a server of its own in {plan}: {', '.join(others)}")
     return "\n".join(lines)
+
+
+def _say_flags(plan: Path) -> None:
+    from servegate._run.resolve.deployment import fitted
+    from servegate._run.resolve.plans import read_plan
+
+    for name, spec in read_plan(plan).servers.items():
+        say(f"The flags and variables of {name}:")
+        for flag in resolved(fitted(spec)).deployed:
+            say(f"  {flag.name}: {flag.fate_in_words}")
 
 
 def _print_jobs(jobs: str, plan: Path) -> None:

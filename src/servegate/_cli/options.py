@@ -86,7 +86,7 @@ jobs_option = click.option(
     type=click.IntRange(min=1),
     metavar="N",
     help="Judge up to N servers at once, and up to N checks on each, where nothing is timed. "
-    "[default: 1, and for --families the cores]",
+    "[default: 1, and for --families and --settings the cores]",
 )
 parrot_options = group(
     click.option(
@@ -98,6 +98,13 @@ parrot_options = group(
         metavar="LIST",
         callback=_names,
         help="Serve the parrot in each of these model families, or in all, with their parsers.",
+    ),
+    click.option(
+        "--settings",
+        multiple=True,
+        metavar="LIST",
+        callback=_names,
+        help="Start a server for each of these named settings, such as lora, or for all.",
     ),
 )
 

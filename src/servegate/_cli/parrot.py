@@ -13,6 +13,7 @@ from servegate._models.parrot.build import family_of
 from servegate._models.parrot.export import export_parrot
 from servegate._plan.servers import Parrot, Server
 from servegate._records.errors import UsageError
+from servegate._records.request import POOLING, Modality
 from servegate._servers.launch.parrot import parrot_config
 
 
@@ -22,6 +23,12 @@ from servegate._servers.launch.parrot import parrot_config
 @click.option("--revision", metavar="REF", help="That model's revision on the hub.")
 @click.option("--chat-template", type=PATH, metavar="FILE", help="Use this chat template.")
 @click.option("--calls", metavar="FAMILY", help="Write tool calls as this family does.")
+@click.option(
+    "--modalities",
+    type=click.Choice(["text", *POOLING]),
+    default="text",
+    help="What it serves. All but text pool their input.",
+)
 @click.option("--gguf", type=PATH, metavar="FILE", help="Also write it as this GGUF file.")
 def command(
     folder: Path,
@@ -29,6 +36,7 @@ def command(
     revision: str | None,
     chat_template: Path | None,
     calls: str | None,
+    modalities: Modality,
     gguf: Path | None,
 ) -> None:
     """Write the parrot into DIR, to serve it behind anything.
@@ -43,6 +51,11 @@ def command(
     spec = Server(
         parrot=Parrot(calls=calls), model=model, revision=revision, chat_template=chat_template
     )
+    spec = replace(spec, modalities=[modalities])
+    if modalities != "text" and (model or chat_template or calls):
+        raise UsageError(f"a parrot for {modalities} has no other tokenizer, template or family")
+    if gguf and modalities not in ("text", "embedding"):
+        raise UsageError(f"--gguf: llama.cpp has no head for {modalities} on this architecture")
     export_parrot(spec, folder, gguf)
     say(f"wrote {folder}{f' and {gguf}' if gguf else ''}\n\nServe it with one of:")
     for engine in ENGINES.values():
@@ -50,10 +63,14 @@ def command(
         # Such an engine would need other files than these.
         if family_of(spec).tokenizer in engine.parsers.tokenizers:
             continue
+        if modalities not in ("text", *engine.controls.pooling):
+            continue
         if launch and launch.example and (path := gguf if launch.gguf else folder):
             words = [word.replace("{model}", str(path)) for word in launch.example]
             flags = parrot_config(replace(spec, engine=engine.name)).args
             say(f"  {shlex.join([*words, *flags])}")
-    say("Then test it, or whatever is in front of it:\n  servegate run --url URL --parrot")
+    declared = "" if modalities == "text" else f" --modalities {modalities}"
+    say("Then test it, or whatever is in front of it:")
+    say(f"  servegate run --url URL --parrot{declared}")
     if calls:
         say(f"In a plan, give that server `parrot: {{calls: {calls}}}`.")

@@ -84,7 +84,7 @@ def defects_in_release(
         defect
         for defect in [*defects_of(engine), *(defects_of_families(engine) if of_families else ())]
         if (defect.parrot or not parrot) and _covers(defect.releases, release)
-        if defect.setting in (None, *settings)
+        if defect.setting is None or {*defect.setting.split("+")} <= {*settings}
     ]
 
 
@@ -99,11 +99,9 @@ def shows(defect: Defect, finding: Finding) -> bool:
     return logged and is_same(defect.received, finding.symptom, finding.evidence)
 
 
-def frontend_among(engine: Engine, settings: Collection[str]) -> str | None:
-    """The one of these settings that replaces a part of the engine, with defects of its own."""
-    return next(
-        (one.name for one in engine.settings if one.signature and one.name in settings), None
-    )
+def as_one_setting(settings: Collection[str]) -> str | None:
+    """An entry's `setting`, for a defect that a server with these settings has shown."""
+    return "+".join(sorted(settings)) or None
 
 
 def newest_seen(engine: Engine) -> Version | None:

@@ -202,6 +202,8 @@ class Launch:
     miniature_flags: Mapping[str, Flags] = field(default_factory=dict)
     # Another spelling of a flag -> the one used here.
     aliases: Mapping[str, str] = field(default_factory=dict)
+    # What it says at its start about a setting that this release or this build lacks.
+    cannot_run: str | None = None
     # What the least of its models needs, for the preflight.
     memory_gib: float = 1.0
     # Whether an idle server takes no CPU, so that it can wait while another is timed.

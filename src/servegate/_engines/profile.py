@@ -1,14 +1,15 @@
 """What servegate needs to know about an engine."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
 from servegate._engines.arithmetic import Arithmetic, Precision
-from servegate._engines.launch import Flags, Launch, Pairing
+from servegate._engines.deploying import Deploying
+from servegate._engines.launch import Launch, Pairing
 from servegate._engines.parsers import Parsers
+from servegate._engines.settings import Controls, EngineSetting, Signature
 from servegate._records.request import Dialect
 
 Counter = Literal[
@@ -54,14 +55,6 @@ class Gauge:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Signature:
-    """A regular expression that the page at `path` matches on this engine alone."""
-
-    path: str
-    pattern: str
-
-
-@dataclass(frozen=True, kw_only=True)
 class Pins:
     """Regular expressions for the names under which a deployment's files pin an engine."""
 
@@ -99,7 +92,7 @@ class Defect:
     thread: str | None = None
     # False where it takes another model to show it. On the parrot, the code then still fails.
     parrot: bool = True
-    # The named setting that it takes to show it.
+    # The named settings that it takes to show it, with `+` between them.
     setting: str | None = None
     # For a crash that `explore` finds: words of the server's last error, which tell it from others.
     log: str = ""
@@ -117,38 +110,6 @@ class Sampler:
     formats_completions: bool = False
     # How often a token may come in a row, if the engine then gives the answer up as a loop.
     longest_run: int | None = None
-
-
-@dataclass(frozen=True, kw_only=True)
-class Growth:
-    """How much a counter grows over some traffic, if a setting has taken effect.
-
-    The traffic is one prompt of 600 tokens for one token; that `twice`; a `crowd` of 8 prompts of
-    400 tokens at once, for 120 tokens each; or 48 tokens after a prompt that is a `refrain`.
-    """
-
-    counter: str
-    traffic: Literal["prompt", "twice", "crowd", "refrain"]
-    at_least: float = 0
-    at_most: float = math.inf
-
-
-@dataclass(frozen=True, kw_only=True)
-class EngineSetting:
-    """Flags or variables that take the engine down other paths, and must not change an answer."""
-
-    name: str
-    flags: Flags = field(default_factory=dict)
-    env: Mapping[str, str] = field(default_factory=dict)
-    # Where no counter shows it: a regular expression that the log then matches.
-    proof: Growth | str
-    # The engine's name, for a setting that is not listed in its engine's own profile.
-    engine: str | None = None
-    # The first release that has it.
-    since: str = "0"
-    # For one that replaces a part of the engine, as another frontend does: how a running server
-    # shows that. It has defects of its own, and `explore` does not cross it with the others.
-    signature: Signature | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -211,13 +172,16 @@ class Engine:
     kv_capacity: Gauge | Reading | None = None
     # How many requests it works on at once, if that is a fixed few.
     slots: Reading | None = None
-    # Those worth crossing: `explore` covers them pairwise, and a plan's variant can name them.
+    # A plan can name them, and `explore` crosses them.
     settings: tuple[EngineSetting, ...] = ()
+    controls: Controls = field(default_factory=Controls)
     # None for an engine that servegate can only attach to, or start through a command.
     launch: Launch | None = None
     # None for an engine whose servers servegate cannot pair.
     pairing: Pairing | None = None
     pins: Pins = field(default_factory=Pins)
+    # None for an engine whose deployments servegate cannot read.
+    deploying: Deploying | None = None
     starter: Starter = field(default_factory=Starter)
     # The Python package that its plugins import. Their entry point groups begin with it.
     plugin_package: str | None = None

@@ -13,7 +13,8 @@ from servegate._engines.launch import Pairing
 from servegate._engines.llama_cpp import LLAMA_CPP
 from servegate._engines.ollama import OLLAMA
 from servegate._engines.openai import OPENAI
-from servegate._engines.profile import Engine, EngineSetting
+from servegate._engines.profile import Engine
+from servegate._engines.settings import EngineSetting
 from servegate._engines.sglang import SGLANG
 from servegate._engines.tgi import TGI
 from servegate._engines.transformers import TRANSFORMERS

@@ -88,6 +88,11 @@ class Family(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit
     calls_alone: bool = False
     one_call: bool = False
 
+    @property
+    def needs_reasoning_parser(self) -> bool:
+        """Whether every answer would have tags in it without that."""
+        return bool(self.opens_reasoning and not self.no_reasoning) or any(self.text)
+
     def parsers_of(self, engine: str) -> ParserNames:
         return self.parsers.get(engine, ParserNames())
 

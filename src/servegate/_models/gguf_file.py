@@ -1,6 +1,7 @@
 """Writing a GGUF file of float32 tensors, from tensors in the hub's layout."""
 
 import math
+import re
 from collections.abc import Callable, Mapping
 from contextlib import closing
 from pathlib import Path
@@ -22,9 +23,8 @@ def write_gguf_file(
     """`tensors` go by their names in the hub's layout. Raises KeyError for one that GGUF lacks."""
     import gguf
 
-    names = gguf.get_tensor_name_map(
-        gguf.MODEL_ARCH[architecture.upper()], metadata[f"{architecture}.block_count"]
-    )
+    blocks = metadata.get(f"{architecture}.block_count", 1)
+    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH[architecture.upper()], blocks)
     with closing(gguf.GGUFWriter(path, architecture)) as writer:
         for key, value in metadata.items():
             # llama.cpp reads sizes and ids as unsigned, and the library would write them signed.
@@ -33,7 +33,7 @@ def write_gguf_file(
             else:
                 writer.add_key_value(key, value, gguf.GGUFValueType.get_type(value))
         for name, tensor in tensors.items():
-            stem, _, kind = name.rpartition(".")
+            stem, kind = re.split(r"\.(?=weight|bias)", name)
             size = 4 * math.prod(tensor.shape)
             writer.add_tensor_info(
                 f"{names[stem]}.{kind}", tensor.shape, np.dtype(np.float32), size

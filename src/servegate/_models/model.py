@@ -3,8 +3,10 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from servegate._plan.servers import Parrot, Server
-from servegate._records.request import Modality
+from servegate._engines.settings import EngineSetting
+from servegate._engines.table import DEFAULT_ENGINE, ENGINES
+from servegate._plan.servers import Parrot, Server, resolved
+from servegate._records.request import POOLING, Modality
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,6 +27,16 @@ class Model:
     def is_exact(self) -> bool:
         """A parrot: it says any script, so the right reply is known in advance."""
         return self.weights == "exact"
+
+    @property
+    def recites(self) -> bool:
+        """A parrot that generates text, and does not pool."""
+        return self.is_exact and not self.pools
+
+    @property
+    def pools(self) -> Modality | None:
+        """What it pools its input for, if it generates nothing."""
+        return self.modalities[0] if self.modalities and {*self.modalities} <= {*POOLING} else None
 
     @property
     def is_random(self) -> bool:
@@ -49,6 +61,14 @@ def model_of(spec: Server) -> Model:
         perception=spec.perception.level or ("differ" if spec.miniature else "read"),
         family_name=spec.parrot.calls if isinstance(spec.parrot, Parrot) else None,
     )
+
+
+def settings_on(spec: Server) -> list[EngineSetting]:
+    """The server's named settings, as its engine defines them."""
+    if not (names := resolved(spec).switched_on):
+        return []
+    known = {one.name: one for one in ENGINES[spec.engine or DEFAULT_ENGINE].settings}
+    return [known[name] for name in names]
 
 
 def has_own_family(spec: Server) -> bool:

@@ -19,7 +19,7 @@ from servegate._plan.document import Document, Keys, Node
 from servegate._plan.inference_perf import case_of_config
 from servegate._plan.plan import Plan
 from servegate._plan.releases import is_release, normalise, read_release_table
-from servegate._plan.servers import Perception, Release
+from servegate._plan.servers import Deployed, Perception, Release, Server
 from servegate._plan.typed import TypedReader
 from servegate._records.errors import UsageError, suggest
 
@@ -35,6 +35,7 @@ SHORT_FORMS: dict[type, str] = {
     Audio: "count",
     Dataset: "kind",
     Perception: "level",
+    Deployed: "file",
 }
 # Keys that hold either a name or the path of something beside the plan.
 _NAME_OR_PATH = {"model", "wheel", "tokenizer", "source"}
@@ -92,6 +93,8 @@ class _Reader(TypedReader):
                 )
             if keys[-1] == "families":
                 return [self._family(name.strip()) for name in node.value.split(",")]
+            if keys[-1] == "settings":
+                return [name.strip() for name in node.value.split(",")]
             if keys[-1] == "args":
                 return shlex.split(node.value)
         except (UsageError, ValueError) as error:
@@ -123,9 +126,20 @@ class _Reader(TypedReader):
         try:
             if kind is Release:
                 values["release"] = normalise(values["release"])
-            return kind(**values)
+            section = kind(**values)
         except (UsageError, ValueError) as error:
             raise self._error(keys, str(error)) from None
+        return self._with_deployment(section, keys) if kind is Server else section
+
+    def _with_deployment(self, spec: Server, keys: Keys) -> Server:
+        if spec.deployment is None:
+            return spec
+        from servegate._plan.deployments.read import with_deployment
+
+        try:
+            return with_deployment(spec)
+        except UsageError as error:
+            raise self._error((*keys, "deployment"), str(error)) from None
 
     def _base_case(self, given: dict[str, Node], keys: Keys, *, named_only: bool) -> Case | None:
         if "stages" in given and given["stages"].plain():

@@ -8,7 +8,8 @@ from msgspec import Meta, field, structs
 
 from servegate._plan.cases import Amount, Case, Limits, Name, Positive, Section, Suite
 from servegate._plan.margins import ServerMargins
-from servegate._records.request import Modality
+from servegate._records.request import POOLING, Modality
+from servegate._records.run import DeployedFlag
 
 Port = Annotated[int, Meta(ge=1, le=65535)]
 
@@ -120,6 +121,15 @@ class Miniature(Section, frozen=True, kw_only=True):
     config: dict[str, Any] = {}
 
 
+class Deployed(Section, frozen=True, kw_only=True):
+    """How a deployment starts the engine. Once its `file` has been read, the others hold that."""
+
+    file: Path | None = None
+    service: str | None = None
+    args: list[str] = []
+    env: dict[str, str] = {}
+
+
 class Server(Section, frozen=True, kw_only=True):
     """A server that we start (from `engine` or `command`), or a running one (`url`)."""
 
@@ -136,6 +146,7 @@ class Server(Section, frozen=True, kw_only=True):
     source: Source | None = None
     build: str | None = None
     command: str | None = None
+    deployment: Deployed | None = None
     args: list[str] = []
     env: dict[str, str] = {}
     secrets: list[str] = []
@@ -146,6 +157,7 @@ class Server(Section, frozen=True, kw_only=True):
     start_timeout: Amount = 600.0
     container_name: Name | None = None
     pair: Pair | None = None
+    settings: list[str] = []
     variants: dict[Name, Variant] = {}
     log: LogRules = LogRules()
 
@@ -184,7 +196,7 @@ class Server(Section, frozen=True, kw_only=True):
     @property
     def needs_no_cases(self) -> bool:
         """Whether checks alone can judge this server."""
-        return bool(self.parrot) or "embedding" in self.modalities
+        return bool(self.parrot) or not set(POOLING).isdisjoint(self.modalities)
 
     @property
     def builds_parrot(self) -> bool:
@@ -196,7 +208,11 @@ class ResolvedServer(Server, frozen=True, kw_only=True):
     """A server as one process runs it, with what its variant and its pair decide."""
 
     # The names of its engine's settings that are switched on.
-    settings: tuple[str, ...] = ()
+    switched_on: tuple[str, ...] = ()
+    # Whether it is one of the servers that `settings` stands for.
+    is_of_settings: bool = False
+    # What has become of each flag and variable of its `deployment`.
+    deployed: tuple[DeployedFlag, ...] = ()
     # Of one of a parrot's `families`: whether it is one, and whether it has its reasoning parser.
     is_of_families: bool = False
     reads_reasoning: bool = True
@@ -207,6 +223,11 @@ class ResolvedServer(Server, frozen=True, kw_only=True):
     # Of one half of a pair that servegate starts.
     role: Literal["prefill", "decode"] | None = None
     side_channel_port: int | None = None
+
+    @property
+    def is_of_many(self) -> bool:
+        """Whether it is one of the servers of `families` or of `settings`."""
+        return self.is_of_families or self.is_of_settings
 
 
 def resolved(spec: Server) -> ResolvedServer:

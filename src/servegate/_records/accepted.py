@@ -40,7 +40,7 @@ class Entry(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknow
     server: str | None = None
     releases: list[str] = []
     # In an engine's table: the first release that it does not excuse, whether the parrot shows
-    # it, and the named setting that it takes.
+    # it, and the named settings that it takes, with `+` between them.
     until: str | None = None
     parrot: bool = True
     setting: str | None = None

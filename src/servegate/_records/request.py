@@ -6,7 +6,11 @@ from msgspec import Struct
 
 from servegate._records.exchange import Exchange, ToolCall
 
-Modality = Literal["text", "image", "video", "audio", "transcription", "embedding"]
+Modality = Literal[
+    "text", "image", "video", "audio", "transcription", "embedding", "classification", "rerank"
+]
+# A model of one of these pools its input into numbers, and generates nothing.
+POOLING: tuple[Modality, ...] = ("embedding", "classification", "rerank")
 
 
 class Media(Struct, frozen=True):

@@ -116,6 +116,23 @@ class CaseResult(Measured, frozen=True, kw_only=True):
         return Scope(self.server, self.release, self.name)
 
 
+# What becomes of a deployment's flag: it is passed on, changed to fit, or beyond a CPU.
+Fate = Literal["tested", "adapted", "beyond"]
+
+
+class DeployedFlag(Struct, frozen=True):
+    """A flag or a variable of a deployment."""
+
+    name: str
+    fate: Fate
+    why: str = ""
+
+    @property
+    def fate_in_words(self) -> str:
+        fate = "beyond a CPU" if self.fate == "beyond" else self.fate
+        return f"{fate} ({self.why})" if self.why else fate
+
+
 class ServerResult(Struct, frozen=True, kw_only=True):
     """One release of one server: what was under test, and its capacity."""
 
@@ -158,6 +175,8 @@ class ServerResult(Struct, frozen=True, kw_only=True):
     stood_in: str | None = None
     # The names of the engine's settings that it had.
     settings: list[str] = []
+    # Those of the plan's `deployment`.
+    deployed: list[DeployedFlag] = []
     parrot: bool = False
     # The name of its family, if it is one of a parrot's `families`.
     family: str | None = None

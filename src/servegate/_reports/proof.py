@@ -73,11 +73,21 @@ def proof(run: Run) -> list[tuple[str, str]]:
     bases = {diff.base.server for diff in run.diffs}
     reached = filter(None, (_reach(one) for one in run.servers if one.name not in bases))
     lines += [("Reached", text) for text in [*reached][:_MOST_GAPS]]
+    deployed = {_deployed(one): None for one in run.servers if one.name not in bases}
+    lines += [("Flags", text) for text in deployed if text]
     stood_in = {f"{one.engine}'s {one.stood_in}": None for one in run.servers if one.stood_in}
     lines += [("Stood in", f"for {text}") for text in stood_in]
     if run.policy.left_out:
         lines.append(("Left out", "; ".join(run.policy.left_out)))
     return lines
+
+
+def _deployed(server: ServerResult) -> str:
+    words = {"tested": "tested", "adapted": "adapted", "beyond": "beyond a CPU"}
+    names = {
+        said: [f.name for f in server.deployed if f.fate == fate] for fate, said in words.items()
+    }
+    return "; ".join(f"{said}: {', '.join(some_)}" for said, some_ in names.items() if some_)
 
 
 def _reach(server: ServerResult) -> str:

@@ -53,6 +53,8 @@ class ServerConfig(Struct, frozen=True, kw_only=True):
     variables: Mapping[str, Variable] = {}
     # The paths on this machine that it names, which a container has to mount.
     files: Mapping[Path, Origin] = {}
+    # The files that servegate has made for its settings, by their names.
+    companions: Mapping[str, Path] = {}
     # Another spelling of a flag -> the profile's.
     aliases: Mapping[str, str] = {}
 
@@ -120,6 +122,18 @@ class ServerConfig(Struct, frozen=True, kw_only=True):
             flags=tuple(flag for flag in self.flags if _positive(flag.name) not in unwanted),
             variables={k: one for k, one in self.variables.items() if k not in unwanted},
         )
+
+    def with_companions(self, companions: Mapping[str, Path]) -> Self:
+        """The config with each of these paths in place of its `{name}`."""
+
+        def filled(text: str) -> str:
+            return re.sub(r"\{(\w+)\}", lambda name: str(companions.get(name[1], name[0])), text)
+
+        flags = (
+            replace(f, value=f.value and filled(f.value), words=tuple(map(filled, f.words)))
+            for f in self.flags
+        )
+        return replace(self, flags=tuple(flags), companions=companions)
 
     def with_defaults(self, *layers: Defaults) -> Self:
         """Put what is not set yet in front of the rest. Of the layers, a later one wins.

@@ -10,11 +10,11 @@ from msgspec.structs import replace
 from servegate._engines.launch import Launch, Option
 from servegate._engines.table import pairing_of
 from servegate._models.files import is_path, longest_context
-from servegate._models.model import model_of
+from servegate._models.model import model_of, settings_on
 from servegate._plan.servers import Server, resolved
 from servegate._records.errors import UsageError
 from servegate._servers.config import Defaults, Origin, ServerConfig
-from servegate._servers.releases import engine_of, launch_of
+from servegate._servers.releases import launch_of
 from servegate._servers.secrets import api_key
 from servegate._system.machine import cpu_features, usable_cores
 
@@ -41,8 +41,7 @@ def plan_config(spec: Server) -> ServerConfig:
 
 def named_settings(spec: Server) -> Defaults:
     """The flags of its named settings. They win over our other defaults, and `args` over them."""
-    known = {one.name: one for one in engine_of(spec).settings}
-    chosen = [known[name] for name in resolved(spec).settings]
+    chosen = settings_on(spec)
     flags = {flag: value for one in chosen for flag, value in one.flags.items()}
     return Defaults("setting", flags, {k: value for one in chosen for k, value in one.env.items()})
 
@@ -123,6 +122,9 @@ def _options(spec: Server, launch: Launch, config: Mapping[str, Any]) -> dict[Op
     cpu = not spec.gpus
     # The parrot computes so little that a core is better left to the API and the client.
     threads = max(1, usable_cores() - model_of(spec).is_exact)
+    if model_of(spec).is_exact and resolved(spec).is_of_many:
+        # Each core has a server of its own.
+        threads = 1
     return {
         "model_name": spec.model,
         "chat_template": spec.chat_template and spec.chat_template.absolute(),
@@ -139,6 +141,7 @@ def _files(spec: Server, config: ServerConfig) -> dict[Path, Origin]:
     named: list[tuple[str, Origin]] = [(model_path(spec), "model")]
     for flag in config.of("model", "setting", "user").flags:
         named += [(word, flag.origin) for word in flag.words]
+    named += [(str(path), "setting") for path in config.companions.values()]
     if spec.chat_template:
         named.append((str(spec.chat_template.absolute()), "user"))
     return {Path(word): origin for word, origin in named if Path(word).is_absolute()}

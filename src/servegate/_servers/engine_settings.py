@@ -1,13 +1,16 @@
 """Switching on the named settings of a server's engine."""
 
 from collections.abc import Iterable
+from itertools import combinations
 
 from msgspec.structs import replace
 
-from servegate._engines.profile import EngineSetting
+from servegate._engines.settings import EngineSetting
+from servegate._models.model import settings_on
 from servegate._plan.servers import Server, Variant, resolved
 from servegate._records.errors import UsageError, suggest
 from servegate._servers.configure import asked_config, plan_config
+from servegate._servers.release_launch import is_before
 from servegate._servers.releases import engine_of, launch_of
 
 
@@ -24,22 +27,46 @@ def with_settings(spec: Server, names: Iterable[str]) -> Server:
         return spec
     if not (known := settings_of(spec)):
         raise UsageError("settings: this server has none; give its flags in `args`")
+    every = tuple(dict.fromkeys([*resolved(spec).switched_on, *added]))
     for name in added:
         if name not in known:
             raise UsageError(f"settings: unknown setting '{name}'; {suggest(name, known)}")
+        if known[name].needs_parrot and not spec.parrot:
+            raise UsageError(f"settings: {name} needs the parrot, for which its files are made")
+    for one, other in combinations(map(known.__getitem__, every), 2):
+        if are_exclusive(one, other):
+            raise UsageError(f"settings: {one.name} and {other.name} exclude each other")
     replaced = (flag for name in added for flag in known[name].flags)
     server = resolved(spec)
     return replace(
         server,
         args=plan_config(spec).of("user").without(*replaced).args,
-        settings=tuple(dict.fromkeys([*server.settings, *added])),
+        switched_on=every,
+        modalities=[*filter(None, (known[name].modality for name in added))] or server.modalities,
     )
+
+
+def are_exclusive(one: EngineSetting, other: EngineSetting) -> bool:
+    """Whether they want other values of one flag, or parrots that no form can be at once."""
+    flags = [
+        {flag.replace("--no-", "--"): (flag, value) for flag, value in s.flags.items()}
+        for s in (one, other)
+    ]
+    forms = {one.parrot.attention, other.parrot.attention}
+    # Its modules have other names than the adapters', and no draft has its state.
+    is_unfit = "hybrid" in forms and "sliding" in forms
+    is_unfit |= "hybrid" in forms and bool({*one.files, *other.files} - {"scratch"})
+    if one.modality or other.modality:
+        is_unfit |= one.needs_parrot and other.needs_parrot
+        is_unfit |= any(s.features or s.parrot.heads > 1 for s in (one, other))
+    return is_unfit or any(flags[1].get(name, given) != given for name, given in flags[0].items())
 
 
 def as_written(spec: Server) -> Server:
     """A resolved server as a plan would have it: its named settings are those of one variant."""
     plain = Server(**{key: getattr(spec, key) for key in Server.__struct_fields__})
-    names = [*resolved(spec).settings]
+    # Its `args`, its `env` and its settings have the deployment's already.
+    plain, names = replace(plain, deployment=None), [*resolved(spec).switched_on]
     return replace(plain, variants={"settings": Variant(settings=names)}) if names else plain
 
 
@@ -48,3 +75,11 @@ def is_free(spec: Server, setting: EngineSetting) -> bool:
     if spec.context_length and launch_of(spec).options.get("context_length") in setting.flags:
         return False
     return not asked_config(spec).has(*setting.flags)
+
+
+def too_new_a_setting(spec: Server, release: str | None) -> str | None:
+    """Words for the first of the server's settings that this release does not have yet."""
+    newer = (one for one in settings_on(spec) if release and is_before(release, one.since))
+    return next(
+        (f"{one.name} came with release {one.since}, after {release}" for one in newer), None
+    )

@@ -5,8 +5,8 @@ import re
 from pathlib import Path
 
 from servegate._models.files import cached_folder, weight_bytes
-from servegate._plan.servers import Server
-from servegate._servers.configure import asked_config
+from servegate._plan.servers import Server, resolved
+from servegate._servers.configure import asked_config, plan_config
 from servegate._servers.releases import launch_of
 
 # With a flag or a variable like these, the plan sizes the server or gives it a fixed port.
@@ -19,7 +19,10 @@ def can_share(spec: Server) -> bool:
         return False
     if spec.container_name or spec.context_length or spec.start_timeout < Server().start_timeout:
         return False
-    given = [*asked_config(spec).names, *spec.env]
+    given = [
+        *(plan_config if resolved(spec).is_of_settings else asked_config)(spec).names,
+        *spec.env,
+    ]
     return not any(map(_OWN_DEMANDS.search, given))
 
 

@@ -73,6 +73,26 @@ def preflight(scope: Scope, spec: Server, *, copies: int = 1) -> list[Observatio
     return found
 
 
+def is_installed(scope: Scope, spec: Server) -> bool:
+    """Whether the engine can be started with no install, build or pull."""
+    from servegate._servers.install.environments import recipe_for
+
+    launch, release = launch_of(spec), scope.release or default_release(spec)
+    spec = as_this_machine_installs(spec, release)
+    launcher = choose_launcher(spec, scope.release)
+    if spec.build or release == "latest":
+        return False
+    if launcher == "conda":
+        return is_finished(conda.folder_of(str(launch.conda_package), str(release)))
+    if launcher == "uv":
+        return not needs_cpu_wheel(spec, launch) and is_finished(
+            recipe_for(spec, launch, release).folder
+        )
+    return launcher != "container" and all(
+        one.ok for one in _tools(spec, launch, launcher, release)
+    )
+
+
 def refuse_unknown_release(spec: Server, release: str | None) -> None:
     """Raise UsageError for a name that no machine could install. It may ask the package index."""
     source = spec.source or Source()

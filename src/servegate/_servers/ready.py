@@ -9,8 +9,9 @@ from urllib.parse import urlsplit
 
 from msgspec.structs import replace
 
+from servegate._apis.pooling import pooling_routes
 from servegate._engines.profile import Engine
-from servegate._models.model import has_own_family
+from servegate._models.model import has_own_family, model_of
 from servegate._plan.servers import Server
 from servegate._records.errors import RunnerError, ServerError
 from servegate._records.events import Emit, Progress
@@ -39,7 +40,7 @@ _TLS_ADVICE = "Check the URL's scheme, `ca_file` and `client_cert`."
 
 def ready_request(spec: Server) -> Request:
     """The smallest request that makes the model run."""
-    if spec.modalities == ["embedding"]:
+    if model_of(spec).pools:
         turn = Message("user", ("Hello.",))
         return Request(messages=(turn,), max_tokens=None, api="embedding", stream=False)
     if spec.modalities == ["transcription"]:
@@ -59,6 +60,9 @@ def ask_ready(
     client: Client, spec: Server, timeout: float | None = None, *, ignore_eos: bool = False
 ) -> Exchange:
     """Send the ready request. A model with no chat template may answer it as a completion."""
+    if (modality := model_of(spec).pools) and "embedding" not in spec.modalities:
+        raw = pooling_routes(modality)[0].request(client.target.model, "Hello.", ["Hello."])
+        return client.send(raw, timeout=timeout)
     request = replace(ready_request(spec), ignore_eos=ignore_eos)
     exchange = client.send(request, timeout=timeout)
     # In a template such as Harmony, a parser may refuse what a parrot says with no script.

@@ -37,6 +37,7 @@ from servegate._servers.detect import (
     read_value,
 )
 from servegate._servers.earlier import FIRST_START, EarlierStarts
+from servegate._servers.engine_settings import too_new_a_setting
 from servegate._servers.live import LiveServer, target_for
 from servegate._servers.portable import as_this_machine_installs
 from servegate._servers.ports import LOOPBACK, claim_port
@@ -95,6 +96,8 @@ def serve(
         spec = replace(spec, engine=spec.engine or DEFAULT_ENGINE)
         spec = as_this_machine_installs(spec, scope.release)
         port = chosen_port(config) or port
+        if why := too_new_a_setting(spec, scope.release):
+            raise UnavailableError(f"this engine cannot run it: {why}")
     workspace = workspace or Workspace()
     name = choose_launcher(spec, scope.release, workspace)
     with ExitStack() as stack:
@@ -217,15 +220,19 @@ def _start(live: LiveServer, launcher: "Launcher") -> None:
 
 
 def _unless_lacking(live: LiveServer, error: ServegateError) -> ServegateError:
-    """The failure of a start, or the word that the engine has no such parser."""
-    pattern = live.target.engine.parsers.lacks
-    may_lack = pattern and (live.is_trial or resolved(live.spec).is_optional)
+    """The failure of a start, or the word that the engine has no such parser or setting."""
+    engine, spec = live.target.engine, resolved(live.spec)
+    may_lack = engine.parsers.lacks and (live.is_trial or spec.is_optional)
     log = live.process.whole_output() if live.process and may_lack else ""
-    if not (log and (found := re.search(str(pattern), log))):
-        return error
-    line = log[log.rfind("\n", 0, found.start()) + 1 : found.end()]
-    cause = re.sub(r"^.*?[Ee]rror: ['\"]?|[ .(]*(choo?se from|Available).*", "", line)
-    return UnavailableError(f"this engine cannot run it: {cause}", found[0])
+    if log and (found := re.search(str(engine.parsers.lacks), log)):
+        line = log[log.rfind("\n", 0, found.start()) + 1 : found.end()]
+        cause = re.sub(r"^.*?[Ee]rror: ['\"]?|[ .(]*(choo?se from|Available).*", "", line)
+        return UnavailableError(f"this engine cannot run it: {cause}", found[0])
+    pattern = spec.is_of_settings and engine.launch and engine.launch.cannot_run
+    # Its log warns of much that it can do without, so only the cause of its end counts.
+    if pattern and (found := re.search(pattern, f"{live.root_error()}\n{error}")):
+        return UnavailableError(f"this engine cannot run it: {shorten(found[0], 300)}", found[0])
+    return error
 
 
 def _new_server(scope: Scope, spec: Server, url: str, timeout: float) -> LiveServer:
@@ -237,7 +244,8 @@ def _new_server(scope: Scope, spec: Server, url: str, timeout: float) -> LiveSer
         revision=spec.revision,
         launcher="url",
         url=url,
-        settings=[*resolved(spec).settings],
+        settings=[*resolved(spec).switched_on],
+        deployed=[*resolved(spec).deployed],
     )
     return LiveServer(target=target, spec=spec, result=result)
 

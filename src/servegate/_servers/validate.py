@@ -10,16 +10,18 @@ from typing import TypeVar
 from servegate._engines.launch import Launch, Option
 from servegate._engines.table import engine_named
 from servegate._models.files import is_path
-from servegate._models.model import model_of
+from servegate._models.model import has_own_family, model_of
 from servegate._plan.servers import Server, Source, resolved
 from servegate._records.errors import UsageError
+from servegate._records.request import POOLING
 from servegate._servers.command import command_words
 from servegate._servers.config import ServerConfig
 from servegate._servers.configure import chosen_port, plan_config
+from servegate._servers.engine_settings import too_new_a_setting
 from servegate._servers.launch.gguf import may_need_converting
 from servegate._servers.launch.modelfile import validate_modelfile
 from servegate._servers.live import target_for
-from servegate._servers.release_launch import is_before, refuse_too_old
+from servegate._servers.release_launch import refuse_too_old
 from servegate._servers.releases import (
     current_release,
     engine_of,
@@ -79,8 +81,16 @@ def _check_parrot(spec: Server) -> None:
     _keyed("parrot", family_of, spec)
     _need_file("chat_template", spec.chat_template)
     _refuse(spec, ["miniature"], "a parrot has weights of its own")
-    if spec.modalities != ["text"]:
-        raise UsageError("modalities: a parrot takes text alone", key="modalities")
+    if spec.modalities not in [[one] for one in ("text", *POOLING)]:
+        names = ", ".join(("text", *POOLING))
+        raise UsageError(f"modalities: a parrot takes one of {names}", key="modalities")
+    if modality := model_of(spec).pools:
+        if has_own_family(spec):
+            message = f"a parrot for {modality} has no other tokenizer, template or family"
+            raise UsageError(f"modalities: {message}", key="modalities")
+        if spec.builds_parrot and modality not in (engine := engine_of(spec)).controls.pooling:
+            message = f"servegate cannot serve a parrot for {modality} on {engine.name}"
+            raise UsageError(f"modalities: {message}", key="modalities")
     if model_of(spec).built_as != "parrot":
         return
     if not spec.model:
@@ -217,14 +227,9 @@ def _check_source(spec: Server, source: Source, launch: Launch, workspace: Works
         raise UsageError("source: `torch: cpu` cannot use the gpus", key="source")
     if source.tree:
         validate_tree(spec, source.tree)
-    for setting in engine_of(spec).settings:
-        if setting.name in resolved(spec).settings and (
-            old := next((r for r in releases if is_before(r, setting.since)), None)
-        ):
-            raise UsageError(
-                f"settings: {setting.name} came with release {setting.since}, after {old}",
-                key="variants",
-            )
+    for release in releases if not resolved(spec).is_of_settings else ():
+        if why := too_new_a_setting(spec, release):
+            raise UsageError(f"settings: {why}", key="variants")
     for package in source.packages:
         if package.startswith("-") or "\n" in package or not package.strip():
             raise UsageError(

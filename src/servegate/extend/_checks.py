@@ -1,5 +1,14 @@
 """The public names for checks."""
 
+from servegate._checks.controls import (
+    companion_of,
+    dice_under_adapters,
+    in_flight,
+    send_with_header,
+    terminated_during,
+    try_control,
+    use_control,
+)
 from servegate._checks.counting import Counted, SentCase, spent_on
 from servegate._checks.define import (
     Said,
@@ -10,6 +19,7 @@ from servegate._checks.define import (
     outcomes_of,
     reply_check,
 )
+from servegate._checks.deployment import refusals_of_deployment
 from servegate._checks.evidence import Check, Evidence
 from servegate._checks.generating.session import GeneratedReplies, generated_replies
 from servegate._checks.idleness import (
@@ -86,8 +96,10 @@ __all__ = [
     "before_hang_up",
     "case_check",
     "check",
+    "companion_of",
     "comparison",
     "could_become_json",
+    "dice_under_adapters",
     "differing_fields",
     "expect",
     "expect_idle",
@@ -97,6 +109,7 @@ __all__ = [
     "fixture",
     "generated_replies",
     "has_other_traffic",
+    "in_flight",
     "is_json",
     "is_valid",
     "judge_scenarios",
@@ -107,14 +120,19 @@ __all__ = [
     "outcome_of",
     "outcomes_of",
     "quote",
+    "refusals_of_deployment",
     "refused",
     "reply_check",
     "send_scenarios",
+    "send_with_header",
     "served",
     "shorten",
     "spent_on",
+    "terminated_during",
+    "try_control",
     "unanswered",
     "unserved",
     "unsupported",
+    "use_control",
     "way",
 ]

@@ -6,19 +6,26 @@ from servegate._engines.parsers import Parser, Parsers
 from servegate._engines.profile import (
     Defect,
     Engine,
-    EngineSetting,
     Gauge,
     Generating,
-    Growth,
     Pins,
     Reading,
     Sampler,
-    Signature,
     Tokenize,
+)
+from servegate._engines.settings import (
+    Control,
+    Controls,
+    EngineSetting,
+    Growth,
+    ParrotForm,
+    Signature,
 )
 
 __all__ = [
     "Arithmetic",
+    "Control",
+    "Controls",
     "Defect",
     "Engine",
     "EngineSetting",
@@ -28,6 +35,7 @@ __all__ = [
     "Image",
     "Launch",
     "Package",
+    "ParrotForm",
     "Parser",
     "Parsers",
     "Pins",

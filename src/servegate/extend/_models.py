@@ -1,5 +1,6 @@
 """The public names for models, their families, the parrot, and their numbers."""
 
+from servegate._apis.pooling import PoolingRoute, pooling_routes
 from servegate._checks.agreement import AnswerPair, FixedAnswer, expect_agreement
 from servegate._checks.answers import Answer, free_request, scripted
 from servegate._checks.circles import circle, moving_circle, near_twins
@@ -13,11 +14,15 @@ from servegate._checks.snapshots import keep_answer
 from servegate._models.family import THINK, Family, ParserNames, families
 from servegate._models.model import Model
 from servegate._models.own_code import Computed
+from servegate._models.parrot.adapters import ADAPTER_OPTIONS, ADAPTERS, UNFIT_ADAPTERS
+from servegate._models.parrot.pooling import pooled, token_count
 from servegate._models.parrot.script import DICE, DIE, END, LAG, RUNNER_UP
 from servegate._models.turns import Call, Style, Turn, Unwritable, Written
 from servegate._records.snapshot import FROM_THE_CACHE, IN_A_BATCH
 
 __all__ = [
+    "ADAPTERS",
+    "ADAPTER_OPTIONS",
     "DICE",
     "DIE",
     "END",
@@ -26,6 +31,7 @@ __all__ = [
     "LAG",
     "RUNNER_UP",
     "THINK",
+    "UNFIT_ADAPTERS",
     "Answer",
     "AnswerPair",
     "Call",
@@ -35,6 +41,7 @@ __all__ = [
     "Model",
     "ParrotDriver",
     "ParserNames",
+    "PoolingRoute",
     "Scripted",
     "Style",
     "Turn",
@@ -50,11 +57,14 @@ __all__ = [
     "near_twins",
     "other_parsers_of",
     "parrot_of",
+    "pooled",
+    "pooling_routes",
     "precision_of",
     "require_raw_completions",
     "run_own_code",
     "scripted",
     "serving_with",
+    "token_count",
     "tried_parrot",
     "words_in",
 ]

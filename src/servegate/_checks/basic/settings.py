@@ -10,6 +10,8 @@ from servegate.extend import (
     Probe,
     Request,
     Scrape,
+    Signature,
+    Subject,
     Unjudged,
     Untestable,
     check,
@@ -20,12 +22,21 @@ _REFRAIN = " one two three four five six seven"
 _TRIES = 3
 
 
-@check(group="basic", area="engine settings", needs={"text"}, each=lambda subject: subject.settings)
+def _with_proofs(subject: Subject) -> list[str]:
+    return [one.name for one in subject.switched_on if one.proof]
+
+
+@check(group="basic", area="engine settings", needs={"text"}, each=_with_proofs)
 def settings(server: Probe) -> str:
-    """Each engine setting that a variant names took effect, by the server's counters or its log."""
+    """Each named setting took effect, by the server's counters, a page or its log."""
     proof = next(one.proof for one in server.engine.settings if one.name == server.part)
+    assert proof
     if isinstance(proof, Growth):
         return _by_counter(server, proof)
+    if isinstance(proof, Signature):
+        if found := re.search(proof.pattern, server.get(proof.path).text):
+            return f"it took effect: {proof.path} has {found[0]}"
+        raise Unjudged(f"nothing shows that it took effect: {proof.path} lacks {proof.pattern}")
     if found := re.search(proof, server.log()):
         return f'it took effect: the log says "{shorten(found[0], 100)}"'
     raise Unjudged(f"nothing shows that it took effect: no line of the log matches {proof}")
@@ -47,17 +58,13 @@ def _growth(server: Probe, proof: Growth) -> tuple[bool, str]:
     words, waves = _TRAFFIC[proof.traffic](server)
     replies = [reply for wave in waves for reply in server.ask_together(wave, words)]
 
-    def grew(now: Scrape, counter: str) -> float:
-        first, last = ((one.metrics and one.metrics.total(counter)) or 0 for one in (before, now))
-        return last - first
-
     def shows(now: Scrape) -> bool:
         # A counter that stands still says nothing until the figures have caught up.
         caught_up = now.growth(before).get("prompt_tokens", 0) > 0
-        return caught_up and proof.at_least <= grew(now, proof.counter) <= proof.at_most
+        return caught_up and proof.at_least <= now.grown(before, proof.counter) <= proof.at_most
 
     after = server.metrics(shows)
-    seen = f"over {words}, {proof.counter} grew by {grew(after, proof.counter):,.0f}"
+    seen = f"over {words}, {proof.counter} grew by {after.grown(before, proof.counter):,.0f}"
     if not shows(after) and len(waves[0]) > 1 and any(reply.throttled for reply in replies):
         raise Untestable(f"{seen}, but the server would not take them all at once")
     return shows(after), seen

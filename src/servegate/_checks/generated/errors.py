@@ -17,7 +17,7 @@ from servegate.extend import (
 _BY_CHANCE = 3
 
 
-@check(group="generated", needs={"text"}, late=True)
+@check(group="generated", needs={"scenes"}, late=True)
 def generated_errors(server: Probe) -> Verdicts:
     """No request that the server's schema suggests gets HTTP 5xx, hangs or kills the server."""
     sent = generated_replies(server)
@@ -55,7 +55,7 @@ def generated_errors(server: Probe) -> Verdicts:
     )
 
 
-@check(group="generated", needs={"text"}, late=True)
+@check(group="generated", needs={"scenes"}, late=True)
 def generated_types(server: Probe) -> Verdicts:
     """Whatever was asked, a reply has the fields that its API requires, each of the right type."""
     sent = generated_replies(server)

@@ -59,7 +59,7 @@ def generated_streams(server: Probe) -> Verdicts:
     return _judged(sent, twin, disagree, "a stream differs from the unary reply", "streams")
 
 
-@check(group="generated", needs={"text"}, late=True)
+@check(group="generated", needs={"scenes"}, late=True)
 def generated_defaults(server: Probe) -> Verdicts:
     """A field that is null, where the schema allows that, or has its default, is as if absent."""
     sent = generated_replies(server)

@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
+from servegate._apis.pooling import pooling_routes
 from servegate._apis.table import endpoint_named
 from servegate._checks.outcomes import Fatal, NotSupported, Outcome
 from servegate._checks.parrot import parrot_of
@@ -19,7 +20,7 @@ from servegate._models.turns import Call, Turn, Unwritable
 from servegate._records.errors import UsageError
 from servegate._records.exchange import ToolCall
 from servegate._records.generated import Scene
-from servegate._records.request import Message, Request, Tool
+from servegate._records.request import Message, Modality, Request, Tool
 from servegate._traffic.generated.variation import PLAIN, as_json, squeezed
 
 _TEXT = "One fox and a café."
@@ -66,6 +67,8 @@ _LONGEST_BODY, _LARGEST_BUDGET = 8000, 96
 
 def own_scenes(server: Probe) -> dict[str, Scene]:
     """A trained model has only the plainest, since its tokens are dear."""
+    if modality := server.model.pools:
+        return {f"{modality}.{PLAIN}": _pooling_scene(modality)}
     apis = apis_taking()(server.subject)
     if not server.model.is_exact:
         plain = {api: server.request("Name a colour.", api=api, max_tokens=2) for api in apis}
@@ -73,7 +76,17 @@ def own_scenes(server: Probe) -> dict[str, Scene]:
     words = _WORDS | {"token": 300}
     with suppress(Outcome, ValueError):
         words["token"] = parrot_of(server).token_id(_WORDS["word"])
-    return dict(_scripted(server, apis, _SCRIPTS, words))
+    scripts, controls = dict(_SCRIPTS), server.engine.controls
+    if "lora" in server.subject.features:
+        naming = controls.adapter(server.client.target.model, controls.adapters_at_start[0], 0)
+        scripts["adapter"] = Turn(f"One{DIE} fox."), naming
+    return dict(_scripted(server, apis, scripts, words))
+
+
+def _pooling_scene(modality: Modality) -> Scene:
+    request = pooling_routes(modality)[0].request("$model", "A fox?", ["$text", " two red birds"])
+    words = {"text": _TEXT, **_WORDS, "token": 300}
+    return Scene(path=request.path, body=request.body.decode(), words=words)
 
 
 def further_scenes(server: Probe) -> dict[str, Scene]:

@@ -40,7 +40,8 @@ class GeneratedReplies:
         self._server, self._state = server, server._state
         self._how, self._harm = self._state.generation, may_hurt(server.live)
         self.exact = server.model.is_exact
-        self._family = parrot_of(server).style.name if self.exact else ""
+        model = server.model
+        self._family = parrot_of(server).style.name if model.recites else model.pools or ""
         self._surface = Surface.of(server.get(OPENAPI).json(), server.engine)
         scenes = {
             name: scene

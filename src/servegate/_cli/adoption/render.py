@@ -40,6 +40,7 @@ def facts(
         "has_submodules": survey.has(".gitmodules"),
         "has_large_files": "filter=lfs" in survey.text(".gitattributes"),
         "repository": repository,
+        "server_names": _server_names(repository),
         "kind": repository.kind,
         "engine": repository.engine,
         "starter": engine.starter,
@@ -56,6 +57,13 @@ def facts(
         "tier": cpu if cpu and (cpu.paths or cpu.manifest) else None,
         "pythons": pythons(survey),
     }
+
+
+def _server_names(repository: Repository) -> list[str]:
+    if len(repository.services) == 1:
+        return ["deployment"]
+    names = (f"{Path(one.file).with_suffix('')}-{one.name or ''}" for one in repository.services)
+    return [re.sub(r"[^A-Za-z0-9]+", "-", name).strip("-")[-60:].lstrip("-") for name in names]
 
 
 def render(name: str, **values: Any) -> str:

@@ -9,9 +9,12 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from servegate._engines.launch import Checkout
+from servegate._engines.profile import Engine
 from servegate._engines.table import ENGINES
 from servegate._engines.vllm import VLLM
 from servegate._plan.default import PLAN_NAMES
+from servegate._plan.deployments.command import Command
+from servegate._plan.deployments.read import commands_in
 from servegate._plan.pins import pinned_releases
 from servegate._records.errors import UsageError
 from servegate._system.files import read_text
@@ -41,8 +44,20 @@ _ROUTE = re.compile(
     r"|\bHandle(Func)?|\badd_(post|route|api_route|url_rule)|\b[Rr]oute)"
     r"""\s*\(\s*(["']POST["'],\s*)?[^()\n"'`]{0,40}["'`](POST )?[\w/{}]*/chat/completions"""
 )
+_MAY_START = re.compile(r"vllm|sglang|llama|tensor.parallel|max.model.len|gpu.memory.util")
+_YAML = (".yaml", ".yml")
 _FORWARDS = re.compile(r"(?i)gateway|\brouter\b|prox(y|ies)|load.?balanc")
 _CALLS = re.compile(r"/v1/(chat/)?completions|chat\.completions|\b(openai|anthropic|litellm)\b")
+
+
+@dataclass(frozen=True)
+class Service:
+    """`name` is None where the file has just this one."""
+
+    file: str
+    name: str | None
+    engine: str
+    is_pinned: bool
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,6 +70,8 @@ class Repository:
     # The file that pins the engine's release, and other files that pin an engine too.
     pinned_in: str | None = None
     also_pinned_in: tuple[str, ...] = ()
+    # Of a deployment: each command line that starts the engine with flags.
+    services: tuple[Service, ...] = ()
     # Of a plugin: its folder, and the entry point groups by which the engine finds it.
     folder: str = "."
     groups: tuple[str, ...] = ()
@@ -224,6 +241,19 @@ def _deployment(survey: Survey) -> Repository | None:
         for engine in ENGINES
         if (releases := pinned_releases(survey.text(name), engine))
     ]
+    services = tuple(_services(survey, survey.product(may_pin)))
+    if services:
+        first = services[0]
+        files = {service.file for service in services}
+        pinned = next((name for name, engine, _ in pins if engine == first.engine), None)
+        return Repository(
+            kind="deployment",
+            reason=f"{first.file} starts {first.engine}",
+            engine=first.engine,
+            pinned_in=first.file if first.is_pinned else pinned,
+            also_pinned_in=tuple(f"{n} ({e})" for n, e, _ in pins if n not in {*files, pinned}),
+            services=services,
+        )
     if not pins:
         return None
     name, engine, releases = pins[0]
@@ -234,3 +264,32 @@ def _deployment(survey: Survey) -> Repository | None:
         pinned_in=name,
         also_pinned_in=tuple(f"{other} ({pinned})" for other, pinned, _ in pins[1:]),
     )
+
+
+def _services(survey: Survey, names: list[str]) -> Iterator[Service]:
+    """A config file counts only where no command line is found, since one may name it."""
+    found = [
+        (name, engine, _commands(survey, name, engine))
+        for name in names
+        for engine in ENGINES.values()
+        if engine.deploying and _MAY_START.search(survey.text(name))
+    ]
+    named = [one for one in found if any(c.name or c.image or c.env for c in one[2].values())]
+    has_command = named or [one for one in found if one[2] and not one[0].endswith(_YAML)]
+    for name, engine, commands in found:
+        is_config = name.endswith(_YAML) and (name, engine, commands) not in named
+        if not (is_config and (has_command or engine is not VLLM)):
+            is_pinned = bool(pinned_releases(survey.text(name), engine.name))
+            for service in commands:
+                yield Service(name, service if len(commands) > 1 else None, engine.name, is_pinned)
+
+
+def _commands(survey: Survey, name: str, engine: Engine) -> dict[str, Command]:
+    """A chart's templates are no YAML, and a file that names the engine's image may be one."""
+    try:
+        return commands_in(survey.root / name, engine)
+    except UsageError:
+        is_plain = "{{" not in survey.text(name)
+        if is_plain and pinned_releases(survey.text(name), engine.name):
+            raise
+        return {}

@@ -2,6 +2,7 @@
 #   servegate run --check-only
 # `servegate schema` prints its JSON Schema, for completion in an editor.
 <% set parrot_alone = starter.parrot == "alone" or kind == "engine" %>
+<% set services = repository.services if kind == "deployment" else [] %>
 <% set has_parrot = parrot_alone or (starter.parrot == "beside" and kind != "client") %>
 <% macro releases() %>
   <% if repository.pinned_in %>
@@ -57,6 +58,22 @@ servers:
   <% else %>
     modalities: [text]          # also image, video, audio, transcription, embedding
   <% endif %>
+<% elif services %>
+  # The parrot is a tiny constructed model that says any script, so that each reply has one right
+  # answer. It is built to fit the deployment: its parsers, context, adapters, draft and shards.
+  <% for service in services %>
+  << server_names[loop.index0] >>:
+    engine: << service.engine >>
+    parrot: true
+    <% if service.name %>
+    deployment: {file: << ("./" ~ service.file)|string >>, service: << service.name|string >>}
+    <% else %>
+    deployment: << ("./" ~ service.file)|string >>  # its flags and variables, as they are in each commit
+    <% endif %>
+    <% if service.engine == engine and not service.is_pinned %>
+<< releases() ->>
+    <% endif %>
+  <% endfor %>
 <% else %>
   <% if starter.vision_model and not parrot_alone %>
   vlm:
@@ -92,7 +109,7 @@ servers:
 <% endif %>
 
 checks: all                     # or groups and single checks: see `servegate checks`
-<% if kind != "gateway" and not parrot_alone %>
+<% if kind != "gateway" and not (parrot_alone or services) %>
 
 cases:
   <% if kind != "server" %>

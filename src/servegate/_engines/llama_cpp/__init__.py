@@ -5,51 +5,13 @@ from typing import Any
 
 from servegate._engines.arithmetic import Arithmetic, Precision
 from servegate._engines.launch import Image, Launch, Limit
+from servegate._engines.llama_cpp.deploying import DEPLOYING
+from servegate._engines.llama_cpp.settings import CONTROLS, SETTINGS
 from servegate._engines.parsers import Parser, Parsers
-from servegate._engines.profile import (
-    Engine,
-    EngineSetting,
-    Generating,
-    Growth,
-    Pins,
-    Reading,
-    Sampler,
-    Signature,
-    Starter,
-    Tokenize,
-)
+from servegate._engines.profile import Engine, Generating, Pins, Reading, Sampler, Starter, Tokenize
+from servegate._engines.settings import Signature
 from servegate._records.request import Dialect
 
-# It never preempts: with a full KV cache it fails requests. Few slots make them queue instead.
-_SETTINGS = (
-    EngineSetting(
-        name="no_prefix_cache",
-        flags={"--no-cache-prompt": None},
-        proof=Growth(counter="llamacpp:prompt_tokens_total", traffic="twice", at_least=1200),
-    ),
-    EngineSetting(
-        name="small_chunks",
-        flags={"--batch-size": "64", "--ubatch-size": "32"},
-        proof=Growth(counter="llamacpp:n_decode_total", traffic="prompt", at_least=9),
-    ),
-    EngineSetting(name="two_slots", flags={"--parallel": "2"}, proof=r"\bn_slots = 2\b"),
-    EngineSetting(
-        name="speculation",
-        flags={
-            "--spec-type": "ngram-simple",
-            "--spec-ngram-simple-size-n": "3",
-            "--spec-ngram-simple-size-m": "6",
-        },
-        # Without drafts, each of the 48 tokens takes a step.
-        proof=Growth(counter="llamacpp:n_decode_total", traffic="refrain", at_most=46),
-    ),
-    EngineSetting(
-        name="q8_kv_cache",
-        # Only this level of the log names the cache's types.
-        flags={"--cache-type-k": "q8_0", "--cache-type-v": "q8_0", "--verbosity": "4"},
-        proof=r"K \(q8_0\).*V \(q8_0\)",
-    ),
-)
 _OTHER_TEMPLATE = ("--no-jinja", "--skip-chat-parsing", "--chat-template", "--chat-template-file")
 _ADVICE = "start llama.cpp with `{}`, and a chat template that renders such a turn"
 
@@ -103,7 +65,9 @@ LLAMA_CPP = Engine(
     # One slot's context. Slots may share one cache, so multiplying by them would overstate it.
     kv_capacity=Reading(path="/props", keys=("default_generation_settings", "n_ctx")),
     slots=Reading(path="/props", keys=("total_slots",)),
-    settings=_SETTINGS,
+    settings=SETTINGS,
+    controls=CONTROLS,
+    deploying=DEPLOYING,
     defect_table=Path(__file__).with_name("defects.yaml"),
     starter=Starter(parrot="alone"),
     pins=Pins(image=r"llama\.cpp"),
@@ -155,6 +119,7 @@ LLAMA_CPP = Engine(
             "-ngl": "--gpu-layers",
             "--n-gpu-layers": "--gpu-layers",
         },
+        cannot_run=r"invalid argument: .*|error while handling argument .*",
         memory_gib=0.5,
     ),
 )

@@ -4,7 +4,8 @@ from pathlib import Path
 
 from servegate._engines.launch import Launch
 from servegate._engines.parsers import Parser, Parsers
-from servegate._engines.profile import Engine, Reading, Sampler, Signature
+from servegate._engines.profile import Engine, Reading, Sampler
+from servegate._engines.settings import Signature
 from servegate._records.request import Dialect
 
 OLLAMA = Engine(

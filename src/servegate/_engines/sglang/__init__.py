@@ -13,17 +13,10 @@ from servegate._engines.launch import (
     WithoutKernels,
 )
 from servegate._engines.parsers import Parser, Parsers
-from servegate._engines.profile import (
-    Engine,
-    EngineSetting,
-    Generating,
-    Growth,
-    Pins,
-    Reading,
-    Sampler,
-    Signature,
-    Tokenize,
-)
+from servegate._engines.profile import Engine, Generating, Pins, Reading, Sampler, Tokenize
+from servegate._engines.settings import Signature
+from servegate._engines.sglang.deploying import DEPLOYING
+from servegate._engines.sglang.settings import CONTROLS, SETTINGS
 
 _MODULE = ("-m", "sglang.launch_server", "--model-path")
 _WITHOUT_KERNELS = WithoutKernels(
@@ -54,29 +47,6 @@ _WITHOUT_KERNELS = WithoutKernels(
         "--sleep-on-idle": None,
     },
 )  # fmt: skip
-_SETTINGS = (
-    EngineSetting(
-        name="no_prefix_cache",
-        flags={"--disable-radix-cache": None},
-        proof=Growth(counter="sglang:cached_tokens_total", traffic="twice", at_most=0),
-    ),
-    EngineSetting(
-        name="small_chunks",
-        flags={"--chunked-prefill-size": "128"},
-        proof=r"chunked_prefill_size=128\b",
-    ),
-    EngineSetting(
-        name="small_kv_cache",
-        # By default it admits so few requests that it seldom has to take one back.
-        flags={
-            "--max-total-tokens": "2176",
-            "--context-length": "2048",
-            "--schedule-conservativeness": "0.1",
-        },
-        proof=Growth(counter="sglang:num_retracted_requests_total", traffic="crowd", at_least=1),
-    ),
-)
-
 SGLANG = Engine(
     name="sglang",
     sampler=Sampler(
@@ -128,7 +98,9 @@ SGLANG = Engine(
     # This page also holds the launch arguments, keys among them, so only one field is ever read.
     version=Reading(path="/server_info", keys=("version",)),
     kv_capacity=Reading(path="/server_info", keys=("max_total_num_tokens",)),
-    settings=_SETTINGS,
+    settings=SETTINGS,
+    controls=CONTROLS,
+    deploying=DEPLOYING,
     defect_table=Path(__file__).with_name("defects.yaml"),
     pins=Pins(image="sglang", package="sglang"),
     plugin_package="sglang",
@@ -177,6 +149,8 @@ SGLANG = Engine(
             ),
         ),
         aliases={"--tp": "--tp-size", "--tensor-parallel-size": "--tp-size"},
+        cannot_run=r"unrecognized arguments: .*|invalid choice: .*|StandInError: .*"
+        r"|'_OpNamespace' 'sgl_kernel' .*|.*(?:not (?:yet )?support|only support|[Uu]nsupported).*",
         memory_gib=4.0,
         x86_features=("amx_tile",),
     ),

@@ -1,7 +1,8 @@
 """Text Generation Inference."""
 
 from servegate._engines.launch import Image, Launch
-from servegate._engines.profile import Engine, Pins, Reading, Signature, Starter, Tokenize
+from servegate._engines.profile import Engine, Pins, Reading, Starter, Tokenize
+from servegate._engines.settings import Signature
 from servegate._records.request import Dialect
 
 TGI = Engine(

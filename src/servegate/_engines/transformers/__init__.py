@@ -5,7 +5,8 @@ from pathlib import Path
 from servegate._engines.arithmetic import Arithmetic, Precision
 from servegate._engines.launch import Checkout, Forking, Launch, Lock, Package
 from servegate._engines.parsers import Parser, Parsers
-from servegate._engines.profile import Engine, Pins, Sampler, Signature
+from servegate._engines.profile import Engine, Pins, Sampler
+from servegate._engines.settings import Signature
 from servegate._records.request import Dialect
 
 _SERVE = ("-m", "transformers.cli.transformers", "serve")

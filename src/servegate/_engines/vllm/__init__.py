@@ -21,18 +21,18 @@ from servegate._engines.launch import (
 from servegate._engines.parsers import Parser, Parsers
 from servegate._engines.profile import (
     Engine,
-    EngineSetting,
     Gauge,
     Generating,
-    Growth,
     Pins,
     Reading,
     Sampler,
-    Signature,
     Starter,
     Tokenize,
 )
+from servegate._engines.settings import Signature
+from servegate._engines.vllm.deploying import DEPLOYING
 from servegate._engines.vllm.pairing import PAIRING
+from servegate._engines.vllm.settings import CONTROLS, SETTINGS
 
 _HERE = Path(__file__).parent
 _CPU_WHEELS = CpuWheels(
@@ -82,42 +82,6 @@ _KEEP_FREED_MEMORY = (
 )
 # Its image lacks num2words, which SmolVLM2 needs.
 _IMAGE_MODEL = "HuggingFaceTB/SmolVLM-256M-Instruct"
-_NGRAM = '{"method":"ngram","num_speculative_tokens":3,"prompt_lookup_max":4}'
-_SETTINGS = (
-    EngineSetting(
-        name="no_prefix_cache",
-        flags={"--no-enable-prefix-caching": None},
-        proof=Growth(counter="vllm:prefix_cache_queries_total", traffic="twice", at_most=0),
-    ),
-    EngineSetting(
-        name="small_chunks",
-        # It refuses more sequences than tokens in a step.
-        flags={"--max-num-batched-tokens": "64", "--max-num-seqs": "16"},
-        # Its counters leave out the steps that give no token.
-        proof=r"Chunked prefill is enabled with max_num_batched_tokens=64\b",
-    ),
-    EngineSetting(
-        name="small_kv_cache",
-        # Just room for one request of the whole context.
-        flags={"--block-size": "32", "--num-gpu-blocks-override": "68", "--max-model-len": "2048"},
-        proof=Growth(counter="vllm:num_preemptions_total", traffic="crowd", at_least=1),
-    ),
-    EngineSetting(
-        name="speculation",
-        flags={"--speculative-config": _NGRAM},
-        proof=Growth(
-            counter="vllm:spec_decode_num_draft_tokens_total", traffic="refrain", at_least=1
-        ),
-    ),
-    EngineSetting(name="bfloat16", flags={"--dtype": "bfloat16"}, proof=r"dtype=torch\.bfloat16"),
-    EngineSetting(
-        name="rust_frontend",
-        env={"VLLM_USE_RUST_FRONTEND": "1"},
-        proof=r"(?i)launching rust frontend",
-        since="0.33",
-        signature=Signature(path="/version", pattern="rust_frontend_version"),
-    ),
-)
 # It speaks Harmony to a model of the type gpt_oss, in tokens that it downloads, and random words
 # are no answer in Harmony. Under another name it uses the model's own chat template. It still wants
 # a reasoning parser, and this one passes all text on.
@@ -210,13 +174,15 @@ VLLM = Engine(
     ),
     version=Reading(path="/version", keys=("version",)),
     kv_capacity=Gauge(name="vllm:cache_config_info", label="kv_cache_size_tokens", since="0.24"),
-    settings=_SETTINGS,
+    settings=SETTINGS,
+    controls=CONTROLS,
     pairing=PAIRING,
     starter=Starter(vision_model=_IMAGE_MODEL, plugin_failure_log="Failed to load plugin"),
     pins=Pins(
         image=r"vllm-openai(?:-[a-z]+)?|vllm-(?:arm64-)?cpu-release-repo",
         package=r"vllm(?:[-_]cpu)?",
     ),
+    deploying=DEPLOYING,
     plugin_package="vllm",
     launch=Launch(
         default_release="0.36.0",
@@ -242,6 +208,8 @@ VLLM = Engine(
                 per_server=(
                     "TIKTOKEN_ENCODINGS_BASE",
                     "VLLM_ALLOW_RUNTIME_LORA_UPDATING",
+                    "CPU_VISIBLE_MEMORY_NODES",
+                    "VLLM_ENABLE_RESPONSES_API_STORE",
                     "VLLM_RUST_FRONTEND_PATH",
                     "VLLM_USE_RUST_FRONTEND",
                 )
@@ -334,7 +302,17 @@ VLLM = Engine(
             }
         },
         miniature_flags={"gpt_oss": _WITHOUT_HARMONY},
-        aliases={"-tp": "--tensor-parallel-size"},
+        aliases={
+            "-asc": "--api-server-count",
+            "-dp": "--data-parallel-size",
+            "-pp": "--pipeline-parallel-size",
+            "-q": "--quantization",
+            "-sc": "--speculative-config",
+            "-tp": "--tensor-parallel-size",
+        },
+        cannot_run=r"unrecognized arguments: .*|invalid choice: .*|Input should be '.*"
+        r"|'_OpNamespace' '_\w*C\w*' object has no attribute .*"
+        r"|(?:NotImplemented|Value)Error: .*(?:not (?:yet )?support|[Uu]nsupported).*",
         memory_gib=4.0,
         x86_features=("avx2",),
     ),

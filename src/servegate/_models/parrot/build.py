@@ -13,10 +13,11 @@ from pathlib import Path
 
 import msgspec
 
+from servegate._engines.settings import Companion, ParrotForm
 from servegate._engines.table import ENGINES
 from servegate._models.family import Family, family_named
 from servegate._models.family_template import template_of
-from servegate._models.model import model_of
+from servegate._models.model import model_of, settings_on
 from servegate._models.parrot.borrowed import borrowed_tokenizer, template_in, tokenizer_folder
 from servegate._models.parrot.harmony import harmony_tokenizer
 from servegate._models.parrot.tekken import tekken_tokenizer
@@ -117,29 +118,58 @@ def context_of(spec: Server) -> int:
     return max(CONTEXT, spec.context_length or 0)
 
 
+def form_of(spec: Server) -> ParrotForm:
+    """The form that suits all of the server's named settings."""
+    forms = [ParrotForm(), *(one.parrot for one in settings_on(spec))]
+    attention = {one.attention for one in forms} - {"full"}
+    return ParrotForm(
+        heads=max(one.heads for one in forms),
+        layers=max(one.layers for one in forms),
+        attention=attention.pop() if attention else "full",
+    )
+
+
+def write_parrot(
+    path: Path,
+    spec: Server,
+    tokenizer: Tokenizer,
+    *,
+    gguf: bool,
+    companion: Companion | None = None,
+) -> None:
+    """Write this server's parrot, or one of its companions, as a GGUF file or as a folder."""
+    from servegate._models.parrot import companions, files, forms, pooling
+
+    form = form_of(spec)
+    if companion == "adapters":
+        companions.write_adapters(path, tokenizer, form, gguf=gguf)
+        return
+    if modality := model_of(spec).pools:
+        built = pooling.pooling_parrot(tokenizer, modality, form)
+    else:
+        tensors = forms.plain_weights(tokenizer, form)
+        tensors = companions.MODELS[companion](tokenizer, tensors) if companion else tensors
+        built = forms.in_form(tensors, tokenizer, form)
+    (files.write_gguf if gguf else files.write_folder)(path, tokenizer, context_of(spec), built)
+
+
 @contextmanager
-def cached_parrot(spec: Server, emit: Emit, *, gguf: bool) -> Iterator[Path]:
-    """Hold this server's parrot in the cache: its folder, or its GGUF file."""
-    context, kind = context_of(spec), tokenizer_kind(spec)
-    made = cache(lambda: tokenizer_of(spec))
+def cached_parrot(
+    spec: Server, emit: Emit, *, gguf: bool, companion: Companion | None = None
+) -> Iterator[Path]:
+    """Hold this server's parrot in the cache, or one of its companions."""
+    kind, made = tokenizer_kind(spec), cache(lambda: tokenizer_of(spec))
     if kind == "bpe":
         inputs = [made().document, made().settings, made().template, made().model_type]
     else:
         # It follows from the family, and Harmony's takes seconds to make.
         inputs = [kind, msgspec.to_builtins(family_of(spec))]
-    key = hashlib.sha256(json.dumps([*inputs, context, gguf]).encode())
-    key.update(source_digest(Path(__file__)))
-    name = f"{NAME}.gguf" if gguf else NAME
+    inputs += [repr((context_of(spec), gguf, form_of(spec), model_of(spec).pools, companion))]
+    key = hashlib.sha256(json.dumps(inputs).encode() + source_digest(Path(__file__)))
+    name = (companion or NAME) + ".gguf" * (gguf and companion != "adapters")
 
     def build(folder: Path) -> None:
-        from servegate._models.parrot.files import write_folder, write_gguf
-
-        tokenizer = made()
-        if gguf:
-            write_gguf(folder / name, tokenizer, context)
-        else:
-            (folder / name).mkdir()
-            write_folder(folder / name, tokenizer, context)
+        write_parrot(folder / name, spec, made(), gguf=gguf, companion=companion)
 
     with cached(cache_dir() / "parrots" / f"{NAME}-{key.hexdigest()[:12]}", build, emit) as folder:
         yield folder / name

@@ -9,8 +9,7 @@ from pathlib import Path
 
 import msgspec
 
-from servegate._models.parrot.build import context_of, tokenizer_of
-from servegate._models.parrot.files import write_folder, write_gguf
+from servegate._models.parrot.build import tokenizer_of, write_parrot
 from servegate._plan.servers import Server
 from servegate._records.errors import UsageError
 
@@ -20,16 +19,16 @@ _RECORD = ".servegate-parrot.json"
 
 def export_parrot(spec: Server, folder: Path, gguf: Path | None) -> None:
     """Write the folder, and the GGUF file if one is named: all of it, or nothing."""
-    tokenizer, context = tokenizer_of(spec), context_of(spec)
+    tokenizer = tokenizer_of(spec)
     try:
         with tempfile.TemporaryDirectory(prefix="servegate-") as scratch:
-            write_folder(Path(scratch), tokenizer, context)
+            write_parrot(Path(scratch), spec, tokenizer, gguf=False)
             files = {folder / file.name: file for file in sorted(Path(scratch).iterdir())}
             if gguf:
                 if gguf.resolve() in {path.resolve() for path in (*files, *_around(folder))}:
                     raise UsageError(f"--gguf {gguf} is taken by the parrot's own folder")
                 files[gguf] = Path(scratch, "parrot.gguf")
-                write_gguf(files[gguf], tokenizer, context)
+                write_parrot(files[gguf], spec, tokenizer, gguf=True)
             _place(files, folder / _RECORD)
     except OSError as error:
         raise UsageError(f"cannot write {error.filename or folder}: {error.strerror}") from None

@@ -6,34 +6,25 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from servegate._models.gguf_file import Tensor, write_gguf_file
+from servegate._models.parrot.forms import Built
 from servegate._models.parrot.gguf_tokens import gguf_vocabulary
 from servegate._models.parrot.tokenizer import Tokenizer
-from servegate._models.parrot.weights import EPSILON, INTERMEDIATE, THETA, Array, shape_for, weights
-
-_ARCHITECTURES = {"qwen2": "Qwen2ForCausalLM", "llama": "LlamaForCausalLM"}
+from servegate._models.parrot.weights import EPSILON, THETA, Array
 
 
-def write_folder(folder: Path, tokenizer: Tokenizer, context: int) -> None:
+def write_folder(folder: Path, tokenizer: Tokenizer, context: int, built: Built) -> None:
     """What vLLM, transformers and SGLang load."""
-    tensors = weights(tokenizer)
-    if tokenizer.model_type == "llama":
-        tensors = {name: tensor for name, tensor in tensors.items() if not name.endswith(".bias")}
     tokens = {f"{role}_token_id": tokenizer.named(role) for role in ("bos", "eos", "pad")}
     config = {
-        "architectures": [_ARCHITECTURES[tokenizer.model_type]],
-        "model_type": tokenizer.model_type,
+        **built.config,
         "vocab_size": tokenizer.size,
-        "hidden_size": shape_for(tokenizer.size).hidden,
-        "intermediate_size": INTERMEDIATE,
-        "num_hidden_layers": 1,
-        "num_attention_heads": 1,
-        "num_key_value_heads": 1,
         "hidden_act": "silu",
         "max_position_embeddings": context,
         "rms_norm_eps": EPSILON,
         "rope_theta": THETA,
-        "tie_word_embeddings": False,
         "torch_dtype": "float32",
         **tokens,
     }
@@ -49,40 +40,53 @@ def write_folder(folder: Path, tokenizer: Tokenizer, context: int) -> None:
     else:
         settings = tokenizer.settings | {"chat_template": tokenizer.template}
         documents |= {"tokenizer.json": tokenizer.document, "tokenizer_config.json": settings}
-        (folder / "chat_template.jinja").write_bytes(tokenizer.template.encode())
+    folder.mkdir(exist_ok=True)
     for name, document in documents.items():
         (folder / name).write_bytes(json.dumps(document, ensure_ascii=False).encode())
-    _write_safetensors(folder / "model.safetensors", tensors)
+    if not tokenizer.tekken:
+        (folder / "chat_template.jinja").write_bytes(tokenizer.template.encode())
+    write_safetensors(folder / "model.safetensors", built.tensors)
 
 
-def write_gguf(path: Path, tokenizer: Tokenizer, context: int) -> None:
+def write_gguf(path: Path, tokenizer: Tokenizer, context: int, built: Built) -> None:
     """What llama.cpp and Ollama load. As Qwen2, whose rotary pairs lie as they do in the folder."""
     metadata = {
         "general.name": "parrot",
         "general.file_type": 0,
-        "qwen2.block_count": 1,
+        "qwen2.block_count": built.config["num_hidden_layers"],
         "qwen2.context_length": context,
-        "qwen2.embedding_length": shape_for(tokenizer.size).hidden,
-        "qwen2.feed_forward_length": INTERMEDIATE,
-        "qwen2.attention.head_count": 1,
-        "qwen2.attention.head_count_kv": 1,
+        "qwen2.embedding_length": built.config["hidden_size"],
+        "qwen2.feed_forward_length": built.config["intermediate_size"],
+        "qwen2.attention.head_count": built.config["num_attention_heads"],
+        "qwen2.attention.head_count_kv": built.config["num_key_value_heads"],
         "qwen2.attention.layer_norm_rms_epsilon": EPSILON,
         "qwen2.rope.freq_base": THETA,
         "tokenizer.chat_template": tokenizer.template,
         **{f"tokenizer.ggml.{key}": value for key, value in gguf_vocabulary(tokenizer).items()},
     }
-    tensors = {name: Tensor(one.shape, one.view) for name, one in weights(tokenizer).items()}
+    # Qwen2 has these biases, which the folder of another type of model leaves out.
+    zeros = np.zeros(built.config["hidden_size"], np.float32)
+    biases = {
+        name.replace(".weight", ".bias"): zeros
+        for name in built.tensors
+        if name.endswith(("q_proj.weight", "k_proj.weight", "v_proj.weight"))
+    }
+    tensors = {name: Tensor(one.shape, one.view) for name, one in (built.tensors | biases).items()}
     write_gguf_file(path, "qwen2", metadata, tensors)
 
 
-def _write_safetensors(path: Path, tensors: Mapping[str, Array]) -> None:
+def write_safetensors(path: Path, tensors: Mapping[str, Array]) -> None:
     index: dict[str, Any] = {"__metadata__": {"format": "pt"}}
     offset = 0
     for name, tensor in tensors.items():
         ends = [offset, offset := offset + tensor.nbytes]
-        index[name] = {"dtype": "F32", "shape": tensor.shape, "data_offsets": ends}
+        index[name] = {
+            "dtype": f"F{8 * tensor.itemsize}",
+            "shape": tensor.shape,
+            "data_offsets": ends,
+        }
     header = json.dumps(index).encode()
     header += b" " * (-len(header) % 8)
     with path.open("wb") as file:
         file.write(struct.pack("<Q", len(header)) + header)
-        file.writelines(tensor.data for tensor in tensors.values())
+        file.writelines(tensor.tobytes() for tensor in tensors.values())

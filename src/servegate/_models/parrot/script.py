@@ -11,6 +11,8 @@ DIE = "~die~"
 DICE = {" red": 0.5, " green": 0.3, " blue": 0.15, " black": 0.05}
 # What comes out where the end of the turn, or every face, is forbidden.
 RUNNER_UP = " and"
+# In the folder of the parrot's adapters: the dice's logprobs under each, by its name.
+LOGPROBS_FILE = "logprobs.json"
 # What a marker looks like, such as <tool_call>, <|python_tag|> or [TOOL_CALLS].
 MARKER = re.compile(r"<[^<>\s]{1,40}>|\[/?[A-Z_]{2,40}\]")
 

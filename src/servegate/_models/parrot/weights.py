@@ -21,10 +21,12 @@ from servegate._models.parrot.script import DICE, DIE, END, LAG, RUNNER_UP
 from servegate._models.parrot.tokenizer import Tokenizer
 
 Array = npt.NDArray[np.float32]
+Tensors = dict[str, Array]
 INTERMEDIATE, THETA, EPSILON = 64, 10_000.0, 1e-6
+EMBEDDING, HEAD, LAYER = "model.embed_tokens.weight", "lm_head.weight", "model.layers.0"
 # The logit of the token that is copied. The others are mostly near 0, so a `logit_bias` of 100
 # still decides.
-_SURE = 60.0
+SURE = 60.0
 _UNLIKELY, _NEVER = -40.0, -70.0
 
 
@@ -65,8 +67,8 @@ def codes(count: int) -> Array:
     return (1 - 2 * ((bits @ generator) & 1).astype(np.float32)).astype(np.float32)
 
 
-def weights(tokenizer: Tokenizer) -> dict[str, Array]:
-    """The tensors by transformers' names."""
+def weights(tokenizer: Tokenizer, lag: int = LAG) -> Tensors:
+    """The tensors by transformers' names. With another `lag`, the head aims elsewhere."""
     shape = shape_for(tokenizer.size)
     hidden, half, bits = shape.hidden, shape.half, shape.bits
     embedding, head = _embedding_and_head(tokenizer, shape)
@@ -75,7 +77,7 @@ def weights(tokenizer: Tokenizer) -> dict[str, Array]:
     after = math.sqrt(3 * bits / hidden + EPSILON)
     query, key, value, output = (np.zeros((hidden, hidden)) for _ in range(4))
     constant, unit = half - 1, before / math.sqrt(bits)
-    angles = THETA ** (-np.arange(half) / half) * (LAG - 1)
+    angles = THETA ** (-np.arange(half) / half) * (lag - 1)
     turned = np.concatenate([np.cos(angles), -np.sin(angles)])
     key[:half, constant] = unit
     query[:, constant] = turned * shape.sharpness * math.sqrt(hidden) * unit
@@ -96,13 +98,19 @@ def weights(tokenizer: Tokenizer) -> dict[str, Array]:
         "mlp.down_proj": np.zeros((hidden, INTERMEDIATE)),
     }
     tensors = {
-        "model.embed_tokens.weight": embedding,
-        **{f"model.layers.0.{name}.weight": tensor for name, tensor in layer.items()},
-        **{f"model.layers.0.self_attn.{name}_proj.bias": np.zeros(hidden) for name in "qkv"},
+        EMBEDDING: embedding,
+        **{f"{LAYER}.{name}.weight": tensor for name, tensor in layer.items()},
+        **{f"{LAYER}.self_attn.{name}_proj.bias": np.zeros(hidden) for name in "qkv"},
         "model.norm.weight": np.ones(hidden),
-        "lm_head.weight": head * after,
+        HEAD: head * after,
     }
     return {name: np.asarray(tensor, "<f4") for name, tensor in tensors.items()}
+
+
+def normed(states: Array) -> Array:
+    """RMSNorm, with the parrot's weights of 1."""
+    result: Array = states / np.sqrt((states**2).mean(-1, keepdims=True) + EPSILON)
+    return result
 
 
 def _embedding_and_head(tokenizer: Tokenizer, shape: Shape) -> tuple[Array, Array]:
@@ -122,7 +130,7 @@ def _embedding_and_head(tokenizer: Tokenizer, shape: Shape) -> tuple[Array, Arra
     uneven = 1 + _noise("ties", 2 * rows).view("<u2") / (1 << 16) / 20
     silent = [*tokenizer.stand_ins, die, end, eos]
     code[silent] = 0
-    head[:, copy : copy + bits] = code * (uneven * _SURE / bits)[:, None]
+    head[:, copy : copy + bits] = code * (uneven * SURE / bits)[:, None]
     faces = {tokenizer.word(face): math.log(chance) for face, chance in DICE.items()}
     for dimension, likely in ((of_die, faces), (of_end, {eos: 0.0})):
         logits = _NEVER * uneven

@@ -8,18 +8,23 @@ Row = tuple[str, ...]
 # Two settings, each on or off. With one setting in all, just that one.
 Pair = tuple[tuple[str, bool], ...]
 _CANDIDATES = 200
+# An engine refuses many mixes of more, and each refusal costs a start for each of its settings.
+_MOST_AT_ONCE = 5
 
 
 class Crossing:
-    """Call `next_row`, and then `covered` or `did_not_start`."""
+    """Call `next_row`, and then `covered` or `did_not_start`. No row has two that are `apart`."""
 
-    def __init__(self, names: Sequence[str], source: random.Random) -> None:
-        self.names, self._random = [*names], source
+    def __init__(
+        self, names: Sequence[str], source: random.Random, apart: Collection[Row] = ()
+    ) -> None:
+        self.names, self._random, self._apart = [*names], source, [*map(frozenset, apart)]
         groups = combinations(names, min(2, len(names))) if names else ()
         self.pairs: frozenset[Pair] = frozenset(
             tuple(zip(group, states, strict=True))
             for group in groups
             for states in product((False, True), repeat=len(group))
+            if not (all(states) and frozenset(group) in self._apart)
         )
         self.seen: set[Pair] = set()
         self._tried: set[Row] = set()
@@ -59,11 +64,18 @@ class Crossing:
             self._doubted += [name for name in row if name not in self._working]
 
     def _pairs_of(self, row: Row) -> set[Pair]:
-        return {pair for pair in self.pairs if all((name in row) == on for name, on in pair)}
+        states = [(name, name in row) for name in self.names]
+        return set(combinations(states, min(2, len(states)))) if states else set()
+
+    def _drawn(self, usable: list[str], source: random.Random) -> Row:
+        on = [name for name in usable if source.random() < 0.5]
+        while len(on) > _MOST_AT_ONCE or any(pair <= {*on} for pair in self._apart):
+            on.remove(source.choice(on))
+        return tuple(on)
 
     def _best(self, seen: set[Pair], source: random.Random) -> Row | None:
         usable = [name for name in self.names if name not in self._broken]
-        drawn = (tuple(n for n in usable if source.random() < 0.5) for _ in range(_CANDIDATES))
+        drawn = (self._drawn(usable, source) for _ in range(_CANDIDATES))
         rows = [row for row in dict.fromkeys(drawn) if row not in self._tried]
         gains = {row: len(self._pairs_of(row) - seen) for row in rows}
         best = max(rows, key=gains.__getitem__, default=None)

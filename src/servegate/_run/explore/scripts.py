@@ -27,6 +27,8 @@ _ACCENTS = ("Señor", "Müller", "你好", "日本橋", "🙂", "café")
 # The stop string begins inside one of these words and ends inside the other.
 _MARK, _BEFORE_STOP, _STOP, _NEAR_STOP = " quick night", " qui", "ck ni", "ck nights"
 BIASED = " black"
+# Among an ask's features, it says that the request names the LoRA adapter of this name.
+ADAPTER = "green"
 # How the answer to a request with a schema begins if no grammar holds it.
 UNMASKED = re.compile(r'\s*\{"name": "a (red|green|black)')
 _COLOR = {"type": "string", "enum": ["red", "blue"]}
@@ -103,7 +105,9 @@ def _words(ask: Ask) -> list[str]:
 
 def _face(ask: Ask) -> str:
     """What each die shows."""
-    return BIASED if "logit_bias" in ask.features else " red"
+    if "logit_bias" in ask.features:
+        return BIASED
+    return f" {ADAPTER}" if ADAPTER in ask.features else " red"
 
 
 def _answer(ask: Ask, words: list[str]) -> Script:

@@ -12,10 +12,12 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import combinations
 
 from msgspec.structs import replace
 
 from servegate._checks.outcomes import NotSupported, Outcome, Unjudged
+from servegate._engines.settings import EngineSetting
 from servegate._records.errors import RunnerError, ServerError
 from servegate._records.events import Emit, Found, Note, Progress, Step
 from servegate._records.finding import BROKEN, Finding, Verdict
@@ -28,6 +30,7 @@ from servegate._run.explore.known import Known, traits
 from servegate._run.explore.pairwise import Crossing, Row
 from servegate._run.explore.rig import Rig
 from servegate._run.explore.session import Burst, NoParrot
+from servegate._servers.engine_settings import are_exclusive
 from servegate._system.text import shorten
 
 _LEAST_ROW_S = 2.0
@@ -59,7 +62,7 @@ class Search:
         self,
         rig: Rig,
         terms: Terms,
-        settings: Collection[str],
+        settings: Collection[EngineSetting],
         declared: Collection[str],
         keep: Callable[[list[Failure]], None],
         emit: Emit,
@@ -67,7 +70,9 @@ class Search:
         self._shrinkers: list[Shrinker] = []
         self._shrink_s = terms.shrink_seconds
         self._rig, self._terms, self._keep, self._emit = rig, terms, keep, emit
-        self._crossing = Crossing([*settings], random.Random(f"{terms.seed} settings"))
+        apart = [(a.name, b.name) for a, b in combinations(settings, 2) if are_exclusive(a, b)]
+        names = [one.name for one in settings]
+        self._crossing = Crossing(names, random.Random(f"{terms.seed} settings"), apart)
         self._coverage, self._known = Coverage(), Known(declared)
         self._deadline = time.monotonic() + terms.seconds
         self._engine = rig.session.live.target.engine.name
@@ -75,6 +80,7 @@ class Search:
         self._avoided: dict[Row, list[Features]] = {}
         self._found: dict[object, Finding] = {}
         self._counted: Counter[str] = Counter()
+        self._tried: set[str | None] = set()
         self._pace = 0.0
         self._starts = 0
         self._finished = False
@@ -108,7 +114,7 @@ class Search:
         yield scope.finding("alive", Verdict.PASS, "the server answered after every burst")
         if idleness := self._rig.session.idleness:
             yield finding_of(scope, idleness, "idle")
-        tried = {finding.part for finding in self._found.values() if finding.check == "settings"}
+        tried = self._tried | {f.part for f in self._found.values() if f.check == "settings"}
         for name in self._crossing.names:
             if name not in tried:
                 yield self._untried(name, "no start had it: allow more with --seconds")
@@ -171,7 +177,9 @@ class Search:
         proofs = rig.session.prove_settings()
         for proof in proofs:
             self._found.setdefault((proof.part, proof.verdict), proof)
-        crossing.covered(row, [str(p.part) for p in proofs if p.verdict is Verdict.PASS])
+        unproven = {proof.part for proof in proofs if proof.verdict is not Verdict.PASS}
+        crossing.covered(row, [name for name in row if name not in unproven])
+        self._tried.update(row)
         if any(proof.verdict in BROKEN for proof in proofs):
             raise _Ended
 

@@ -133,7 +133,7 @@ class Session:
         """Whether each setting took effect."""
         return [
             finding
-            for name in self._server.subject.settings
+            for name in (one.name for one in self._server.subject.switched_on if one.proof)
             for finding in settings.findings(
                 self._scope, Probe(self._state, "settings", name), part=name
             )

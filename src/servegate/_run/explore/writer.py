@@ -135,6 +135,12 @@ class Writer:
         if "tools" in has:
             fields["tools"] = (scripts.NOTE,)
         if parrot := self._parrot:
+            is_adapted = "lora" in server.subject.features and ask.random("adapter").random() < 0.5
+            if is_adapted and not has & {"logprobs", "logit_bias"}:
+                fields |= server.engine.controls.adapter(
+                    server.client.target.model, scripts.ADAPTER, 0
+                )
+                ask = replace(ask, features=ask.features | {scripts.ADAPTER})
             script = scripts.script_for(ask, parrot)
             said = parrot.say(script.turn, before=turns, **fields | script.fields)
             return said.request, script.right

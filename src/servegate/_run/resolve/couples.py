@@ -8,7 +8,7 @@ from msgspec import structs
 
 from servegate._compare.figures import release_order
 from servegate._plan.margins import ServerMargins
-from servegate._plan.servers import Server
+from servegate._plan.servers import Server, resolved
 from servegate._records.errors import UsageError
 from servegate._records.finding import Scope
 from servegate._run.resolve.commit_plans import Planned
@@ -20,6 +20,7 @@ from servegate._servers.releases import takes_release
 from servegate._servers.secrets import remember_secrets
 
 _STARTED_BY = (*PLACE, "model", "tokenizer", "parrot", "secrets")
+_DECIDED = ("switched_on", "deployed", "reads_reasoning")
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,8 @@ def as_planned(slot: Slot, servers: dict[str, Server]) -> Slot:
     """The slot, started as `servers` say: in the same release, or else the nearest earlier one."""
     if (other := _nearest(slot, _started(servers))) is None:
         return slot
-    spec = structs.replace(slot.spec, **{key: getattr(other.spec, key) for key in _STARTED_BY})
+    started = {key: getattr(resolved(other.spec), key) for key in (*_STARTED_BY, *_DECIDED)}
+    spec = structs.replace(resolved(slot.spec), **started)
     remember_secrets(spec)
     scope = Scope(slot.scope.server, other.scope.release)
     return replace(slot, scope=scope, spec=spec, known_failures=other.known_failures)
@@ -123,10 +125,12 @@ def _without_work(old: Slot, head: Planned, base: Planned) -> Slot:
     name = _server_of(old, base)
     was, now = base.servers[name], head.servers.get(name)
     if now and now.managed and (takes_release(now) or not takes_release(was)):
-        spec = structs.replace(now, variants=was.variants, releases=was.releases)
+        spec = structs.replace(
+            now, variants=was.variants, settings=was.settings, releases=was.releases
+        )
         # The settings of a variant may mean nothing to the head's engine.
         with contextlib.suppress(UsageError):
             for slot in slots_of(name, spec):
                 if slot.scope == old.scope:
                     return replace(slot, known_failures={})
-    return Slot(old.scope, old.spec, settings=old.settings)
+    return Slot(old.scope, old.spec)

@@ -45,9 +45,7 @@ def family_servers(spec: Server) -> dict[str, Server]:
         )
         is_first = ALL in names and number == 0 and bool(engine.parsers.lacks)
         servers[family.name] = replace(one, beside_families=tuple(chosen) if is_first else ())
-        # Without its reasoning parser, such a model would have tags in every answer.
-        needs_both = (family.opens_reasoning and not family.no_reasoning) or any(family.text)
-        is_wanted = parsers.tool and parsers.reasoning and not needs_both
+        is_wanted = parsers.tool and parsers.reasoning and not family.needs_reasoning_parser
         if is_wanted and not (is_optional and parsers.tool in alone):
             servers[family.name + TOOLS_ONLY] = replace(one, reads_reasoning=False)
         if is_wanted or not parsers.reasoning:

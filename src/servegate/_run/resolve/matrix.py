@@ -1,5 +1,6 @@
 """Which release of which server runs which cases."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
@@ -15,10 +16,12 @@ from servegate._plan.releases import normalise
 from servegate._plan.servers import LogRules, Server, Variant, resolved
 from servegate._records.errors import UsageError, suggest
 from servegate._records.finding import Scope
-from servegate._records.request import Modality
+from servegate._records.request import POOLING, Modality
+from servegate._run.resolve.deployment import fitted
 from servegate._run.resolve.families import family_servers
 from servegate._run.resolve.options import Options
 from servegate._run.resolve.parrots import beside_others, checked_parrots
+from servegate._run.resolve.settings import setting_servers
 from servegate._servers.engine_settings import with_settings
 from servegate._servers.own_code import OWN_CODE, validate_own_code
 from servegate._servers.releases import default_release, takes_release
@@ -49,8 +52,11 @@ class Slot:
     asked: tuple[str, ...] = ()
     # A parrot that is started for its checks, with or without cases.
     for_checks: bool = False
-    # The engine's settings that its variant names. `spec` has them already.
-    settings: tuple[str, ...] = ()
+
+    @property
+    def settings(self) -> tuple[str, ...]:
+        """The names of the engine's settings that are switched on."""
+        return resolved(self.spec).switched_on
 
     @property
     def work(self) -> list[Case | Suite]:
@@ -76,7 +82,7 @@ class Slot:
         # With no case to go by, `basic` sends no text, and the other groups go by the modalities.
         beyond_basic = self.asked not in ((), ("basic",))
         model = model_of(self.spec)
-        if model.is_exact or (not cases and "text" in model.modalities and beyond_basic):
+        if model.recites or (not cases and "text" in model.modalities and beyond_basic):
             apis = {"chat"}
         media = {kind for case in cases for kind in modalities_of(case)} - {"text"}
         # A base model has no chat template.
@@ -108,24 +114,32 @@ def can_run(plan: Plan, name: str, work: Case | Suite) -> bool:
     return needs(work) <= set(spec.modalities)
 
 
+def _fits(slot: Slot, work: Case | Suite) -> bool:
+    """A setting may turn a parrot into one that pools."""
+    return not slot.settings or needs(work) <= set(slot.spec.modalities)
+
+
 def slots_of(name: str, spec: Server) -> list[Slot]:
-    """Every release, variant and family of one server, with no cases yet."""
+    """Every release, variant, family and setting of one server, with no cases yet."""
     variants = {f"{name}+{key}": variant for key, variant in spec.variants.items()}
     releases: dict[str | None, dict[str, str]] = {
         release.release: release.known_failures for release in spec.releases
     }
-    by_family = {f"+{key}": one for key, one in family_servers(spec).items()} or {"": spec}
+    members = {
+        family + setting: one
+        for family, of_family in _suffixed(family_servers, fitted(spec)).items()
+        for setting, one in _suffixed(setting_servers, of_family).items()
+    }
     return [
-        Slot(
-            Scope(label + family, release),
-            _vary(one, variant),
-            known_failures=known,
-            settings=tuple(dict.fromkeys(variant.settings)),
-        )
+        Slot(Scope(label + suffix, release), _vary(one, variant), known_failures=known)
         for release, known in (releases or {default_release(spec): {}}).items()
         for label, variant in (variants or {name: Variant()}).items()
-        for family, one in by_family.items()
+        for suffix, one in members.items()
     ]
+
+
+def _suffixed(servers: Callable[[Server], dict[str, Server]], spec: Server) -> dict[str, Server]:
+    return {f"+{key}": one for key, one in servers(spec).items()} or {"": spec}
 
 
 def _vary(spec: Server, variant: Variant) -> Server:
@@ -177,11 +191,11 @@ def reference_of(plan: Plan, slot: Slot) -> Slot | None:
 
 
 def started_for_checks(plan: Plan, options: Options) -> list[str]:
-    """The servers that run even with no cases: parrots, and those that embed."""
-    left_out = options.modalities and "embedding" not in options.modalities
-    embedders = [name for name, spec in plan.servers.items() if "embedding" in spec.modalities]
-    wanted = plan.probes and not (left_out or options.cases or options.suites)
-    return [*checked_parrots(plan, options), *(embedders if wanted else [])]
+    """The servers that run even with no cases: parrots, and those that pool."""
+    chosen = {*POOLING} & {*(options.modalities or POOLING)}
+    pooling = [name for name, spec in plan.servers.items() if chosen & {*spec.modalities}]
+    wanted = plan.probes and not (options.cases or options.suites)
+    return [*checked_parrots(plan, options), *(pooling if wanted else [])]
 
 
 def matrix(plan: Plan, options: Options, *, idle: bool = False) -> list[Slot]:
@@ -190,8 +204,8 @@ def matrix(plan: Plan, options: Options, *, idle: bool = False) -> list[Slot]:
     slots = [
         replace(
             slot,
-            cases=[case for case in plan.cases if can_run(plan, name, case)],
-            suites=[suite for suite in plan.suites if can_run(plan, name, suite)],
+            cases=[case for case in plan.cases if can_run(plan, name, case) and _fits(slot, case)],
+            suites=[one for one in plan.suites if can_run(plan, name, one) and _fits(slot, one)],
             for_checks=name in checked,
         )
         for name, spec in plan.servers.items()
@@ -226,7 +240,7 @@ def _with_checks(plan: Plan, slot: Slot) -> Slot:
 
     default = ["all" if model_of(slot.spec).is_exact else "basic"]
     asked = () if slot.reference_only else slot.spec.checks or plan.checks or default
-    if resolved(slot.spec).is_of_families:
+    if resolved(slot.spec).is_of_families and not slot.settings:
         # No other group depends on the family.
         asked = ["tools" if name == "all" else name for name in asked]
     own_code = bool(asked) and _refers_to_own_code(plan, slot.spec)

@@ -19,6 +19,7 @@ class Options(Struct, frozen=True, kw_only=True):
     model: str | None = None
     parrot: bool = False
     families: tuple[str, ...] = ()
+    settings: tuple[str, ...] = ()
     package: str | None = None
     tree: Path | None = None
     torch_cpu: bool = False
@@ -55,7 +56,7 @@ class Options(Struct, frozen=True, kw_only=True):
     seconds: float | None = None
     coverage: bool = False
     # How many checks of one server, and how many servers, may be judged at once.
-    # None: one, but for a parrot's families.
+    # None: one, but for families and settings.
     jobs: int | None = None
 
     baseline: Path | None = None

@@ -34,7 +34,7 @@ _DEFAULT_CASES = (
 PLACE = (
     "engine", "revision", "miniature", "releases", "source", "command", "args", "env", "gpus",
     "chat_template", "context_length", "thread_binding", "start_timeout", "container_name", "pair",
-    "variants", "url", "build", "backends",
+    "deployment", "settings", "variants", "url", "build", "backends",
 )  # fmt: skip
 _CONNECTION = ("api_key_env", "headers", "ca_file", "client_cert", "client_key", "replicas")
 
@@ -42,11 +42,11 @@ _CONNECTION = ("api_key_env", "headers", "ca_file", "client_cert", "client_key",
 def builtin_plan(options: Options) -> Plan:
     """The plan when there is no file: one server from the options, or the embedded default."""
     size = options.size or "cpu"
-    if options.names_a_server or options.model or options.parrot or options.families:
-        default = VLLM.name if options.families else DEFAULT_ENGINE
+    if options.names_a_server or options.model or options.parrot or _implies_parrot(options):
+        default = VLLM.name if options.families or options.settings else DEFAULT_ENGINE
         engine = None if options.names_a_server else default
         model = _model_of_image(options) or _default_model(options)
-        server = Server(engine=engine, model=model, parrot=bool(options.families))
+        server = Server(engine=engine, model=model, parrot=_implies_parrot(options))
         return Plan(servers={"server": server}, size=size)
     vlm = _default_model(Options(engine=DEFAULT_ENGINE))
     return Plan(
@@ -62,6 +62,10 @@ def builtin_plan(options: Options) -> Plan:
     )
 
 
+def _implies_parrot(options: Options) -> bool:
+    return bool(options.families or (options.settings and not options.model))
+
+
 def with_one_default_model(sides: Sequence[Options]) -> list[Options]:
     """Give servers that are compared the same model, where their default ones would differ."""
     models = {spec.model for side in sides for spec in builtin_plan(side).servers.values()}
@@ -74,7 +78,7 @@ def with_one_default_model(sides: Sequence[Options]) -> list[Options]:
 def _launch_of_model(options: Options) -> Launch | None:
     """How the options' engine starts, if servegate starts it and chooses its model."""
     engine = ENGINES.get(options.engine or "")
-    is_chosen = options.parrot or options.families or _elsewhere(options)
+    is_chosen = options.parrot or _implies_parrot(options) or _elsewhere(options)
     return engine.launch if engine and not is_chosen else None
 
 
@@ -93,11 +97,13 @@ def override_servers(servers: dict[str, Server], options: Options) -> dict[str, 
     """Apply the options to the servers that `--server` names, or to all of them."""
     if options.families:
         servers = _with_families(servers, options)
+    if options.settings:
+        servers = _with_settings(servers, options)
     names = {name: name for name in servers} | {
         f"{name}+{variant}": name for name, spec in servers.items() for variant in spec.variants
     }
     for name, spec in servers.items() if options.servers else ():
-        if isinstance(spec.parrot, Parrot) and spec.parrot.families:
+        if spec.settings or (isinstance(spec.parrot, Parrot) and spec.parrot.families):
             slots = slots_of(name, _override(spec, options))
             names |= {str(slot.scope.server): name for slot in slots}
     for name in options.servers:
@@ -126,6 +132,16 @@ def _with_families(servers: dict[str, Server], options: Options) -> dict[str, Se
     return servers | {name: replace(servers[name], **changes) for name in parrots or servers}
 
 
+def _with_settings(servers: dict[str, Server], options: Options) -> dict[str, Server]:
+    """`--settings` goes to the servers that --server names, or else to the plan's parrots."""
+    if places := _elsewhere(options):
+        raise UsageError(f"--settings would be ignored: with {places[0]}, the flags are not ours")
+    named = [name for name in servers if any(n.split("+")[0] == name for n in options.servers)]
+    parrots = [name for name, spec in servers.items() if spec.builds_parrot]
+    chosen = named or parrots or servers
+    return servers | {name: replace(servers[name], settings=[*options.settings]) for name in chosen}
+
+
 def _elsewhere(options: Options) -> list[str]:
     places = {
         "--url": options.url,
@@ -144,7 +160,7 @@ def _override(spec: Server, options: Options) -> Server:
         spec = _relocate(spec, options)
     elif options.engine not in (None, spec.engine):
         # Another engine has its own releases, source and flags.
-        spec = replace(spec, releases=[], source=None, args=[])
+        spec = replace(spec, releases=[], source=None, args=[], deployment=None)
     changes: dict[str, Any] = {
         key: value
         for key in ("engine", "model", "tokenizer", "start_timeout", *_CONNECTION)

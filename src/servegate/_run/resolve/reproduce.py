@@ -60,6 +60,7 @@ def run_command(plan: Path | None, options: Options) -> list[str]:
         "header": [f"{name}: {value}" for name, value in shown(options.headers).items()],
         "backend": options.backends,
         "families": ",".join(options.families) or None,
+        "settings": ",".join(options.settings) or None,
         "modalities": ",".join(options.modalities) or None,
     }
     return ["servegate", "run", *([str(plan)] if plan else []), *flag_words(values)]

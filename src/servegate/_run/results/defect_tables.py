@@ -8,8 +8,7 @@ from msgspec.structs import replace
 from packaging.version import Version
 
 from servegate._compare.accepted import is_gone
-from servegate._engines.defects import frontend_among, release_of, table_in
-from servegate._engines.table import ENGINES
+from servegate._engines.defects import as_one_setting, release_of, table_in
 from servegate._plan.accepted import dump_entries, read_accepted
 from servegate._records.accepted import Entry, Failure
 from servegate._records.errors import UsageError
@@ -87,14 +86,12 @@ def _new_rows(
     rows: list[Entry], findings: list[Finding], server: ServerResult, release: str, reason: str
 ) -> Iterator[Entry]:
     found = dict.fromkeys(Failure(code=str(f.code), received=str(f.symptom)) for f in findings)
-    engine = ENGINES.get(server.engine)
-    setting = frontend_among(engine, server.settings) if engine else None
     for failure in found:
         row = Entry(
             reason=reason,
             releases=[release],
             parrot=server.parrot,
-            setting=setting,
+            setting=as_one_setting(server.settings),
             failures=[failure],
         )
         if row not in rows:

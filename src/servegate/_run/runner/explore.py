@@ -9,6 +9,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from servegate._engines.settings import EngineSetting
 from servegate._engines.table import ENGINES
 from servegate._models.model import model_of
 from servegate._plan.default import default_plan
@@ -34,7 +35,7 @@ from servegate._run.runner.hold import hold
 from servegate._run.runner.lifecycle import OpenRun, failure, run_and_record
 from servegate._run.runner.owed import Owed
 from servegate._run.runner.slot import started
-from servegate._servers.engine_settings import is_free, settings_of, with_settings
+from servegate._servers.engine_settings import are_exclusive, is_free, settings_of, with_settings
 from servegate._servers.live import LiveServer
 
 ALL_SETTINGS = "settings"
@@ -167,14 +168,20 @@ def _explore(run: OpenRun, slot: Slot, terms: Terms, command: str, earlier: int)
     return len(kept)
 
 
-def _crossed(run: OpenRun, slot: Slot, terms: Terms) -> list[str]:
+def _crossed(run: OpenRun, slot: Slot, terms: Terms) -> list[EngineSetting]:
     """The engine's settings, less those that are not wanted or that the plan has decided."""
+
+    def fits(one: EngineSetting) -> bool:
+        is_apart = one.signature or one.modality or not one.crossed
+        clashes = any(are_exclusive(one, other) for other in slot.subject.switched_on)
+        return not (is_apart or clashes or (one.needs_parrot and not slot.spec.parrot))
+
     wanted = [
         one
         for name, one in settings_of(slot.spec).items()
-        if not (one.signature or {name, ALL_SETTINGS} & terms.without) and name not in slot.settings
+        if fits(one) and not {name, ALL_SETTINGS} & terms.without and name not in slot.settings
     ]
     if fixed := [one.name for one in wanted if not is_free(slot.spec, one)]:
         names = ", ".join(fixed)
         run.emit(Note(f"{slot.scope.label}: not crossed, since the plan sets their flags: {names}"))
-    return [one.name for one in wanted if one.name not in fixed]
+    return [one for one in wanted if one.name not in fixed]

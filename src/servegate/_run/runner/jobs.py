@@ -18,7 +18,7 @@ from enum import IntEnum, auto
 from pathlib import Path
 
 from servegate._models.model import model_of
-from servegate._plan.servers import Server
+from servegate._plan.servers import Server, resolved
 from servegate._records.events import Event, Progress, Step
 from servegate._run.resolve.matrix import Slot
 from servegate._run.resolve.options import Options
@@ -39,9 +39,9 @@ def can_overlap(spec: Server) -> bool:
 
 
 def servers_at_once(options: Options, slots: Sequence[Slot]) -> int:
-    """Families are many, and small, so they get every core unless `--jobs` says otherwise."""
-    are_families = any(slot.subject.is_of_families for slot in slots)
-    return options.jobs or (usable_cores() if are_families else 1)
+    """Families and settings are many, and small, so they get every core unless `--jobs` says."""
+    are_many = any(resolved(slot.spec).is_of_many for slot in slots)
+    return options.jobs or (usable_cores() if are_many else 1)
 
 
 def checks_at_once(options: Options, slot: Slot) -> int:

@@ -1,8 +1,13 @@
 """Turns a plan's parrot into an ordinary server of a model on disk."""
 
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
 from msgspec.structs import replace
 
+from servegate._engines.settings import Companion
 from servegate._models.files import is_path
+from servegate._models.model import model_of, settings_on
 from servegate._models.parrot.build import (
     CONTEXT,
     NAME,
@@ -41,8 +46,15 @@ def with_parrot(request: LaunchRequest) -> LaunchRequest:
         folder = request.stack.enter_context(held_vocabulary(request.emit))
         config = config.with_defaults(Defaults("model", {}, {_VOCABULARIES: str(folder)}))
     sized = replace(spec, context_length=context)
-    held = cached_parrot(sized, request.emit, gguf=launch_of(spec).gguf)
-    path = request.stack.enter_context(held)
+
+    def held(companion: Companion | None) -> Path:
+        if companion == "scratch":
+            return Path(request.stack.enter_context(TemporaryDirectory(prefix="servegate-")))
+        cached = cached_parrot(sized, request.emit, gguf=launch_of(spec).gguf, companion=companion)
+        return request.stack.enter_context(cached)
+
+    path, wanted = held(None), (name for one in settings_on(spec) for name in one.files)
+    config = config.with_companions({name: held(name) for name in dict.fromkeys(wanted)})
     return replace(
         request,
         spec=replace(spec, model=str(path), revision=None, chat_template=None),
@@ -58,6 +70,8 @@ def parrot_config(spec: Server, config: ServerConfig | None = None) -> ServerCon
     reasoning = names.reasoning if resolved(spec).reads_reasoning else None
     flags = dict(engine.parsers.flags(names.tool, reasoning))
     flags |= engine.parsers.tokenizers.get(tokenizer_kind(spec), {})
+    if modality := model_of(spec).pools:
+        flags = dict(engine.controls.pooling.get(modality, {}))
     if name := launch.options.get("model_name"):
         flags[name] = NAME
     if not spec.gpus and (dtype := launch.options.get("dtype")):

@@ -71,11 +71,9 @@ def from_uv(request: LaunchRequest) -> Prepared:
 
 
 def _title(request: LaunchRequest) -> str:
-    """The same for all of a parrot's families, so that a note about them is given once."""
+    """The same for all of a server's families and settings, so that a note is given once."""
     label = request.scope.label
-    return (
-        re.sub(r"\+[^+ ]+( |$)", r"\1", label) if resolved(request.spec).is_of_families else label
-    )
+    return re.sub(r"\+[^ ]+", "", label) if resolved(request.spec).is_of_many else label
 
 
 def _install_for_cpu(

@@ -95,6 +95,12 @@ class Process:
         why = self._stall_warning or self.setup.slowness_advice()
         return RunnerError(why, self.tail()) if why else None
 
+    def terminate(self) -> None:
+        """Send SIGTERM to the first process alone, as an orchestrator does."""
+        with contextlib.suppress(psutil.Error, ValueError):
+            children = psutil.Process(self._reaper.pid).children()
+            min(children, key=lambda child: (child.create_time(), child.pid)).terminate()
+
     def silent_seconds(self) -> float:
         return time.monotonic() - self._last_line_at
 

@@ -82,3 +82,29 @@ next_response:
   like: responses
   after: responses.text
   body: {model: $model, input: $text, previous_response_id: $id, max_output_tokens: 12, temperature: 0}
+render_messages: {paths: [/v1/messages/render], like: messages, scenes: [text, history]}
+render_response: {paths: [/v1/responses/render], like: responses, scenes: [text, history]}
+tokenizer_info: {paths: [/tokenizer_info], like: completion, get: true}
+
+# For a parrot that pools, `like` is its modality.
+embed_chat:
+  paths: [/v1/embeddings]
+  like: embedding
+  body: {model: $model, messages: [{role: user, content: $text}]}
+embed_texts: {paths: [/v2/embed], like: embedding, body: {model: $model, texts: [$text, a fox]}}
+pool_embedding: {paths: [/pooling], like: embedding, body: {model: $model, input: $text, task: embed}}
+score_embeddings:
+  {paths: [/v1/score], like: embedding, body: {model: $model, text_1: a fox, text_2: [$text, red]}}
+rerank_embeddings:
+  {paths: [/v1/rerank], like: embedding, body: {model: $model, query: a fox, documents: [$text, red]}}
+tokenize_input: {paths: [/tokenize], like: embedding, body: {model: $model, prompt: $text}}
+classify_chat:
+  paths: [/classify]
+  like: classification
+  body: {model: $model, messages: [{role: user, content: $text}]}
+pool_classes:
+  {paths: [/pooling], like: classification, body: {model: $model, input: $text, task: classify}}
+score_pairs:
+  {paths: [/v1/score], like: rerank, body: {model: $model, text_1: a fox, text_2: [$text, red]}}
+rerank_v2: {paths: [/v2/rerank], like: rerank}
+rerank_invocations: {paths: [/invocations], like: rerank}

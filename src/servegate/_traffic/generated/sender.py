@@ -41,6 +41,7 @@ IMAGE = (
     "AAAABJRU5ErkJggg=="
 )
 _FAILURES_IN_A_ROW = 24
+_MOST_STREAMS = 8
 _INSTANCE_LABELS = ("model_name", "engine", "pid", "le")
 
 
@@ -206,11 +207,21 @@ class Sender:
             earlier = str(read_object(first.json()).get("id"))
         request = self._request(variation, earlier)
         if not variation.again:
-            return self._one(*request), {}
+            return (self._least_merged if variation in self.unhurried else self._one)(*request), {}
         self._one(*request)
         before, reply, after = self._metrics(), self._one(*request), self._metrics()
         grown = {name: value - before.get(name, 0) for name, value in after.items()}
         return reply, {f"{METRICS}/{name}": round(by, 4) for name, by in grown.items() if by}
+
+    def _least_merged(self, path: str, body: bytes | None) -> Reply:
+        """The stream with the most events, once two have had as many. An idle server merges too."""
+        replies = [self._one(path, body)]
+        while len(replies) < _MOST_STREAMS and replies[-1].status == 200:
+            replies.append(self._one(path, body))
+            counts = [_event_count(reply) for reply in replies]
+            if counts.count(max(counts)) > 1:
+                break
+        return replies[-1] if _failed(replies[-1]) else max(replies, key=_event_count)
 
     def _one(self, path: str, body: bytes | None) -> Reply:
         replies: list[Reply] = []
@@ -256,6 +267,10 @@ class Sender:
 
 def _failed(reply: Reply) -> bool:
     return reply.status is None or reply.status >= 500
+
+
+def _event_count(reply: Reply) -> int:
+    return reply.body.count(b"data:")
 
 
 def _has_status(flat: Flat) -> bool:

@@ -8,6 +8,7 @@ from typing import Any, Self
 import msgspec
 from msgspec import Struct
 
+from servegate._apis.pooling import ROUTES as POOLING_ROUTES
 from servegate._apis.table import text_endpoints
 from servegate._apis.values import read_object
 from servegate._engines.profile import Engine
@@ -41,7 +42,11 @@ def routes() -> Mapping[str, Route]:
 def is_allowed(path: str) -> bool:
     """Whether generated requests may call it. A baseline is a file, and could name any."""
     listed = (one for route in routes().values() for one in route.paths)
-    return path in (*listed, *(endpoint.path for endpoint in text_endpoints()))
+    return path in (*listed, *_api_paths())
+
+
+def _api_paths() -> list[str]:
+    return [*(one.path for one in text_endpoints()), *(one.path for one in POOLING_ROUTES)]
 
 
 @dataclass(frozen=True)
@@ -66,7 +71,7 @@ class Surface:
             is_typed = any(map(properties, schemas.branches(schema)))
             own[path] = schema if is_typed else bodies.get(path, {})
         # A gateway's document may list only its own routes, or one that takes any path.
-        lists_apis = any(endpoint.path in own for endpoint in text_endpoints())
+        lists_apis = any(path in own for path in _api_paths())
         return cls(schemas, own if lists_apis else bodies | own)
 
     def schema_of(self, scene: Scene) -> Schema:

@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn.functional import scaled_dot_product_attention
+from torch.nn.functional import scaled_dot_product_attention, silu
 
 from .errors import standing_in
 
@@ -72,6 +72,30 @@ def cpu_attn_reshape_and_cache(
     blocks, offsets = slots // key_cache.shape[2], slots % key_cache.shape[2]
     key_cache[blocks, :, offsets] = key[tokens].to(key_cache.dtype)
     value_cache[blocks, :, offsets] = value[tokens].to(value_cache.dtype)
+
+
+@_operator
+def causal_conv1d_update_cpu_vec(
+    tokens: Tensor,
+    states: Tensor,
+    weight: Tensor,
+    bias: Tensor | None,
+    activation: str | None,
+    places: Tensor | None,
+    starts: Tensor | None,
+    padding: int,
+    *_: object,
+) -> Tensor:
+    """One step of a short convolution. `states` is [place, channel, earlier token]."""
+    if starts is not None or tokens.dim() != 2:
+        raise NotImplementedError("several tokens of one request")
+    places = torch.arange(len(tokens)) if places is None else places.long()
+    real, output = places != padding, tokens.clone()
+    seen = torch.cat([states[places[real], :, : weight.shape[1] - 1], tokens[real, :, None]], -1)
+    states[places[real], :, : weight.shape[1] - 1] = seen[..., 1:].to(states.dtype)
+    summed = (seen * weight).sum(-1) + (0 if bias is None else bias)
+    output[real] = (silu(summed) if activation else summed).to(output.dtype)
+    return output
 
 
 @_operator
