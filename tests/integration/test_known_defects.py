@@ -60,6 +60,7 @@ def test_llama_cpp(shown, llama_parrot, llama):
     on_parrots = shown(url=llama_parrot.url, parrot=True, allow_harm=True)
     for calls in OTHER_FORMATS:
         on_parrots |= shown(engine="llama.cpp", parrot={"calls": calls}, checks=OF_FAMILIES)
+    on_parrots |= shown(engine="llama.cpp", parrot=True, modalities=["embedding"])
     on_models = shown([ONE_REQUEST], url=llama.url, checks=["tool_choice"])
     two = ONE_REQUEST | {"output_tokens": 4, "extra_body": {"n": 2, "temperature": 0.5}}
     on_models |= shown([two], engine="llama.cpp", model=str(llama_files()[1]), checks=["counters"])

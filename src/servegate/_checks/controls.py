@@ -1,6 +1,7 @@
 """Changing a server that servegate started: its adapters, its caches, its weights and its end."""
 
 import json
+import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
@@ -11,12 +12,15 @@ import msgspec
 from msgspec.structs import replace
 
 from servegate._checks.outcomes import NotSupported, unanswered
-from servegate._checks.probe import Probe
+from servegate._checks.probe import Probe, unreachable
 from servegate._engines.settings import Companion, Control
 from servegate._models.parrot.script import LOGPROBS_FILE
 from servegate._records.exchange import Exchange
 from servegate._records.request import RawRequest, Request
 from servegate._traffic.client.client import Client
+
+# A server that uses less CPU time than this in so long is not going to answer.
+_WORK_S, _IDLE_S = 0.25, 8
 
 
 def companion_of(server: Probe, name: Companion) -> Path:
@@ -41,7 +45,11 @@ def try_control(server: Probe, control: Control | None, what: str, **values: obj
         return value.format_map(values) if isinstance(value, str) else value
 
     body = json.dumps(filled(dict(control.body))).encode()
-    return server.send(RawRequest(control.path, body), f"the request to {what}")
+    key = server.engine.controls.admin_key or server.client.target.api_key
+    reply = _client_with(server, api_key=key).send(RawRequest(control.path, body))
+    if unreachable(reply):
+        raise unanswered(f"the request to {what}", reply)
+    return reply
 
 
 def use_control(server: Probe, control: Control | None, what: str, **values: object) -> None:
@@ -54,8 +62,13 @@ def use_control(server: Probe, control: Control | None, what: str, **values: obj
 
 
 def send_with_header(server: Probe, request: Request, name: str, value: str) -> Exchange:
-    target = replace(server.client.target, headers=server.client.target.headers | {name: value})
-    return Client(target, record=server.client.record, watch=server.client.watch).send(request)
+    """Send a request with one more header, and give whatever reply comes."""
+    return _client_with(server, headers=server.client.target.headers | {name: value}).send(request)
+
+
+def _client_with(server: Probe, **changes: Any) -> Client:
+    client = server.client
+    return Client(replace(client.target, **changes), record=client.record, watch=client.watch)
 
 
 @contextmanager
@@ -70,7 +83,8 @@ def terminated_during(
 ) -> tuple[list[Exchange], bool]:
     """Send the server SIGTERM once the requests run, and start it again afterwards.
 
-    Gives their replies, and whether the server then exited. Each may take `timeout` seconds.
+    Gives their replies, and whether the server then exited. Each may take `timeout` seconds. A
+    request is given up sooner if the server does no work at all.
     """
     live, process = server.live, server.live.process
     assert process
@@ -79,7 +93,15 @@ def terminated_during(
         exchange.fixture = "terminated_during"
         server._state.record_unjudged(exchange, body)
 
-    client = Client(replace(live.target, timeout=timeout), record=record, waits_for=())
+    worked = time.monotonic(), process.cpu_seconds()
+
+    def watch() -> str | None:
+        nonlocal worked
+        if abs((used := process.cpu_seconds()) - worked[1]) > _WORK_S:
+            worked = time.monotonic(), used
+        return "no reply, from an idle server" if time.monotonic() - worked[0] > _IDLE_S else None
+
+    client = Client(replace(live.target, timeout=timeout), record=record, watch=watch, waits_for=())
     with ThreadPoolExecutor(1) as thread:
         sent = thread.submit(client.send_all, requests, concurrency=len(requests))
         while not (sent.done() or are_running()):

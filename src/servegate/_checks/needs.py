@@ -22,8 +22,6 @@ class Subject:
     media: tuple[str, ...] = ()
     # Whether its `reference` is the model's own code, and no other server.
     own_code: bool = False
-    # The names of the engine's settings that it was started with.
-    settings: tuple[str, ...] = ()
 
     @cached_property
     def model(self) -> Model:
@@ -43,6 +41,11 @@ class Subject:
     def deployed(self) -> tuple[DeployedFlag, ...]:
         """The flags and variables of its `deployment`, with what has become of each."""
         return resolved(self.spec).deployed
+
+    @property
+    def is_of_many(self) -> bool:
+        """Whether it is one of the servers that `families` or `settings` stand for."""
+        return resolved(self.spec).is_of_many
 
     @property
     def is_of_families(self) -> bool:

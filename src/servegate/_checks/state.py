@@ -11,7 +11,7 @@ from servegate._checks.outcomes import Fatal, Outcome
 from servegate._records.events import Emit, silent
 from servegate._records.exchange import Exchange, Record
 from servegate._records.finding import Scope
-from servegate._records.generated import Generated
+from servegate._records.generated import Focus, Generated
 from servegate._records.snapshot import Snapshot
 from servegate._servers.live import LiveServer
 from servegate._traffic.client.client import Client
@@ -31,6 +31,8 @@ class Generation:
     seconds: float = 0
     # The replies of the base or the baseline, whose requests are sent too.
     earlier: Generated | None = None
+    # A head also gets requests about its change, which the base is then asked too.
+    focus: Focus | None = None
 
 
 @dataclass

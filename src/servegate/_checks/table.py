@@ -35,6 +35,7 @@ CONCLUSIONS = {
     "baseline_requests": "No kind of request that the baseline served is refused.",
     "baseline_generated": "Generated requests get the same whole replies as before.",
     "base": "The base of a `diff` ran far enough for the head to be compared with it.",
+    "changed_lines": "As much of the changed code ran as `change.must_run` asks.",
     "ab_timing": "The head, or server B, is no slower than the base, or server A.",
     "history": "No figure has moved to a worse plateau, and the latest runs have not failed.",
     "explore": "Under mixed, overlapping traffic every reply is right, and nothing is left behind.",

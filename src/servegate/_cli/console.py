@@ -143,6 +143,11 @@ def show(run: Run, out: Path | None) -> None:
         if accept := how_to_accept(run, str(out)):
             say(f"Accept: {accept}")
         _append_step_summary(out / "summary.md")
+    if run.change and os.environ.get("GITHUB_ACTIONS"):
+        from servegate._reports.annotations import annotations
+
+        for line in annotations(run.change):
+            click.echo(line)
 
 
 def conclude(run: Run, out: Path | None, strict: bool) -> NoReturn:

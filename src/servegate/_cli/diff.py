@@ -59,7 +59,7 @@ def command(
       servegate diff --release 0.35.0 --release 0.36.0 --recorded traffic.jsonl
       servegate diff --url http://127.0.0.1:8000 --url http://127.0.0.1:4000
     """
-    sided = take_sided(flags)
+    sided, flags = take_sided(flags), flags | {"in_diff": True}
     if base_ref is None:
         if fresh_base:
             raise UsageError("--fresh-base would be ignored: only --base-ref caches the base")

@@ -8,6 +8,7 @@ from servegate._compare.figures import moved, some
 from servegate._compare.noisy import difference, what_else
 from servegate._compare.schema import AcceptedServer, Against, Length
 from servegate._compare.stats.ratios import welch_p
+from servegate._engines.table import ENGINES
 from servegate._plan.plan import Margins
 from servegate._records.finding import Finding, Scope, Verdict
 from servegate._records.run import Difference, ServerResult
@@ -65,13 +66,15 @@ def compare_length(scope: Scope, old: Length | None, new: Length | None, margin:
 def compare_names(old: AcceptedServer, new: ServerResult, against: Against) -> Outcome:
     if not old.metrics:
         return
+    late = ENGINES[new.engine].late_metrics if new.engine in ENGINES else ()
+    owed = {name: kind for name, kind in old.metrics.items() if name not in late}
     if new.metrics is None:
         verdict = Verdict.ERROR
         text = f"{against} has {len(old.metrics)} metric families, and this run read no metrics"
-    elif drift := metric_drift(old.metrics, new.metrics):
+    elif drift := metric_drift(owed, new.metrics):
         verdict, text = Verdict.FAIL, some(drift, 10)
     else:
-        verdict, text = Verdict.PASS, f"all {len(old.metrics)} accepted metric families are there"
+        verdict, text = Verdict.PASS, f"all {len(owed)} accepted metric families are there"
     yield new.scope.finding("baseline_metrics", verdict, text)
 
 

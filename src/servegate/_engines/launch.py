@@ -94,6 +94,8 @@ class Checkout:
     landmark: str
     # The package's modules that a build makes or fetches, besides compiled ones.
     built: tuple[str, ...] = ()
+    # The package's folders that hold its tool and reasoning parsers.
+    parsers: tuple[str, ...] = ()
     # A variable that turns a built program on -> the variable for its path, and its file's name.
     programs: Mapping[str, tuple[str, str]] = field(default_factory=dict)
 

@@ -161,6 +161,8 @@ class Engine:
     cache_report_flag: str | None = None
     # The prefix of the names in `counters`, and another that some front ends use in its place.
     metric_prefixes: tuple[str, str] | None = None
+    # The metric families that a timer adds, some seconds after the start. They may be absent.
+    late_metrics: tuple[str, ...] = ()
     # The flag without which a server has no /metrics.
     metrics_flag: str | None = None
     # A page that answers 503 until the server has finished the requests that it sends itself.

@@ -67,10 +67,17 @@ class EngineSetting:
     parrot: ParrotForm = ParrotForm()
     # What the parrot then serves in place of text.
     modality: Modality | None = None
+    # A change to a checkout chooses it by these regular expressions: for the path of a file, and
+    # for a changed line. If it `owns_code`, a server without it hardly runs those files.
+    code: str | None = None
+    mentions: str | None = None
+    owns_code: bool = False
     # The engine's name, for a setting that is not listed in its engine's own profile.
     engine: str | None = None
     # The first release that has it.
     since: str = "0"
+    # Whether it changes how requests are read. Among `settings`, others get fewer generated ones.
+    of_the_api: bool = False
     # Whether `explore` crosses it with the others. Not if only its own checks use what it gives.
     crossed: bool = True
     # For one that replaces a part of the engine, as another frontend does: how a running server
@@ -92,17 +99,27 @@ class Control:
     body: Mapping[str, Any] = field(default_factory=dict)
 
 
+def _as_the_model(model: str, name: str, place: int) -> dict[str, Any]:
+    return {"model": name}
+
+
 @dataclass(frozen=True, kw_only=True)
 class Controls:
     """How the features of an engine's settings are worked and watched."""
 
     # The fields that ask for an adapter, from the model's name, the adapter's, and its place among
     # those that the server was started with.
-    adapter: Callable[[str, str, int], dict[str, Any]] = lambda model, name, place: {"model": name}
+    adapter: Callable[[str, str, int], dict[str, Any]] = _as_the_model
+    # The APIs that drop those fields.
+    without_adapters: tuple[str, ...] = ()
     # The adapters that its setting starts it with.
     adapters_at_start: tuple[str, ...] = ()
+    # The key that its settings start it with, if the requests below need one.
+    admin_key: str | None = None
     load_adapter: Control | None = None
     unload_adapter: Control | None = None
+    # Whether a request for an adapter that was unloaded loads it again.
+    loads_on_demand: bool = False
     # Empties the engine's own prefix cache, and not a connector's store.
     empty_cache: Control | None = None
     # Each way to halt it, by name, with the way back.

@@ -1,5 +1,9 @@
 """A whole plan. descriptions.toml says what each key means."""
 
+from typing import Annotated
+
+from msgspec import Meta
+
 from servegate._plan.cases import Amount, Case, Name, Section, Size, Suite
 from servegate._plan.kube import Kube
 from servegate._plan.margins import Margin
@@ -16,6 +20,13 @@ class Margins(Section, frozen=True, kw_only=True):
     memory: Margin = 0.20
 
 
+class Change(Section, frozen=True, kw_only=True):
+    """How `diff --base-ref` follows a change to an engine's checkout, or to a plugin."""
+
+    most: Annotated[int, Meta(ge=0)] = 3
+    must_run: Annotated[float, Meta(ge=0, le=1)] = 0.0
+
+
 class Plan(Section, frozen=True, kw_only=True):
     """Servers, and the cases and suites to run on them."""
 
@@ -27,6 +38,7 @@ class Plan(Section, frozen=True, kw_only=True):
     probes: bool = True
     checks: list[str] = []
     margins: Margins = Margins()
+    change: Change = Change()
     kube: Kube | None = None
 
     @property

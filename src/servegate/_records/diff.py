@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from servegate._records.finding import Finding, Scope
+from servegate._records.generated import FileLines, Share
 
 # A case is sent again under its name and this, for the timed rounds.
 TIMED = " (timed)"
@@ -47,3 +48,13 @@ class Diff(Struct, frozen=True, kw_only=True):
     @property
     def references(self) -> set[str]:
         return {self.base.reference, self.head.reference}
+
+
+class ChangeResult(Struct, frozen=True, kw_only=True):
+    """What the head's servers ran of the Python code that it changes."""
+
+    # The families and settings that were added for it, each with the reason.
+    chosen: list[str] = []
+    statements: Share
+    # By each file's path in the repository.
+    files: dict[str, FileLines]

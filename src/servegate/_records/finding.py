@@ -85,6 +85,8 @@ class Finding(Struct, frozen=True, kw_only=True):
     share: tuple[int, int] | None = None
     # For recorded traffic: what reports that leave the results folder say in place of `message`.
     outline: str | None = None
+    # The changed lines that its request runs, as in `vllm/outputs.py:12,40-44`.
+    changed_lines: str | None = None
 
     def __hash__(self) -> int:
         # `faulty` has no hash, and findings may be kept in sets.

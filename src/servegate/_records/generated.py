@@ -19,6 +19,13 @@ class Scene(Struct, frozen=True, kw_only=True, omit_defaults=True):
     alone: bool = False
 
 
+class Focus(Struct, frozen=True):
+    """What a change is about: the names in its functions and paths, and its literals."""
+
+    words: frozenset[str]
+    literals: tuple[str | float, ...]
+
+
 class Share(Struct, frozen=True):
     reached: int
     of: int
@@ -59,3 +66,7 @@ class Coverage(Struct, frozen=True, kw_only=True):
     files: dict[str, FileLines]
     # A generated request that a search has kept -> the lines that it was the first to run.
     requests: dict[str, dict[str, str]] = {}
+    # Whether only the files of a change were recorded.
+    partial: bool = False
+    # For a change: the id of a finding's request -> the lines that it runs in the changed files.
+    of_findings: dict[str, dict[str, str]] = {}

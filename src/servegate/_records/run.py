@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Struct, field
 
 from servegate._records.accepted import Entry
-from servegate._records.diff import Diff
+from servegate._records.diff import ChangeResult, Diff
 from servegate._records.finding import Finding, Scope, Verdict
 from servegate._records.generated import Coverage, Generated
 from servegate._records.replies import ChangedReplies, Replies
@@ -299,3 +299,4 @@ class Run(Struct, frozen=True, kw_only=True):
     series: list[Series] = []
     changed_replies: list[ChangedReplies] = []
     diffs: list[Diff] = []
+    change: ChangeResult | None = None

@@ -204,6 +204,7 @@ def evidence_of(finding: Finding) -> list[tuple[str, str]]:
         ("Received", finding.received),
         ("Code", finding.code),
         ("Request", finding.request_id),
+        ("Changed lines", finding.changed_lines),
         ("Server log", finding.log),
         ("Reproduce", finding.reproduce),
     )

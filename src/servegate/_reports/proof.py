@@ -4,6 +4,7 @@ from collections import Counter
 
 from servegate._compare.figures import some
 from servegate._records.accepted import ACCEPTED_FILE
+from servegate._records.diff import ChangeResult
 from servegate._records.finding import Finding, Scope, Verdict
 from servegate._records.run import Run, ServerResult
 from servegate._reports import families
@@ -56,6 +57,7 @@ def proof(run: Run) -> list[tuple[str, str]]:
     if skipped:
         gaps.append(f"{', '.join(skipped)}: something else failed first")
     lines = [("Not run", text) for text in run.policy.not_run]
+    lines += _change(run.change) if run.change else []
     lines += [("Loosened", text) for text in run.policy.new_excuses]
     lines += [("Failed", ", ".join(failed))] if failed else []
     lines.append(("Proved", ", ".join(proved) or "nothing"))
@@ -82,6 +84,15 @@ def proof(run: Run) -> list[tuple[str, str]]:
     return lines
 
 
+def _change(change: ChangeResult) -> list[tuple[str, str]]:
+    """That a line ran does not mean that a fault in it would have been noticed."""
+    lines, ran = [("Chosen", text) for text in change.chosen], change.statements
+    if ran.of:
+        lines.append(("Ran", f"{ran.reached:,} of {counted(ran.of, 'changed statement')}"))
+    missed = [f"{path}:{one.missed}" for path, one in change.files.items() if one.missed]
+    return lines + ([("Never ran", some(missed, 10))] if missed else [])
+
+
 def _deployed(server: ServerResult) -> str:
     words = {"tested": "tested", "adapted": "adapted", "beyond": "beyond a CPU"}
     names = {
@@ -96,7 +107,7 @@ def _reach(server: ServerResult) -> str:
         parts.append(f"{sent.routes.reached} of {sent.routes.of} routes")
         parts.append(f"{sent.fields.reached} of their {sent.fields.of} fields")
         parts[-1] += f" in {len(sent.replies):,} generated requests"
-    if server.coverage and (ran := server.coverage.statements):
+    if server.coverage and not server.coverage.partial and (ran := server.coverage.statements):
         parts.append(f"{ran.reached / ran.of:.0%} of {ran.of:,} imported statements")
     return f"{server.scope.label}: {', '.join(parts)}" if parts else ""
 

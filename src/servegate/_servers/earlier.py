@@ -7,6 +7,7 @@ from msgspec import Struct
 
 if TYPE_CHECKING:
     from servegate._servers.forks import Templates
+    from servegate._servers.lines import Lines
 
 
 class EarlierStarts(Struct, frozen=True, kw_only=True):
@@ -20,6 +21,8 @@ class EarlierStarts(Struct, frozen=True, kw_only=True):
     # False for a server whose timing or memory counts.
     may_fork: bool = False
     records_lines: bool = False
+    # Where it records the lines of a change, beside the head's other servers.
+    changed_lines: "Lines | None" = None
 
 
 FIRST_START = EarlierStarts()

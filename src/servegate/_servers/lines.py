@@ -2,7 +2,7 @@
 
 import contextlib
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 import msgspec
@@ -22,10 +22,10 @@ class _Module(Struct, frozen=True):
 
 
 class Lines:
-    """A line is known by its place in the shared memory."""
+    """A line is known by its place in the shared memory. With `only`, no other file is recorded."""
 
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+    def __init__(self, folder: Path, only: Sequence[str] = ()) -> None:
+        self.folder, self.only = folder, only
         (folder / "space").touch()
         self._hits = np.memmap(folder / "hits", np.uint8, "w+", shape=_SIZE)
         self._modules: dict[Path, _Module] = {}
@@ -57,9 +57,12 @@ class Lines:
         ran, files, reached, total = set(self.ran()), {}, 0, 0
         for module in self._read_modules():
             hit = [module.start + line in ran for line in module.lines]
-            files[module.name] = FileLines(*(_ranges(module.lines, hit, w) for w in (True, False)))
+            files[module.name] = FileLines(
+                *(ranges_of(module.lines, hit, w) for w in (True, False))
+            )
             reached, total = reached + sum(hit), total + len(hit)
-        return Coverage(statements=Share(reached, total), files=files) if files else None
+        share = Share(reached, total)
+        return Coverage(statements=share, files=files, partial=bool(self.only)) if files else None
 
     def _read_modules(self) -> list[_Module]:
         for path in set(self.folder.glob("*.json")) - self._modules.keys():
@@ -68,12 +71,18 @@ class Lines:
 
 
 @contextlib.contextmanager
-def recording_lines() -> Iterator[Lines]:
+def recording_lines(only: Sequence[str] = ()) -> Iterator[Lines]:
     with tempfile.TemporaryDirectory(prefix="servegate-") as folder:
-        yield Lines(Path(folder))
+        yield Lines(Path(folder), only)
 
 
-def _ranges(lines: list[int], hit: list[bool], wanted: bool) -> str:
+def lines_in(ranges: str) -> set[int]:
+    """Every line that a text such as `3,7-12` spans."""
+    ends = ([*map(int, part.split("-"))] for part in filter(None, ranges.split(",")))
+    return {line for one in ends for line in range(one[0], one[-1] + 1)}
+
+
+def ranges_of(lines: list[int], hit: list[bool], wanted: bool) -> str:
     """As in `3,7-12`. A range spans the lines between statements."""
     runs: list[list[int]] = []
     for place, line in enumerate(lines):

@@ -101,7 +101,7 @@ def serve(
     workspace = workspace or Workspace()
     name = choose_launcher(spec, scope.release, workspace)
     with ExitStack() as stack:
-        lines, hooks = _line_hooks(spec, stack) if earlier.records_lines else (None, {})
+        lines, hooks = _line_hooks(spec, earlier, stack)
         request = LaunchRequest(
             scope=scope,
             spec=spec,
@@ -132,16 +132,21 @@ def serve(
         yield live
 
 
-def _line_hooks(spec: Server, stack: ExitStack) -> "tuple[Lines, dict[str, Any]]":
+def _line_hooks(
+    spec: Server, earlier: EarlierStarts, stack: ExitStack
+) -> "tuple[Lines | None, dict[str, Any]]":
+    if not (earlier.records_lines or (earlier.changed_lines and spec.source)):
+        return None, {}
     from servegate._servers.hooking import bytecode_folder
     from servegate._servers.lines import recording_lines
 
-    lines, launch = (
-        stack.enter_context(recording_lines()),
-        engine_named(spec.engine or "openai").launch,
+    lines = (
+        stack.enter_context(recording_lines()) if earlier.records_lines else earlier.changed_lines
     )
+    launch = engine_named(spec.engine or "openai").launch
+    assert lines
     packages = [launch.package.name] if launch and launch.package and not spec.command else []
-    job = {"folder": lines.folder, "packages": packages}
+    job = {"folder": lines.folder, "packages": packages, "only": lines.only}
     return lines, {"lines": job, "bytecode": stack.enter_context(bytecode_folder())}
 
 

@@ -225,6 +225,13 @@ def test_gates_on_the_whole_server(field, before, after, verdict, words):
     assert words in about.message
 
 
+@pytest.mark.parametrize(("engine", "verdict"), [("sglang", "pass"), ("vllm", "fail")])
+def test_a_metric_that_a_timer_adds_may_be_absent_just_after_the_start(engine, verdict):
+    late = {"a": "gauge", "sglang:process_cpu_seconds_total": "counter"}
+    sides = [run(server={"engine": engine, "metrics": one}) for one in (late, {"a": "gauge"})]
+    assert [one.verdict for one in judge(*sides) if one.case is None] == [verdict]
+
+
 def test_another_model_is_stale_and_its_capacity_is_not_a_failure():
     old = run(server={"kv_cache_tokens": 9000, "peak_memory_mib": 100})
     setup = {"model": "big", "kv_cache_tokens": 10, "peak_memory_mib": 900}

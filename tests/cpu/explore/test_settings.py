@@ -1,6 +1,9 @@
 """A variant's engine settings: their flags, and the proof that they took effect."""
 
+import random
+
 import pytest
+from msgspec.structs import replace
 
 from servegate._checks import scrape
 from servegate._checks.basic.settings import settings
@@ -8,8 +11,9 @@ from servegate._checks.driver import Driver
 from servegate._checks.needs import Subject
 from servegate._checks.selection import items
 from servegate._engines.vllm import VLLM
-from servegate._plan.servers import Server, Variant
+from servegate._plan.servers import Server, Variant, resolved
 from servegate._records.finding import Scope
+from servegate._run.explore.pairwise import Crossing
 from servegate._run.resolve.matrix import matrix, slots_of
 from servegate._run.resolve.options import Options
 from servegate._run.resolve.plans import resolve_plan
@@ -99,8 +103,8 @@ def test_explore_crosses_no_setting_whose_flag_the_plan_sets():
     spec = Server(
         engine="vllm", args=["--dtype=float32", "--enable-prefix-caching"], context_length=99
     )
-    free = [one.name for one in VLLM.settings if is_free(spec, one)]
-    assert free == ["small_chunks", "speculation", "rust_frontend"]
+    fixed = [one.name for one in VLLM.settings if not is_free(spec, one)]
+    assert fixed == ["no_prefix_cache", "small_kv_cache", "hybrid", "bfloat16"]
 
 
 @pytest.mark.parametrize(("preempts", "verdict"), [(True, "pass"), (False, "error")])
@@ -115,8 +119,20 @@ def test_a_setting_is_proved_by_its_counter(monkeypatch, preempts, verdict):
     with MockServer(routes={"/metrics": metrics}) as mock:
         spec = Server(url=mock.url, engine="vllm")
         with serve(Scope("s"), spec, logs=None, timeout=60) as live:
-            subject = Subject(spec, "chat", settings=("small_kv_cache", "bfloat16"))
+            named = replace(resolved(spec), switched_on=("small_kv_cache", "bfloat16"))
+            subject = Subject(named, "chat")
             driver = Driver(Scope("s"), live, subject, [settings], lambda *_: None, salt=0)
             found = {one.part: one.verdict for one in probe_all(driver)}
     # The mock has no log, which is where the precision shows.
     assert found == {"small_kv_cache": verdict, "bfloat16": "error"}
+
+
+def test_rows_cover_each_pair_that_can_be_on_together_and_hold_no_other():
+    names, apart = [*"abcdefghij"], [("a", "b"), ("a", "c")]
+    crossing, rows = Crossing(names, random.Random(0), apart), []
+    while (row := crossing.next_row()) is not None:
+        crossing.covered(row, row)
+        rows.append({*row})
+    assert crossing.seen == crossing.pairs
+    assert len(crossing.pairs) == 4 * 45 - 2
+    assert not [row for row in rows if len(row) > 5 or any({*pair} <= row for pair in apart)]

@@ -97,7 +97,7 @@ def test_a_lone_parrot_gets_no_default_cases_and_every_group(workdir):
     ("keys", "words"),
     [
         ({"miniature": True}, "miniature would be ignored"),
-        ({"modalities": ["image"]}, "takes text alone"),
+        ({"modalities": ["image"]}, "takes one of text"),
         ({"revision": "main"}, "revision would be ignored"),
         ({"model": "org/model:file.gguf"}, "not from a GGUF"),
         ({"parrot": {"calls": "hermez"}}, "hermes"),

@@ -82,7 +82,7 @@ def test_the_connector_of_a_pair_is_not_the_users_flag(args, is_ours):
 
 def test_named_settings_are_a_variant_only_in_a_plan():
     spec = with_settings(Server(engine="vllm"), ["bfloat16"])
-    assert (spec.settings, spec.variants) == (("bfloat16",), {})
+    assert (spec.switched_on, spec.variants) == (("bfloat16",), {})
     variants = {"settings": Variant(settings=["bfloat16"])}
     assert as_written(spec) == Server(engine="vllm", variants=variants)
 

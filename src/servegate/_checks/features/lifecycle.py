@@ -91,9 +91,9 @@ def shutdown(server: Probe) -> Verdicts:
     for reply, way in zip(replies, ("unary", "streamed"), strict=True):
         is_whole = reply.ok and reply.output_tokens == _LONG_ANSWER
         ends.append("finished" if is_whole else "cut off with an error")
-        if reply.error_kind == "timeout":
-            message = f"a {way} request hangs after SIGTERM, for over {_PATIENCE_S} s"
-            faults.append(Wrong(f"{way}.hangs", message, reply, received="no reply"))
+        if reply.error_kind in ("timeout", "cancelled"):
+            faults.append(Wrong(f"{way}.hangs", f"a {way} request hangs after SIGTERM", reply))
+            faults[-1].symptom = "no reply"
         elif not is_whole and reply.ok and reply.finish_reason in ("stop", "length"):
             message = f"a {way} answer that SIGTERM cut off ends as if it were whole"
             faults.append(Wrong(f"{way}.passed_off", message, reply, received=reply.finish_reason))

@@ -39,6 +39,8 @@ _ROUNDS_IN_A_BATCH = 4
 @check(group="features", area="LoRA", needs=_NEEDS, each=apis_taking())
 def adapters(server: Probe) -> str:
     """Each adapter has its exact effect, on attention or on the MLP, streamed and unary."""
+    if server.api in server.engine.controls.without_adapters:
+        raise NotSupported(f"{server.engine.name} has no way to name an adapter on this API")
     with _serving_all(server):
         for name in ADAPTERS:
             script = fresh_script(server)
@@ -89,6 +91,8 @@ def adapter_loading(server: Probe) -> Iterator[Said]:
             if f'"{name}"' not in server.get("/v1/models").text:
                 raise Wrong("unlisted", "/v1/models lacks a loaded adapter", received="no entry")
             _expect_effect(server, server.send(request), script, file, code)
+        if server.engine.controls.loads_on_demand:
+            return f"{file} was served once it was loaded"
         if (reply := server.send(request)).ok:
             raise Wrong("still_served", "an unloaded adapter's name is still answered", reply)
         if not refused(reply):

@@ -9,6 +9,7 @@ from servegate._apis.rules import violations
 from servegate._apis.table import endpoint_at
 from servegate._checks.generating.care import known_killers, may_hurt, sender_for
 from servegate._checks.generating.confirm import catch_up, confirm_on_head
+from servegate._checks.generating.focus import about
 from servegate._checks.generating.scenes import further_scenes, own_scenes
 from servegate._checks.generating.search import Search, add_to_corpus, read_corpus, spread
 from servegate._checks.outcomes import Unjudged, Wrong
@@ -30,6 +31,7 @@ from servegate._traffic.generated.variation import STREAM, Variation
 
 # A trained model gets so many requests in a run, and in all on each side of a diff.
 _TRAINED = (32, 96)
+_SHARE_OF_MANY = 8
 Faults = Callable[[Variation], Collection[str]]
 
 
@@ -169,6 +171,10 @@ class GeneratedReplies:
             fields=reached_fields,
         )
 
+    def shown_ids(self) -> list[str]:
+        """Of the requests whose replies differ from the other side's."""
+        return [*self._shown.values()]
+
     def lines_by_request(self) -> dict[str, dict[str, str]]:
         return {one.key: lines for one, lines in self._kept.items() if lines}
 
@@ -186,6 +192,8 @@ class GeneratedReplies:
     def _send_all(self) -> None:
         sender, how, earlier = self._sender, self._how, self._earlier
         few, many = self._server.engine.generating.requests if self.exact else _TRAINED
+        if self._server.subject.is_of_many:
+            few, many = self._share_of(few), self._share_of(many)
         old = unpacked(earlier) if earlier else {}
         if earlier:
             catch_up(sender, earlier, {}, harm=self._harm)
@@ -206,9 +214,17 @@ class GeneratedReplies:
         if not how.side:
             # In a diff, the base judges these.
             self.judged += [*kept, *self._kept]
+        if how.focus and self.exact:
+            sender.send(about(how.focus, self._generator, sender.replies, self._allowed))
         if earlier:
             shown = confirm_on_head(sender, old, shrink=bool(how.side))
             self._shown = {one: self._show(one).id for one in shown}
+
+    def _share_of(self, count: int) -> int:
+        """Most requests are about the API server, which few families and settings change."""
+        subject = self._server.subject
+        is_whole = subject.model.pools or any(one.of_the_api for one in subject.switched_on)
+        return count if is_whole else count // _SHARE_OF_MANY
 
     def _show(self, variation: Variation) -> Exchange:
         """Only the requests that a finding is about go into the results."""
@@ -240,14 +256,20 @@ class GeneratedReplies:
             further = {name: one for name, one in further.items() if name.partition(".")[0] in apis}
             sender.scenes |= further
             both_ways = Generator(self._surface, further, ()).bare(further)
-            sender.send(shuffled(both_ways)[: max(0, total - len(sender.replies)) // 5])
+            is_parsed = self._server.subject.is_of_families
+            parsed = [
+                one for one in both_ways if is_parsed and re.search("tools|reasoning", one.scene)
+            ]
+            sender.send(parsed or shuffled(both_ways)[: max(0, total - len(sender.replies)) // 5])
         spread(sender, self._generator, self._allowed, total)
 
     def _inspect(self, variation: Variation, reply: Reply) -> None:
         endpoint = endpoint_at(self._sender.scenes[variation.scene].path)
         if reply.status == 200 and variation.route == endpoint.name and not variation.streams:
             document = reply.json()
-            if document is not None and variation not in self.misfits:
+            # It may ask for embeddings as text, or as bytes.
+            is_typed = document is not None and "encoding_format" not in variation.fields
+            if is_typed and variation not in self.misfits:
                 found = violations(endpoint.reply_schema, document)
                 self.misfits[variation] = {f"{path} is {fault}" for fault, path in found}
 

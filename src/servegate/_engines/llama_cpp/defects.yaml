@@ -74,7 +74,6 @@
 
 - reason: a body that is not JSON gets 500
   releases: ['9222']
-  parrot: false
   failures:
   - {code: mistakes.embedding.not_json.http_500, received: 'error: [*] parse error at line *, column *'}
 
@@ -104,19 +103,16 @@
 
 - reason: embeddings ignore `dimensions`
   releases: ['9222']
-  parrot: false
   failures:
   - {code: embeddings.dimensions.ignored, received: too many}
 
 - reason: an input of the wrong type gets 500
   releases: ['9222']
-  parrot: false
   failures:
   - {code: mistakes.embedding.prompt_type.http_500, received: 'error: "prompt" elements must be a string, a list of tokens, a JSON object containing a prompt string, or *'}
 
 - reason: an empty list of inputs gets 500
   releases: ['9222']
-  parrot: false
   failures:
   - {code: mistakes.embedding.empty_list.http_500, received: 'error: "prompt" must not be empty'}
 

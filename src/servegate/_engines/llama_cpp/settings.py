@@ -1,5 +1,7 @@
 """llama.cpp's named settings."""
 
+from typing import Any
+
 from servegate._engines.settings import (
     Companion,
     Controls,
@@ -70,8 +72,15 @@ SETTINGS = (
         name="mean_pooling", flags={"--pooling": "mean"}, modality="embedding", proof=None
     ),
 )
+
+
+def _by_its_place(model: str, name: str, place: int) -> dict[str, Any]:
+    return {"lora": [{"id": place, "scale": 1}]}
+
+
 CONTROLS = Controls(
-    adapter=lambda model, name, place: {"lora": [{"id": place, "scale": 1}]},
+    adapter=_by_its_place,
+    without_adapters=("messages",),
     adapters_at_start=_ADAPTERS,
     # An input must fit into one step.
     pooling={

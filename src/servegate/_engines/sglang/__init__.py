@@ -89,6 +89,7 @@ SGLANG = Engine(
     },
     cache_report_flag="--enable-cache-report",
     metric_prefixes=("sglang:", "sglang_"),
+    late_metrics=("sglang:process_cpu_seconds_total",),
     metrics_flag="--enable-metrics",
     warming_page="/health",
     signatures=(
@@ -114,6 +115,7 @@ SGLANG = Engine(
                 folder="python/sglang",
                 landmark="python/sglang/launch_server.py",
                 built=("_version",),
+                parsers=("srt/function_call", "srt/parser"),
             ),
             forking=Forking(
                 # It chooses that library's mode by a variable, and only then imports it.
@@ -150,7 +152,8 @@ SGLANG = Engine(
         ),
         aliases={"--tp": "--tp-size", "--tensor-parallel-size": "--tp-size"},
         cannot_run=r"unrecognized arguments: .*|invalid choice: .*|StandInError: .*"
-        r"|'_OpNamespace' 'sgl_kernel' .*|.*(?:not (?:yet )?support|only support|[Uu]nsupported).*",
+        r"|'_OpNamespace' 'sgl_kernel' .*|Expected a cuda device.*|Found no NVIDIA driver"
+        r"|(?:NotImplemented|Value)Error: .*(?:not (?:yet )?support|only support|[Uu]nsupported).*",
         memory_gib=4.0,
         x86_features=("amx_tile",),
     ),

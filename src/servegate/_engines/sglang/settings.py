@@ -1,5 +1,7 @@
 """SGLang's named settings."""
 
+from typing import Any
+
 from servegate._engines.settings import (
     Control,
     Controls,
@@ -9,19 +11,26 @@ from servegate._engines.settings import (
     Signature,
 )
 
+# It guards nothing: the server is on loopback, and lives for one run.
+_ADMIN = "servegate-loopback"
 SETTINGS = (
     EngineSetting(
         name="no_prefix_cache",
+        code=r"chunk_cache",
         flags={"--disable-radix-cache": None},
         proof=Growth(counter="sglang:cached_tokens_total", traffic="twice", at_most=0),
     ),
     EngineSetting(
         name="small_chunks",
+        code=r"schedule_policy",
+        mentions=r"chunked_\w+",
         flags={"--chunked-prefill-size": "128"},
         proof=r"chunked_prefill_size=128\b",
     ),
     EngineSetting(
         name="small_kv_cache",
+        code=r"mem_cache/",
+        mentions=r"retract\w*",
         # By default it admits so few requests that it seldom has to take one back.
         flags={
             "--max-total-tokens": "2176",
@@ -46,8 +55,12 @@ SETTINGS = (
     ),
     EngineSetting(
         name="lora",
+        code=r"(?<![a-z])lora",
+        mentions=r"(?i)(?<![a-z])lora\w*",
+        owns_code=True,
         flags={
             "--lora-paths": "green={adapters}/green",
+            "--admin-api-key": _ADMIN,
             "--lora-backend": "torch_native",
             "--lora-target-modules": "all",
             "--max-lora-rank": "8",
@@ -60,6 +73,8 @@ SETTINGS = (
     *(
         EngineSetting(
             name=name,
+            code=f"constrained/{backend}",
+            owns_code=True,
             flags={"--grammar-backend": backend},
             proof=rf"grammar_backend'?[=:] ?'{backend}'",
         )
@@ -67,18 +82,35 @@ SETTINGS = (
     ),
     EngineSetting(
         name="sleep_and_reload",
+        mentions=r"update_weights|pause_generation|flush_cache",
+        flags={"--admin-api-key": _ADMIN},
         files=("other_weights",),
         features=("sleep", "reload"),
         proof=None,
         crossed=False,
     ),
-    EngineSetting(name="embedding", modality="embedding", proof=None),
+    EngineSetting(
+        name="embedding",
+        code=r"serving_embedding|pooler",
+        mentions=r"Embedding\w+",
+        owns_code=True,
+        modality="embedding",
+        proof=None,
+    ),
 )
+
+
+def _after_the_model(model: str, name: str, place: int) -> dict[str, Any]:
+    return {"model": f"{model}:{name}"}
+
+
 CONTROLS = Controls(
-    adapter=lambda model, name, place: {"model": f"{model}:{name}"},
+    adapter=_after_the_model,
     adapters_at_start=("green",),
+    admin_key=_ADMIN,
     load_adapter=Control("/load_lora_adapter", {"lora_name": "{name}", "lora_path": "{path}"}),
     unload_adapter=Control("/unload_lora_adapter", {"lora_name": "{name}"}),
+    loads_on_demand=True,
     empty_cache=Control("/flush_cache"),
     sleeps={"pause": (Control("/pause_generation"), Control("/continue_generation"))},
     reload_weights=Control("/update_weights_from_disk", {"model_path": "{path}"}),

@@ -152,6 +152,7 @@ VLLM = Engine(
         r"|vllm:(e2e_request_latency|time_to_first_token|request_\w+)_seconds_count",
         by_design={
             r"chat\.echo: prompt_logprobs": "it has no prompt logprobs in a stream",
+            r"responses\.background: ": "a unary reply is then only a receipt",
             r"chat\.add_generation_prompt: choices\.message\.role": "the last turn is continued",
         },
     ),
@@ -202,6 +203,7 @@ VLLM = Engine(
                 folder="vllm",
                 landmark="vllm/sampling_params.py",
                 built=("_version", "third_party", "vllm_flash_attn"),
+                parsers=("parser", "reasoning", "tool_parsers"),
                 programs={"VLLM_USE_RUST_FRONTEND": ("VLLM_RUST_FRONTEND_PATH", "vllm-rs")},
             ),
             forking=Forking(

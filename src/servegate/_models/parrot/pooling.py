@@ -45,6 +45,7 @@ def pooling_parrot(tokenizer: Tokenizer, modality: Modality, form: ParrotForm) -
 
 
 def token_count(text: str) -> int:
+    """By the built-in tokenizer, which adds no token of its own."""
     return len(vocabulary.encode(text))
 
 

@@ -47,7 +47,7 @@ class Rig:
         self.stop()
         began, self.settings = time.monotonic(), settings
         live = self._stack.enter_context(self._serve(settings, plain))
-        self._session = Session(self.scope, live, self.named_settings, self._record, self._seed)
+        self._session = Session(self.scope, live, self._record, self._seed)
         # A first start may also install the engine, which no later one repeats.
         first = live.result.start_s if not self.start_s else None
         self.start_s = first or time.monotonic() - began

@@ -74,11 +74,9 @@ class _InTurn(Probe):
 
 
 class Session:
-    """`names` are the settings that the server was started with. Raises NoParrot."""
+    """Raises NoParrot."""
 
-    def __init__(
-        self, scope: Scope, live: LiveServer, names: Sequence[str], record: Record, seed: int
-    ) -> None:
+    def __init__(self, scope: Scope, live: LiveServer, record: Record, seed: int) -> None:
         self.live, self._scope, self._record = live, scope, record
         self.history: deque[Burst] = deque(maxlen=_BURSTS_KEPT)
         # What the last look at the gauges showed, or why they show nothing.
@@ -92,7 +90,7 @@ class Session:
             scope=scope,
             live=live,
             client=client,
-            subject=Subject(spec, api, settings=tuple(names)),
+            subject=Subject(spec, api),
             salt=seed,
             counting=Counting(client, spec),
         )

@@ -136,6 +136,7 @@ class Writer:
             fields["tools"] = (scripts.NOTE,)
         if parrot := self._parrot:
             is_adapted = "lora" in server.subject.features and ask.random("adapter").random() < 0.5
+            is_adapted &= api not in server.engine.controls.without_adapters
             if is_adapted and not has & {"logprobs", "logit_bias"}:
                 fields |= server.engine.controls.adapter(
                     server.client.target.model, scripts.ADAPTER, 0

@@ -6,6 +6,7 @@ with the one before it.
 """
 
 import contextlib
+import re
 import tempfile
 from collections.abc import Iterator
 from dataclasses import replace
@@ -15,16 +16,20 @@ from msgspec import structs
 
 from servegate._compare.figures import some
 from servegate._plan.default import default_plan
+from servegate._plan.plan import Plan
 from servegate._records.errors import UsageError
+from servegate._run.resolve.change import ChangedFile, changed_code
 from servegate._run.resolve.commit_plans import Planned, asking, plan_of_checkout, plan_of_commit
 from servegate._run.resolve.couples import Wanted, as_planned, wanted
 from servegate._run.resolve.diff_plan import DiffPlan, ServerSides
+from servegate._run.resolve.following import followed
 from servegate._run.resolve.matrix import Slot
 from servegate._run.resolve.moves import Move
 from servegate._run.resolve.options import Options
 from servegate._run.resolve.plans import Resolved
 from servegate._run.resolve.sides import Role, Side, Tree, slots_in_role
-from servegate._servers.tree import what_cannot_run
+from servegate._servers.install.local import local_path
+from servegate._servers.tree import checkout_of, what_cannot_run
 from servegate._system.trees import (
     changed_files,
     commit_of,
@@ -35,6 +40,8 @@ from servegate._system.trees import (
     need_commit,
     source_files,
 )
+
+_NOT_SERVED = re.compile(r"(tests?|docs|examples|benchmarks|scripts|tools)/|(setup|conftest)\.py")
 
 
 @contextlib.contextmanager
@@ -67,17 +74,58 @@ def against_commit(
             both = _sides(one, starts, args, notes, several=len(chosen) > 1)
             servers.append(ServerSides(str(one.slots[0].scope.server), *both))
             loosened += one.loosened
+        changed = changed_files(root, commit, new.commit)
+        change = changed_code(old.root, new.root, _served_code(servers, changed))
+        judging, why = _following(servers, change, resolved.plan, options)
         yield DiffPlan(
             replace(resolved, notes=notes),
             options,
-            servers,
+            judging,
+            change=change,
+            chosen=why,
             built_in=ours.path is None,
             loosened=list(dict.fromkeys(loosened)),
-            not_run=list(dict.fromkeys(_not_run([one.head for one in servers], commit))),
+            not_run=list(dict.fromkeys(_not_run([one.head for one in servers], changed))),
         )
 
 
-def _not_run(heads: list[Side], base: str) -> Iterator[str]:
+def _served_code(servers: list[ServerSides], changed: list[Path]) -> list[Path]:
+    """Those of the files that are in an engine's package, or in a plugin's but not in its tests."""
+    folders: list[Path] = []
+    for side in (server.head for server in servers):
+        spec, copy = side.slot.spec, side.tree
+        if spec.source and copy:
+            own = [spec.source.tree / checkout_of(spec).folder] if spec.source.tree else []
+            own += [copy.cwd / path for path in map(local_path, spec.source.packages) if path]
+            folders += [one.relative_to(copy.root) for one in own if one.is_relative_to(copy.root)]
+    return [
+        file
+        for file in changed
+        if any(
+            file.is_relative_to(folder) and not _NOT_SERVED.match(str(file.relative_to(folder)))
+            for folder in folders
+        )
+    ]
+
+
+def _following(
+    servers: list[ServerSides], change: list[ChangedFile], plan: Plan, options: Options
+) -> tuple[list[ServerSides], list[str]]:
+    """A plan with several parrots has made its own choice."""
+    if sum(one.head.slot.spec.builds_parrot for one in servers) > 1:
+        return servers, []
+    judging, why = list[ServerSides](), []
+    may_narrow = plan.checks == ["all"] and not options.checks
+    for server in servers:
+        some_servers, said = followed(
+            server, change, plan, may_narrow=may_narrow and not server.head.slot.spec.checks
+        )
+        judging += some_servers
+        why += said
+    return judging, why
+
+
+def _not_run(heads: list[Side], changed: list[Path]) -> Iterator[str]:
     """Of an engine's checkout, only the Python package is taken."""
     for head in heads:
         spec, copy = head.slot.spec, head.tree
@@ -85,7 +133,6 @@ def _not_run(heads: list[Side], base: str) -> Iterator[str]:
         if not (tree and copy and tree.is_relative_to(copy.root)):
             continue
         inside = tree.relative_to(copy.root)
-        changed = changed_files(copy.checkout, base, copy.commit)
         built, runs = what_cannot_run(
             spec, [f.relative_to(inside) for f in changed if f.is_relative_to(inside)]
         )

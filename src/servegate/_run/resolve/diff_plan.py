@@ -11,6 +11,7 @@ from msgspec import structs
 from servegate._models.model import model_of
 from servegate._plan.servers import Server
 from servegate._records.errors import UsageError
+from servegate._run.resolve.change import ChangedFile
 from servegate._run.resolve.matrix import Slot, matrix
 from servegate._run.resolve.names import refuse_shared_names
 from servegate._run.resolve.options import Options
@@ -37,6 +38,8 @@ class ServerSides(NamedTuple):
     name: str
     base: Side
     head: Side
+    # If the change has chosen it: the name of the plan's server that it is made from.
+    chosen_for: str | None = None
 
 
 @dataclass(frozen=True)
@@ -52,11 +55,14 @@ class DiffPlan:
     loosened: list[str] = field(default_factory=list)
     # What of the change its servers cannot run, a sentence for each.
     not_run: list[str] = field(default_factory=list)
+    # The Python files that it changes, and the servers that it has chosen, each with the reason.
+    change: list[ChangedFile] = field(default_factory=list)
+    chosen: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         refuse_shared_names(
             (f"the reference of '{name}'" if index else f"the server '{name}'", slot)
-            for name, _, head in self.servers
+            for name, _, head, _ in self.servers
             for index, slot in enumerate(head.slots)
         )
 

@@ -87,7 +87,7 @@ class Slot:
         media = {kind for case in cases for kind in modalities_of(case)} - {"text"}
         # A base model has no chat template.
         api = min(apis, default=None)
-        return Subject(self.spec, api, tuple(sorted(media)), self.own_code, self.settings)
+        return Subject(self.spec, api, tuple(sorted(media)), self.own_code)
 
 
 def family_in(slot: Slot) -> str | None:
@@ -225,7 +225,9 @@ def matrix(plan: Plan, options: Options, *, idle: bool = False) -> list[Slot]:
         slots = slots[index - 1 :: count]
     if idle or not plan.probes:
         return slots
-    return [_with_checks(plan, slot) for slot in _with_references(plan, slots)]
+    return [
+        with_checks(plan, slot, in_diff=options.in_diff) for slot in _with_references(plan, slots)
+    ]
 
 
 def servers_to_hold(plan: Plan, options: Options) -> list[Slot]:
@@ -235,14 +237,16 @@ def servers_to_hold(plan: Plan, options: Options) -> list[Slot]:
     return slots if options.servers else ordinary or slots
 
 
-def _with_checks(plan: Plan, slot: Slot) -> Slot:
+def with_checks(plan: Plan, slot: Slot, *, in_diff: bool) -> Slot:
+    """The slot with the checks that the plan asks of it."""
     from servegate._checks.selection import select, with_reply_checks
 
     default = ["all" if model_of(slot.spec).is_exact else "basic"]
     asked = () if slot.reference_only else slot.spec.checks or plan.checks or default
     if resolved(slot.spec).is_of_families and not slot.settings:
-        # No other group depends on the family.
-        asked = ["tools" if name == "all" else name for name in asked]
+        # No other group depends on the family. In a diff, a base judges the whole replies too.
+        own = ["tools", *["generated_errors"] * in_diff]
+        asked = [one for name in asked for one in (own if name == "all" else [name])]
     own_code = bool(asked) and _refers_to_own_code(plan, slot.spec)
     slot = replace(slot, asked=tuple(asked), own_code=own_code)
     subject = slot.subject

@@ -59,6 +59,9 @@ class Options(Struct, frozen=True, kw_only=True):
     # None: one, but for families and settings.
     jobs: int | None = None
 
+    # Whether its servers are the sides of a diff.
+    in_diff: bool = False
+
     baseline: Path | None = None
     out: Path = DEFAULT_OUT
     resume: bool = False

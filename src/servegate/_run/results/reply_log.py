@@ -2,6 +2,7 @@
 
 import json
 import re
+from bisect import insort
 from collections import Counter
 from collections.abc import Iterator, Set
 from typing import NamedTuple
@@ -66,8 +67,8 @@ class ReplyLog:
         self._texts: dict[str, str] = {}
         self._room = _TEXT_BUDGET
         self._ends, self._changed = Counter[str](), Counter[tuple[object, ...]]()
-        self._doubts: Counter[bool] = Counter()
-        self._to_ask: list[_Doubt] = []
+        # By whether they are about calls.
+        self._doubts: dict[bool, list[_Doubt]] = {False: [], True: []}
         # By API and by whether a tool is called: whether logprobs come, once that is known.
         self._gives_logprobs: dict[tuple[str, bool], bool] = {}
         self._leads: dict[str, Leads] = {}
@@ -99,9 +100,9 @@ class ReplyLog:
         return self._changed[way] <= _CHANGED_TEXTS
 
     def _doubt(self, doubt: _Doubt, *, calls: bool) -> None:
-        if self._doubts[calls] < ASKED_AGAIN:
-            self._doubts[calls] += 1
-            self._to_ask.append(doubt)
+        """Those of the first lines are kept, and not the first to end, so that both sides agree."""
+        insort(self._doubts[calls], doubt, key=lambda one: one.first.index or 0)
+        del self._doubts[calls][ASKED_AGAIN:]
 
     def ask_again(self, client: Client) -> None:
         """Learn whether rounding explains a changed greedy answer.
@@ -109,7 +110,7 @@ class ReplyLog:
         Logprobs tell how sure the model was. Where there are none, it takes both sides' answers
         when each is asked alone, so a base gives those beforehand.
         """
-        for doubt in self._to_ask:
+        for doubt in (*self._doubts[False], *self._doubts[True]):
             first = doubt.first
             request = read_request(first.path, first.content_type, doubt.body)
             way = (first.api, bool(first.tool_calls))

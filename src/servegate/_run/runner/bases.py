@@ -109,7 +109,7 @@ def kept(
         (folder / _SEAL).write_bytes(_seal(folder))
 
     with alone(folder, emit), contextlib.ExitStack() as stack:
-        if fresh or not _is_whole(folder):
+        if fresh or not is_whole(folder):
             discard(folder)
         stack.callback(_discard_unfinished, folder)
         with contextlib.suppress(_NotKeptError):
@@ -130,7 +130,7 @@ def _seal(folder: Path) -> bytes:
     return key.hexdigest().encode()
 
 
-def _is_whole(folder: Path) -> bool:
+def is_whole(folder: Path) -> bool:
     try:
         return is_finished(folder) and (folder / _SEAL).read_bytes() == _seal(folder)
     except OSError:

@@ -8,6 +8,8 @@ the base's. The timing is a third part: the rounds of `ab`, on the servers that 
 import dataclasses
 import random
 import shlex
+from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -18,19 +20,23 @@ from servegate._compare.known import with_rules
 from servegate._compare.regressions import has_started, improvements, judge_checks
 from servegate._compare.sides import compare_sides, judge_base, other_changes
 from servegate._records.diff import Diff, SideResult
-from servegate._records.events import Emit
+from servegate._records.events import Emit, Note
 from servegate._records.finding import Finding, Verdict
+from servegate._records.generated import Focus
 from servegate._records.run import Policy, Run
 from servegate._run.resolve.diff_plan import DiffPlan, ServerSides
 from servegate._run.resolve.excuses import beside_base
 from servegate._run.resolve.reproduce import flag_words
 from servegate._run.resolve.sides import Side
+from servegate._run.runner.changed_lines import change_result, judge_share, named_lines
 from servegate._run.runner.generated import confirm_differences
 from servegate._run.runner.jobs import Job, can_overlap, run_jobs, servers_at_once
 from servegate._run.runner.lifecycle import OpenRun, raise_if_interrupted, run_and_record
 from servegate._run.runner.owed import Owed
 from servegate._run.runner.side import SideRun
 from servegate._run.runner.timing import SPEED, cases_to_time, speed_findings, time_in_turn
+from servegate._servers.lines import recording_lines
+from servegate._system.machine import usable_cores
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,12 +61,34 @@ def run_diff(plan: DiffPlan, how: DiffOptions, emit: Emit) -> Run:
 
     def work(run: OpenRun) -> None:
         run.fields |= {name: [] for name in ("diffs", "differences", "changed_replies", "series")}
-        for number, server in enumerate(plan.servers, start=1):
-            _ServerDiff(run, plan, how, server, str(number) if plan.servers[1:] else "").judge()
+        with ExitStack() as stack:
+            if plan.change:
+                _follow_change(run, plan, stack)
+            for number, server in enumerate(plan.servers, start=1):
+                _ServerDiff(run, plan, how, server, str(number) if plan.servers[1:] else "").judge()
 
     owed = [Owed(server.head.slot.scope, "base") for server in plan.servers]
     resolved = dataclasses.replace(plan.resolved, argv=[])
     return run_and_record("diff", resolved, options, [], work, emit, owed)
+
+
+def _follow_change(run: OpenRun, plan: DiffPlan, stack: ExitStack) -> None:
+    """Have the head's servers record the changed files, and say in the end which lines ran."""
+    words = {w for file in plan.change for w in (*file.words, *file.path.with_suffix("").parts)}
+    literals = dict.fromkeys(one for file in plan.change for one in file.literals)
+    run.focus = Focus(frozenset(words), tuple(literals))
+    run.changed_lines = stack.enter_context(recording_lines([str(f.path) for f in plan.change]))
+    for sentence in plan.chosen:
+        run.emit(Note(f"chosen for this change: {sentence}"))
+
+    def conclude() -> None:
+        heads = (run.servers.get(server.head.slot.scope) for server in plan.servers)
+        recorded = [one.coverage.files for one in heads if one and one.coverage]
+        ran = ({name: lines.ran for name, lines in files.items()} for files in recorded)
+        run.fields["change"] = result = change_result(plan.change, plan.chosen, ran)
+        run.findings += judge_share(result, plan.resolved.plan.change.must_run)
+
+    stack.callback(conclude)
 
 
 class _ServerDiff:
@@ -71,10 +99,13 @@ class _ServerDiff:
     ) -> None:
         self._run, self._plan, self._how, self._number = run, plan, how, number
         self._name, self._slot = server.name, server.head.slot
-        keep = bool(how.pairs and self._slot.cases)
+        self._in_plan = server.chosen_for or server.name
+        timed = bool(how.pairs and self._slot.cases)
+        # The base is asked the head's own requests afterwards, so both stay up.
+        self._asks_base = bool(run.focus) and self._slot.subject.model.is_exact
 
         def side_run(side: Side, base: SideRun | None = None) -> SideRun:
-            prefix = f"{side.role}{number}-"
+            prefix, keep = f"{side.role}{number}-", timed or self._asks_base
             return SideRun(run, plan.resolved.plan, side, prefix, keep=keep, base=base)
 
         self._base = side_run(server.base)
@@ -83,9 +114,17 @@ class _ServerDiff:
     def judge(self) -> None:
         with self._base as base, self._head as head:
             overlap = _can_overlap(base.side) and _can_overlap(head.side)
-            works = [partial(side.judge, fresh=self._how.fresh_base) for side in (base, head)]
+            works: list[Callable[[Job], None]] = [
+                partial(side.judge, fresh=self._how.fresh_base) for side in (base, head)
+            ]
             try:
                 jobs = servers_at_once(self._run.options, [self._slot])
+                if self._asks_base:
+                    jobs = self._run.options.jobs or 1
+                    if not self._how.fresh_base and base.is_cached(self._run):
+                        base.judge(Job(self._run))
+                        jobs = self._run.options.jobs or usable_cores()
+                        works[:1] = [base.start_early] * (overlap and jobs > 1)
                 run_jobs(self._run, works, jobs if overlap else 1)
                 self._run.findings += confirm_differences(Job(self._run), base, head)
             finally:
@@ -111,7 +150,7 @@ class _ServerDiff:
             findings.append(judge_base(old, new, head.scope))
             run.fields["differences"] += compared.differences
             run.fields["changed_replies"] += compared.changes
-        run.findings += map(self._with_command, findings)
+        run.findings += (self._with_command(self._with_lines(one, new)) for one in findings)
         fixed, gained = improvements(old, new)
         gained += [f for f in findings if f.check == GENERATED and f.part and not f.code]
         both_ran = has_started(old) and has_started(new)
@@ -128,6 +167,13 @@ class _ServerDiff:
             )
         )
         self._keep_policy(new.policy)
+
+    def _with_lines(self, finding: Finding, head: Run) -> Finding:
+        coverage = head.servers[0].coverage
+        ran = coverage.of_findings.get(finding.request_id or "") if coverage else None
+        if ran is None or finding.verdict is not Verdict.FAIL:
+            return finding
+        return replace(finding, changed_lines=named_lines(self._plan.change, ran))
 
     def _keep_policy(self, policy: Policy) -> None:
         """The plan's rules have been applied. The accepted failures will be, to the whole run."""
@@ -176,7 +222,7 @@ class _ServerDiff:
         timed = finding.area == SPEED
         checks = "generated" if finding.check == GENERATED else options.checks
         narrowed = {
-            "server": self._name if self._plan.servers[1:] and not options.servers else None,
+            "server": self._in_plan if self._plan.servers[1:] and not options.servers else None,
             "checks": finding.check if alone else checks,
             "pairs": self._how.pairs if timed else None,
             "no_timing": not timed,

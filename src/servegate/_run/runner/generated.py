@@ -13,6 +13,8 @@ from servegate._records.errors import RunnerError, ServerError
 from servegate._records.events import Step
 from servegate._records.finding import Finding, Verdict
 from servegate._records.generated import Generated
+from servegate._records.request import RawRequest
+from servegate._run.runner.changed_lines import traced
 from servegate._run.runner.jobs import Job
 from servegate._run.runner.side import SideRun
 from servegate._servers.live import LiveServer
@@ -29,9 +31,22 @@ def confirm_differences(job: Job, base: SideRun, head: SideRun) -> list[Finding]
     if not (old and new and comparable(old, new)):
         return []
     before, after = unpacked(old), unpacked(new)
+    own = [one for one in after if one not in before and one.key not in new.shown]
     try:
+        if own and job.run.focus:
+            # The head has had requests about its change, whose right replies only the base knows.
+
+            def ask_base(sender: Sender, live: LiveServer) -> list[Variation]:
+                catch_up(sender, new, {one: after[one] for one in own}, harm=may_hurt(live))
+                return []
+
+            before = unpacked(old := _ask(job, base, old, ask_base))
+        is_new = differences(before, {one: after[one] for one in own})
         # With `--jobs`, the head was judged before the base had its replies.
-        if new.against is None and (before.keys() - after.keys() or differences(before, after)):
+        is_early = new.against is None and (
+            before.keys() - after.keys() or differences(before, after)
+        )
+        if is_new or is_early:
 
             def on_head(sender: Sender, live: LiveServer) -> list[Variation]:
                 catch_up(sender, old, before, harm=may_hurt(live))
@@ -67,11 +82,16 @@ def _ask(
         run.stopwatch.begin("checks")
         sender = sender_for(live, saved.scenes, run.emit, live.watch)
         sender.replies, sender.fatal = unpacked(saved), known_killers(live)
-        shown = dict(saved.shown)
+        shown, bodies = dict(saved.shown), {}
         for one in work(sender, live):
             exchange, body = sender.exchange(one)
             side.record(exchange, body)
             shown[one.key] = exchange.id
+            if exchange.status:
+                bodies[exchange.id] = RawRequest(exchange.path, body)
+        if run.focus and side.result and (coverage := side.result.servers[0].coverage):
+            more = coverage.of_findings | traced(live, bodies)
+            side.update(coverage=replace(coverage, of_findings=more))
     confirmed = sorted({*saved.confirmed, *(one.key for one in sender.repeated)})
     changes = {"replies": packed(sender.replies), "confirmed": confirmed, "shown": shown}
     side.update(generated=(generated := replace(saved, scenes=sender.scenes, **changes)))

@@ -23,7 +23,7 @@ from servegate._records.accepted import Failure
 from servegate._records.errors import BuildError, RunnerError, ServerError, Terminated
 from servegate._records.events import Emit, Event, Note, Step
 from servegate._records.finding import Finding, Scope, Verdict
-from servegate._records.generated import Generated
+from servegate._records.generated import Focus, Generated
 from servegate._records.replies import Replies
 from servegate._records.run import CaseResult, Policy, Rules, Run, ServerResult
 from servegate._run.resolve.baseline import read_baseline
@@ -40,6 +40,7 @@ from servegate._servers.forks import Templates
 
 if TYPE_CHECKING:
     from servegate._compare.schema import Baseline
+    from servegate._servers.lines import Lines
     from servegate._traffic.workloads.suites.load import LoadedSuite
 
 
@@ -80,6 +81,9 @@ class OpenRun:
     # For a side of a diff: which it is, and a head's way to what the base has answered so far.
     side: Literal["base", "head"] | None = None
     generated_on_base: Callable[[], Generated | None] = lambda: None
+    # For the head of a change: where its servers record the changed files, and the change's words.
+    changed_lines: "Lines | None" = None
+    focus: Focus | None = None
 
 
 def run_and_record(
@@ -136,6 +140,8 @@ def run_part(
         templates=whole.templates,
         old_failures=whole.old_failures,
         faithful_forks=whole.faithful_forks,
+        changed_lines=whole.changed_lines,
+        focus=whole.focus,
     )
     return run_fit_to_save(_run_and_settle("diff", part, Resolved(plan), slots, work, ()))
 
@@ -241,9 +247,11 @@ def _comparisons(slot: Slot, run: OpenRun) -> Iterable[Finding]:
                 yield slot.scope.finding(check.name, Verdict.ERROR, message)
 
 
-def _checks_left_out(asked: set[str]) -> list[str]:
+def _checks_left_out(asked: set[str], slots: Sequence[Slot]) -> list[str]:
     chosen = {check.name for check in named(asked)}
     members = {group: {check.name for check in named([group])} for group in groups()}
+    if not any(slot.subject.features or slot.subject.model.pools for slot in slots):
+        del members["features"]
     absent = [group for group, names in members.items() if not names & chosen]
     partial = [group for group, names in members.items() if names & chosen and names - chosen]
     kinds = {"the rest of": partial, "the groups" if len(absent) > 1 else "the group": absent}
@@ -262,7 +270,7 @@ def _policy(resolved: Resolved, options: Options, slots: Sequence[Slot]) -> Poli
     if slots and not plan.probes:
         left_out.append("every check that probes the server or reads its replies")
     elif asked := {name for slot in slots for name in slot.asked}:
-        left_out += _checks_left_out(asked)
+        left_out += _checks_left_out(asked, slots)
     return Policy(
         margins=asdict(plan.margins),
         rules=[

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from servegate._compare.regressions import has_started
 from servegate._plan.plan import Plan
+from servegate._records.errors import RunnerError, ServerError
 from servegate._records.events import Note
 from servegate._records.exchange import Exchange
 from servegate._records.finding import Scope, Verdict
@@ -87,6 +88,14 @@ class SideRun:
         job.run.old_failures += as_failures(self.result.findings)
         raise_if_interrupted(self.result)
 
+    def is_cached(self, run: OpenRun) -> bool:
+        return bool(self.side.tree) and bases.is_whole(self._folder(run))
+
+    def start_early(self, job: Job) -> None:
+        """Have the server up for later questions. If it does not start, those will say so."""
+        with contextlib.suppress(ServerError, RunnerError), self.provide(job, self.side.slot):
+            pass
+
     @contextlib.contextmanager
     def provide(self, job: Job, asked: Slot) -> Iterator[LiveServer]:
         """The live server of the side's slot that has this scope."""
@@ -117,6 +126,10 @@ class SideRun:
         result = self._base and self._base.result
         return result.servers[0].generated if result else None
 
+    def _folder(self, run: OpenRun) -> Path:
+        options = run.options
+        return bases.folder_for(self.side, self._plan, run.salt, options.seconds, options.coverage)
+
     def _through_cache(self, job: Job, fresh: bool) -> Run:
         def make(folder: Path) -> Run:
             with Results(folder, self._results.interrupted) as results:
@@ -126,9 +139,7 @@ class SideRun:
                 return results.finish(part, reports=False)
 
         run = job.run
-        folder = bases.folder_for(
-            self.side, self._plan, run.salt, run.options.seconds, run.options.coverage
-        )
+        folder = self._folder(run)
         with bases.kept(folder, make, run.emit, fresh=fresh) as (part, self.cached):
             if self.cached:
                 run.emit(Note(f"the results of {self.side.slot.scope.label} come from the cache"))
@@ -185,6 +196,7 @@ class SideRun:
             side=role,
             may_fork=not slot.work,
             records_lines=run.options.coverage,
+            changed_lines=run.changed_lines if role is Role.HEAD else None,
         )
         if (base := self._base and self._base.result) and has_started(base):
             earlier = replace(earlier, served={(base.servers[0].model, base.servers[0].revision)})

@@ -15,7 +15,9 @@ from servegate._records.events import Found, Note, Step
 from servegate._records.exchange import Exchange, Record
 from servegate._records.finding import BROKEN, Finding, Scope, Verdict
 from servegate._records.generated import Coverage
+from servegate._records.request import RawRequest
 from servegate._run.resolve.matrix import Slot, family_in
+from servegate._run.runner.changed_lines import traced
 from servegate._run.runner.confirm import as_failures, checks_behind, confirmed, new_failures
 from servegate._run.runner.earlier import earlier_starts
 from servegate._run.runner.hold import hold
@@ -61,6 +63,7 @@ def run_slot(
         server.probe(expected_to_fail=True)
         server.probe_again()
         server.closing_check()
+        server.trace_failures()
         if server.live.result.forked and run.confirms:
             server.confirm()
 
@@ -126,6 +129,9 @@ class SlotRun:
         self._run = run
         self._metrics: dict[str, str] | None = None
         self._probes = 0
+        # For a change: the requests that can be sent again, and the lines of some.
+        self._bodies: dict[str, RawRequest] = {}
+        self._traced: dict[str, dict[str, str]] = {}
         # Request id -> advice, for those that failed on a size that we chose, or on our stand-ins.
         self._our_refusals: dict[str, str] = {}
         self._watchdog = Watchdog(run, slot.scope, live, self._ask, self._restarted)
@@ -169,7 +175,10 @@ class SlotRun:
         run, scope = self._run, self.slot.scope
         old = run.baseline and run.baseline.accepted(str(scope.server), scope.release)
         earlier = old.generated if old else run.generated_on_base()
-        return Generation(side=run.side, seconds=run.options.seconds or 0, earlier=earlier)
+        focus = run.focus if run.side == "head" else None
+        return Generation(
+            side=run.side, seconds=run.options.seconds or 0, earlier=earlier, focus=focus
+        )
 
     @property
     def over(self) -> bool:
@@ -246,6 +255,17 @@ class SlotRun:
         elif not self._watchdog.restarts:
             self.findings.append(scope.finding("alive", Verdict.PASS, "the server still answers"))
 
+    def trace_failures(self) -> None:
+        """Send each failure's request again, to see which lines of the changed files it runs."""
+        generated = self._driver and self._driver.state.generated
+        if self._bodies and not self.over:
+            old = self._run.old_failures
+            failed = [one.request_id for one in new_failures(self.slot, self._concluded(), old)]
+            wanted = [*(generated.shown_ids() if generated else ()), *failed]
+            self._traced = traced(
+                self.live, {n: self._bodies[n] for n in wanted if n in self._bodies}
+            )
+
     def confirm(self) -> None:
         """Run the checks that failed anew on a fork once more, on a plain start."""
         run, slot = self._run, self.slot
@@ -314,7 +334,7 @@ class SlotRun:
         if self._run.options.coverage and not found:
             why = "it takes a Python server that servegate starts outside a container"
             self._run.emit(Note(f"--coverage recorded nothing of {self.slot.scope.label}: {why}"))
-        return replace(found, requests=by_request) if found else None
+        return replace(found, requests=by_request, of_findings=self._traced) if found else None
 
     def _watch(self) -> str | None:
         trouble = self.live.death() or self._run.results.trouble
@@ -326,6 +346,8 @@ class SlotRun:
         def record(exchange: Exchange, body: bytes) -> None:
             self._probes += exchange.phase == "probe"
             write(exchange, body)
+            if self._run.focus and self._run.side == "head" and exchange.status:
+                self._bodies[exchange.id] = RawRequest(exchange.path, body, exchange.content_type)
             if refused(exchange) and (advice := self.live.our_limit(exchange.error or "")):
                 self._our_refusals[exchange.id] = advice
             elif exchange.error_kind == "timeout" and (stall := self.live.stall()):

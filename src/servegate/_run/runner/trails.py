@@ -135,7 +135,7 @@ def _beside_good(both: DiffPlan, emit: Emit) -> Run:
         ServerSides(
             name, base, replace(head, slots=[replace(s, known_failures={}) for s in head.slots])
         )
-        for name, base, head in both.servers
+        for name, base, head, _ in both.servers
     ]
     return run_diff(replace(both, servers=servers), DiffOptions(), emit)
 

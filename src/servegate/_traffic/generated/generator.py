@@ -17,6 +17,7 @@ from servegate._records.generated import Scene
 from servegate._traffic.generated.data import data_file
 from servegate._traffic.generated.schema import choices, properties, required, type_of
 from servegate._traffic.generated.surface import Surface, routes
+from servegate._traffic.generated.values import takes_any_value
 from servegate._traffic.generated.variation import AGAIN, PLAIN, STREAM, Variation, apply, copied
 from servegate._traffic.generated.walk import Walker
 
@@ -27,6 +28,7 @@ _UNCOMBINED = (
     # Two requests in flight may not have the same one.
     *("rid", "request_id"),
 )
+_MOST_LITERALS = 12
 
 
 def shuffled(variations: Iterable[Variation]) -> list[Variation]:
@@ -53,6 +55,22 @@ class Generator:
         streamed = [one.plus(STREAM) for one in singles if self._is_twinned(one)]
         counted = [twin for one in singles for twin in self._counted_twins(one)]
         return [*singles, *streamed, *counted, *self._crossings(core=True), *self._again()]
+
+    def singles(self) -> list[Variation]:
+        return [one for one, _ in self._singles]
+
+    def with_values(
+        self, singles: Iterable[Variation], literals: Sequence[str | float]
+    ) -> Iterator[Variation]:
+        """The fields that these set, with each literal, each extreme value and each wrong type."""
+        table = data_file("values.yaml")
+        near = [n + by for n in literals if not isinstance(n, str) for by in (-1, 0, 1)]
+        texts = [text for text in literals if isinstance(text, str)][:_MOST_LITERALS]
+        values = [*table["wrong"], *table["extreme"], *near[:_MOST_LITERALS], *texts]
+        places = {(one.scene, pointer): None for one in singles for pointer in one.edits}
+        for scene, pointer in places:
+            if pointer[0] == "/" and takes_any_value(pointer.rpartition("/")[2]):
+                yield from (Variation(scene, {pointer: value}, odd=True) for value in values)
 
     def further_singles(self) -> list[Variation]:
         return [one for one, is_core in self._singles if not is_core]

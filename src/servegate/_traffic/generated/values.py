@@ -50,6 +50,11 @@ def is_closed(name: str) -> bool:
     return _matches("closed", name)
 
 
+def takes_any_value(name: str) -> bool:
+    """Whether a value that no table has vetted may go there: it names no place, and no amount."""
+    return not any(_matches(rule, name) for rule in ("closed", "inline", "sizes"))
+
+
 def _open_values(schemas: Schemas, schema: Any, name: str) -> Iterator[Value]:
     named = _named(name)
     inline = _takes_a_place(schemas, schema, name)

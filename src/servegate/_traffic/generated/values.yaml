@@ -17,7 +17,12 @@ risky: >-
   .*(beam|best_of|prompt_logprobs|embeds|xargs|hidden_states|routed|dp_rank|priority).*
   | chat_template | custom_.* | session.* | .*(grammar|ebnf|structural_tag|watermark).* | _.*
 
+# A large value of these may keep a server busy for minutes.
+sizes: n | best_of | n_cmpl | .*(beam_width|max_\w*tokens|n_predict|num_predict)
+
 wrong: [x, 1, [], {}, true]
+# For the fields that a change is about.
+extreme: [1.0e+4, -1.0e+4, 9223372036854775808, NaN, Infinity]
 
 types:
   boolean: {typical: [true, false]}

@@ -63,5 +63,25 @@ def _torch(torch: ModuleType) -> None:
     torch.ops.sgl_kernel.murmur_hash32_cpu = SimpleNamespace(default=_murmur3)
 
 
-AFTER_IMPORT = {"torch": _torch}
+class _Unpinned:
+    """PyTorch, less pinned memory, which only speeds up copies to a GPU and needs its driver."""
+
+    def __getattr__(self, name: str) -> Any:
+        real = getattr(sys.modules["torch"], name)
+        if name not in ("tensor", "zeros", "ones", "empty", "arange", "full"):
+            return real
+        return lambda *given, pin_memory=False, **named: real(*given, **named)
+
+
+def _lora(module: ModuleType) -> None:
+    module.torch = _Unpinned()  # type: ignore[attr-defined]
+    sys.modules["torch"].Tensor.pin_memory = lambda tensor, *_: tensor
+
+
+AFTER_IMPORT = {
+    "torch": _torch,
+    **{
+        f"sglang.srt.lora.{name}": _lora for name in ("layers", "mem_pool", "backend.torch_backend")
+    },
+}
 sys.meta_path.append(_Finder())

@@ -5,7 +5,10 @@ from a C++ extension, which `operators` writes in PyTorch, and a Triton compiler
 place `kernels` runs the source of each Triton kernel on numpy.
 """
 
+import time
 from types import ModuleType
+
+_NAP_S = 0.0003
 
 
 def _torch(torch: ModuleType) -> None:
@@ -31,7 +34,13 @@ def _sampler(sampler: ModuleType) -> None:
         sampler.apply_top_k_top_p_cpu = sampler.apply_top_k_top_p_pytorch  # type: ignore[attr-defined]
 
 
+def _queue(queue: ModuleType) -> None:
+    """Its workers spin while they wait, as if each had a core of its own."""
+    queue.sched_yield = lambda: time.sleep(_NAP_S)  # type: ignore[attr-defined]
+
+
 AFTER_IMPORT = {
+    "vllm.distributed.device_communicators.shm_broadcast": _queue,
     "torch": _torch,
     "triton.runtime.interpreter": _triton,
     "vllm.v1.sample.ops.topk_topp_sampler": _sampler,

@@ -14,6 +14,7 @@ import mmap
 import os
 import re
 import sys
+from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -24,6 +25,7 @@ _COMPILED = re.compile(r"jit|compile|script")
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 
 
+@cache
 def _job() -> dict[str, Any]:
     return dict(json.loads(os.environ.get("SERVEGATE_HOOKS", "{}")).get("lines") or {})
 
@@ -31,7 +33,9 @@ def _job() -> dict[str, Any]:
 def instrumented(source: bytes, path: str) -> ast.Module:
     module = ast.parse(source, path)
     lines: set[int] = set()
-    _mark(module, lines, inside=False)
+    for block in [*_blocks(module, inside=False)]:
+        lines.update(one.lineno for one in block if _counts(one))
+        block[:] = [new for one in block for new in ((_hit(one), one) if _counts(one) else (one,))]
     if lines:
         load = "__import__('servegate_hooks.lines').lines"
         setup = ast.parse(f"{_HITS} = {load}.hits_of(globals(), {sorted(lines)})").body
@@ -41,22 +45,28 @@ def instrumented(source: bytes, path: str) -> ast.Module:
     return module
 
 
-def _mark(node: ast.AST, lines: set[int], *, inside: bool) -> None:
+def statements_in(module: ast.Module) -> list[ast.stmt]:
+    """Those that are recorded."""
+    return [one for block in _blocks(module, inside=False) for one in block if _counts(one)]
+
+
+def _blocks(node: ast.AST, *, inside: bool) -> Iterator[list[Any]]:
+    """Each list of statements inside a function."""
     if isinstance(node, _FUNCTIONS):
         if any(_COMPILED.search(ast.unparse(one).partition("(")[0]) for one in node.decorator_list):
             return
         inside = True
     for name in ("body", "orelse", "finalbody", "handlers", "cases"):
-        block, marked = getattr(node, name, None), []
-        for child in block if isinstance(block, list) else ():
-            _mark(child, lines, inside=inside)
-            is_text = isinstance(child, ast.Expr) and isinstance(child.value, ast.Constant)
-            if inside and isinstance(child, ast.stmt) and not is_text:
-                lines.add(child.lineno)
-                marked.append(_hit(child))
-            marked.append(child)
-        if marked:
-            setattr(node, name, marked)
+        if isinstance(block := getattr(node, name, None), list):
+            for child in block:
+                yield from _blocks(child, inside=inside)
+            if inside:
+                yield block
+
+
+def _counts(node: ast.AST) -> bool:
+    is_text = isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
+    return isinstance(node, ast.stmt) and not is_text
 
 
 def _hit(statement: ast.stmt) -> ast.stmt:
@@ -93,6 +103,15 @@ def hits_of(module: dict[str, Any], lines: list[int]) -> Any:
 def _shared(folder: Path) -> memoryview:
     with (folder / "hits").open("r+b") as file:
         return memoryview(mmap.mmap(file.fileno(), 0))
+
+
+def is_wanted(name: str) -> bool:
+    """Whether the module is among the files of a change, where only those are recorded."""
+    own = name.replace(".", "/")
+    files = _job().get("only")
+    return not files or any(
+        f"/{one}".endswith((f"/{own}.py", f"/{own}/__init__.py")) for one in files
+    )
 
 
 def is_recorded(name: str, path: str) -> bool:

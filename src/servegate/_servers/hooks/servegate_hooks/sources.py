@@ -62,6 +62,7 @@ class _Finder:
             spec = self._of_the_others(name, path) if self._records else None
         if spec and type(spec.loader) is SourceFileLoader:
             recorded = self._records and (in_tree or lines.is_recorded(name, spec.loader.path))
+            recorded = recorded and lines.is_wanted(name)
             if in_tree or recorded:
                 spec.loader = _Loader(name, spec.loader.path, self._cache, recorded)
         return spec

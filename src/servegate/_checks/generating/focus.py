@@ -1,0 +1,82 @@
+"""Generated requests about a change: on the fields that its code names, with its literals."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping
+from itertools import combinations, product
+
+from servegate._records.generated import Focus
+from servegate._traffic.generated.generator import Generator, shuffled
+from servegate._traffic.generated.normal import ERROR, Flat
+from servegate._traffic.generated.variation import STREAM, Variation
+
+_MOST = 900
+# Every request has these, so that code names them says little.
+_COMMON = {"model", "type", "text", "content", "role", "name", "id", "true", "false", "null"}
+
+
+def about(
+    focus: Focus,
+    generator: Generator,
+    replies: Mapping[Variation, Flat],
+    allowed: Callable[[Variation], bool],
+) -> list[Variation]:
+    """Those that have the most of the change's words come first."""
+    # A folder `beam_search` is about the field `use_beam_search`.
+    parts = [word for word in focus.words if "_" in word.strip("_")]
+
+    def is_named(word: str) -> bool:
+        return word not in _COMMON and (word in focus.words or any(p in word for p in parts))
+
+    def weight(one: Variation) -> int:
+        return sum(map(is_named, {*re.findall(r"[A-Za-z]\w+", one.key.partition(" ")[2])}))
+
+    singles = [one for one in generator.singles() if weight(one)]
+    on_named = (
+        [one for one in singles if is_named(one.fields[0].rpartition(".")[2])] if singles else []
+    )
+    inner = [other for one in singles if not one.odd for other in generator.deeper(one)]
+    kinds = [
+        [*generator.with_values(on_named, focus.literals)],
+        [*singles, *filter(weight, generator.crossings())],
+        [
+            *inner,
+            *(
+                other
+                for one in shuffled(inner)[:200]
+                if not one.odd
+                for other in generator.deeper(one)
+            ),
+        ],
+        [other for one in singles if not one.odd for other in generator.elsewhere(one)],
+    ]
+    kinds.append([*_pairs([*on_named, *kinds[0]], generator, replies)])
+    chosen: dict[Variation, None] = {}
+    for number, kind in enumerate(sorted(kinds, key=len)):
+        new = [one for one in shuffled(kind) if one not in replies and allowed(one)]
+        new.sort(key=lambda one: -min(weight(one), 3))
+        chosen |= dict.fromkeys(new[: (_MOST - len(chosen)) // (len(kinds) - number)])
+    return [*chosen]
+
+
+def _pairs(
+    singles: list[Variation], generator: Generator, replies: Mapping[Variation, Flat]
+) -> Iterator[Variation]:
+    """Each value of a field: beside one accepted value of each other field, and streamed."""
+    by_field: dict[tuple[str, str], list[Variation]] = {}
+    for one in singles:
+        if (
+            [*one.edits.values()] != [None]
+            and not generator.default_of(one)
+            and generator.combines(one)
+        ):
+            by_field.setdefault((one.scene, next(iter(one.edits))), []).append(one)
+    for (key, values), (other_key, others) in combinations(by_field.items(), 2):
+        if key[0] == other_key[0]:
+            for some, partners in ((values, others), (others, values)):
+                taken = [
+                    one for one in partners if not one.odd and ERROR not in replies.get(one, {})
+                ]
+                for one, partner in product(some, taken[:1]):
+                    yield one.plus(partner.edits)
+    for one in (one for values in by_field.values() for one in values):
+        yield one.plus(STREAM)

@@ -1,0 +1,131 @@
+"""Lets a change to an engine choose the families and the settings that it is judged under."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from msgspec import structs
+
+from servegate._models.family import families, family_named
+from servegate._models.model import has_own_family
+from servegate._plan.plan import Plan
+from servegate._plan.servers import Parrot, Server, resolved
+from servegate._records.finding import Scope
+from servegate._run.resolve.change import ChangedFile
+from servegate._run.resolve.diff_plan import ServerSides
+from servegate._run.resolve.families import family_servers
+from servegate._run.resolve.matrix import Slot, with_checks
+from servegate._run.resolve.parser_graph import parsers_using
+from servegate._run.resolve.settings import setting_servers
+from servegate._run.resolve.sides import Side
+from servegate._servers.engine_settings import settings_of
+from servegate._servers.releases import engine_of
+from servegate._servers.tree import checkout_of
+
+# What the plan's own server gets, where all of the change is in code that only others run.
+_CORE = ("basic", "api")
+# A mention in a changed line counts for less than a file's name, or any parser that uses the code.
+_MENTIONED = 100
+
+
+@dataclass(frozen=True, order=True)
+class _Choice:
+    rank: int
+    is_family: bool
+    name: str
+    why: str
+    # The files that no other kind of server runs.
+    owns: tuple[Path, ...] = ()
+
+
+def followed(
+    server: ServerSides, change: list[ChangedFile], plan: Plan, *, may_narrow: bool
+) -> tuple[list[ServerSides], list[str]]:
+    """The servers that judge the change, in their order, and what was chosen and why."""
+    spec, copy = server.head.slot.spec, server.head.tree
+    tree = spec.source and spec.source.tree
+    is_plain = not (has_own_family(spec) or resolved(spec).switched_on or spec.deployment)
+    if not (tree and copy and tree.is_relative_to(copy.root) and spec.builds_parrot and is_plain):
+        return [server], []
+    top = tree.relative_to(copy.root)
+    files = [one for one in change if one.path.is_relative_to(top / checkout_of(spec).folder)]
+    ranked: dict[str, _Choice] = {}
+    for choice in sorted([*_families(spec, copy.root, top, files), *_settings(spec, files)]):
+        ranked.setdefault(choice.name, choice)
+    default = ranked.pop(family_named(None).name, None)
+    chosen, left = [*ranked.values()][: plan.change.most], [*ranked][plan.change.most :]
+    said = [f"{one.name}, since {one.why}" for one in chosen]
+    if left:
+        said.append(f"not {', '.join(left)}, which `change.most` leaves out")
+    owned = {path for one in chosen for path in one.owns} - {*(default.owns if default else ())}
+    further = [_with_choice(server, one, plan) for one in chosen]
+    if not (may_narrow and files and owned >= {one.path for one in files}):
+        return [server, *further], said
+    said.append(f"on {server.name} itself, only the groups {' and '.join(_CORE)}")
+    core = structs.replace(plan, checks=[*_CORE])
+    base, head = (_with_slot(side, side.slot, core) for side in (server.base, server.head))
+    return [*further, server._replace(base=base, head=head)], said
+
+
+def _families(spec: Server, root: Path, top: Path, files: list[ChangedFile]) -> Iterator[_Choice]:
+    checkout, engine = checkout_of(spec), engine_of(spec)
+    folders = [top / checkout.folder / name for name in checkout.parsers]
+    inside = [one for one in files if any(map(one.path.is_relative_to, folders))]
+    steps = parsers_using(root, folders, inside) if inside else {}
+    covered, key = set[str | None](), engine.parsers.named_as or engine.name
+    # The default family comes first, and then each parser's namesake.
+    for family in sorted(
+        families().values(), key=lambda one: (one != family_named(None), one.like is not None)
+    ):
+        names = family.parsers_of(key)
+        using = [name for name in (names.tool, names.reasoning) if name in steps]
+        namesakes = [one.path for one in files if _is_namesake(family.name, one.path)]
+        if new := [name for name in using if name not in covered or name == family.name]:
+            covered.update(using)
+            why = f"its parser {new[0]} uses the changed code"
+            rank = min(steps[str(name)] for name in new) + (family.name not in using)
+            yield _Choice(rank, True, family.name, why, tuple(one.path for one in inside))
+        elif namesakes and key in family.parsers:
+            yield _Choice(0, True, family.name, f"{namesakes[0]} has its name")
+
+
+def _is_namesake(name: str, file: Path) -> bool:
+    """As of a renderer or a tokenizer. A name as short as `hf` means other things too."""
+    plain = [re.sub(r"[\W_]|encoding$", "", one.lower()) for one in (name, file.stem)]
+    return plain[0] == plain[1] and len(name) > 2
+
+
+def _settings(spec: Server, files: list[ChangedFile]) -> Iterator[_Choice]:
+    for place, one in enumerate(settings_of(spec).values()):
+        paths = [f.path for f in files if one.code and re.search(one.code, f.path.as_posix())]
+        mentions = (one.mentions and re.search(one.mentions, file.text) for file in files)
+        if paths:
+            yield _Choice(
+                0, False, one.name, f"{paths[0]} is its code", tuple(paths) * one.owns_code
+            )
+        elif found := next(filter(None, mentions), None):
+            yield _Choice(_MENTIONED + place, False, one.name, f"the change mentions {found[0]}")
+
+
+def _with_choice(server: ServerSides, choice: _Choice, plan: Plan) -> ServerSides:
+    name = f"{server.name}+{choice.name}"
+
+    def varied(side: Side) -> Side:
+        spec = structs.replace(side.slot.spec, require=[], reference=None)
+        if choice.is_family:
+            spec = family_servers(structs.replace(spec, parrot=Parrot(families=[choice.name])))[
+                choice.name
+            ]
+            spec = structs.replace(resolved(spec), is_optional=True)
+        else:
+            spec = setting_servers(structs.replace(spec, settings=[choice.name]))[choice.name]
+        scope = Scope(f"{side.role}:{name}", side.slot.scope.release)
+        side = replace(side, slots=side.slots[:1])
+        return _with_slot(side, Slot(scope, spec, for_checks=True), plan)
+
+    return ServerSides(name, varied(server.base), varied(server.head), chosen_for=server.name)
+
+
+def _with_slot(side: Side, slot: Slot, plan: Plan) -> Side:
+    return replace(side, slots=[with_checks(plan, slot, in_diff=True), *side.slots[1:]])

@@ -1,0 +1,1 @@
+"""This folder goes on the path of a server's Python."""
