@@ -1,6 +1,5 @@
 """vLLM's own wheel without its kernels: its stand-ins, and a checkout of it."""
 
-import json
 import os
 import shutil
 import subprocess
@@ -34,11 +33,11 @@ def python(tmp_path_factory):
         yield python
 
 
-def test_attention_is_as_it_is_defined(python):
+def test_attention_and_the_convolution_are_as_they_are_defined(python):
     env = hooked(os.environ, stand_ins=VLLM.launch.package.without_kernels.stand_ins)
     command = [python, "-P", SUPPORT / "attention_reference.py"]
     done = subprocess.run(command, env=env, capture_output=True, text=True)
-    assert done.stdout == "48 ways agree\n", done.stderr
+    assert done.stdout == "48 ways agree\nso does the convolution\n", done.stderr
 
 
 def test_kernels_leave_what_tritons_interpreter_leaves_and_a_lack_is_our_fault(workdir):
@@ -84,7 +83,8 @@ def test_a_pull_request_to_vllm_is_judged_from_its_checkout(python, tmp_path, mo
     broken = diff("logits = logits / temperature", "logits = logits * temperature")
     assert broken.exit_code == 1, broken.output
     assert "dice" in {found["check"] for found in findings(out, "fail")}
-    assert json.loads((out / "run.json").read_text())["diffs"][0]["base"]["cached"]
+    assert read_run(out)["diffs"][0]["base"]["cached"]
+    assert read_run(out)["change"]["statements"] == {"reached": 1, "of": 1}
 
 
 HASHES = """

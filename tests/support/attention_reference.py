@@ -58,3 +58,12 @@ ways = list(itertools.product((True, False), (-1, 1, 40), slopes, (0, 2.0), slop
 for way in ways:
     compare(*way)
 print(len(ways), "ways agree")
+
+# Token by token, in two places of the state, it gives what PyTorch gives for the whole sequence.
+tokens, weight, bias = torch.randn(2, WIDTH, 9), torch.randn(WIDTH, 3), torch.randn(WIDTH)
+states, places = torch.zeros(5, WIDTH, 2), torch.tensor([3, 1], dtype=torch.int32)
+update = torch.ops._C.causal_conv1d_update_cpu_vec
+steps = [update(one, states, weight, bias, "silu", places, None, -1) for one in tokens.unbind(-1)]
+whole = torch.conv1d(tokens, weight[:, None], bias, padding=2, groups=WIDTH)[..., :9]
+torch.testing.assert_close(torch.stack(steps, -1), torch.nn.functional.silu(whole))
+print("so does the convolution")

@@ -71,10 +71,6 @@
   - {code: mistakes.completion.not_json.http_500, received: 'error: [*] parse error at line *, column *'}
   - {code: mistakes.responses.not_json.http_500, received: 'error: [*] parse error at line *, column *'}
   - {code: mistakes.messages.not_json.http_500, received: 'error: [*] parse error at line *, column *'}
-
-- reason: a body that is not JSON gets 500
-  releases: ['9222']
-  failures:
   - {code: mistakes.embedding.not_json.http_500, received: 'error: [*] parse error at line *, column *'}
 
 - reason: a message with no role gets 500
@@ -309,3 +305,80 @@
   releases: ['9222']
   failures:
   - {code: generated_streams.chat.reasoning_format, received: choices.message.content}
+
+- reason: with speculation, a stream leaves out the logprobs of drafted tokens
+  releases: ['9222']
+  setting: speculation
+  failures:
+  - {code: logprobs.chat.streamed_accents_bytes, received: text from the script}
+  - {code: logprobs.completion.streamed_accents_bytes, received: text from the script}
+  - {code: generated_streams.completion.logprobs, received: choices.logprobs.content.length}
+
+- reason: with speculation, a stream leaves out the logprobs of drafted tokens
+  releases: ['9222']
+  setting: draft
+  failures:
+  - {code: logprobs.chat.streamed_tokens, received: text from the script}
+  - {code: logprobs.chat.streamed_bytes, received: text from the script}
+  - {code: logprobs.chat.streamed_count, received: text from the script}
+  - {code: logprobs.completion.streamed_tokens, received: text from the script}
+  - {code: logprobs.completion.streamed_bytes, received: text from the script}
+  - {code: logprobs.completion.streamed_count, received: text from the script}
+  - {code: generated_streams.completion.logprobs, received: choices.logprobs.content.length}
+
+- reason: with speculation, a stream leaves out the logprobs of drafted tokens
+  releases: ['9222']
+  setting: wrong_draft
+  failures:
+  - {code: logprobs.chat.streamed_tokens, received: text from the script}
+  - {code: logprobs.chat.streamed_bytes, received: text from the script}
+  - {code: logprobs.chat.streamed_count, received: text from the script}
+  - {code: logprobs.completion.streamed_tokens, received: text from the script}
+  - {code: logprobs.completion.streamed_bytes, received: text from the script}
+  - {code: logprobs.completion.streamed_count, received: text from the script}
+  - {code: generated_streams.completion.logprobs, received: choices.logprobs.content.length}
+
+- reason: with speculation, a drafted token has the logprob 0
+  releases: ['9222']
+  setting: speculation
+  failures:
+  - {code: logprobs.chat.sampled_value, received: text from the script}
+  - {code: logprobs.completion.sampled_value, received: text from the script}
+
+- reason: with speculation, a drafted token has the logprob 0
+  releases: ['9222']
+  setting: draft
+  failures:
+  - {code: logprobs.chat.unary_value, received: text from the script}
+  - {code: logprobs.chat.sampled_value, received: text from the script}
+  - {code: logprobs.completion.unary_value, received: text from the script}
+  - {code: logprobs.completion.sampled_value, received: text from the script}
+
+- reason: with speculation, a drafted token has the logprob 0
+  releases: ['9222']
+  setting: wrong_draft
+  failures:
+  - {code: logprobs.chat.unary_value, received: text from the script}
+  - {code: logprobs.chat.sampled_value, received: text from the script}
+  - {code: logprobs.completion.unary_value, received: text from the script}
+  - {code: logprobs.completion.sampled_value, received: text from the script}
+
+- reason: a request for the base model gets the cached prompt of an adapter
+  releases: ['9222']
+  setting: lora
+  failures:
+  - {code: adapter_cache.after_another.face, received: another face of the dice}
+
+- reason: SIGTERM leaves the requests in flight hanging
+  releases: ['9222']
+  setting: shutdown
+  failures:
+  - {code: shutdown.unary.hangs, received: no reply}
+  - {code: shutdown.streamed.hangs, received: no reply}
+
+- reason: an input beyond the context gets 500
+  releases: ['9222']
+  setting: mean_pooling
+  failures:
+  - {code: pooled_limits.embedding.beyond.http_500, received: 'error: input (* tokens) is too large to process. increase the physical batch size (current batch size'}
+  - {code: too_long.embedding.unary.http_500, received: 'error: input (* tokens) is too large to process. increase the physical batch size (current batch size'}

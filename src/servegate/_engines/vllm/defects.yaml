@@ -219,3 +219,74 @@
   setting: rust_frontend
   failures:
   - {code: malformed_calls.messages.hermes.unfinished.unary.http_500, received: 'error: Model returned invalid tool arguments'}
+
+- reason: it loads an adapter of `lm_head`, and ignores its weights
+  releases: [0.36.0]
+  setting: lora
+  failures:
+  - {code: adapter_options.lm_head.accepted.face, received: another face of the dice}
+
+- reason: with this grammar backend, a stream with a forced call is refused only after HTTP 200
+  releases: [0.36.0]
+  setting: guidance
+  failures:
+  - {code: tool_choice.chat.named.streamed.server, received: 'error: Invalid grammar specification'}
+  - {code: tool_choice.chat.hermes.required.streamed.server, received: 'error: Invalid grammar specification'}
+  - {code: tool_choice.chat.hermes.required_misfit.streamed.server, received: 'error: Invalid grammar specification'}
+  - {code: tool_choice.chat.hermes.single.streamed.server, received: 'error: Invalid grammar specification'}
+  - {code: tool_choice.responses.hermes.required.streamed.truncated, received: 'error: truncated'}
+  - {code: tool_choice.responses.named.streamed.truncated, received: 'error: truncated'}
+  - {code: tool_choice.messages.hermes.required.streamed.server, received: 'error: Invalid grammar specification'}
+  - {code: tool_choice.messages.named.streamed.server, received: 'error: Invalid grammar specification'}
+
+- reason: with this grammar backend, a stream with a forced call is refused only after HTTP 200
+  releases: [0.36.0]
+  setting: outlines
+  failures:
+  - {code: tool_choice.chat.named.streamed.server, received: 'error: Outlines structured outputs backend does not support structural_tag specifications'}
+  - {code: tool_choice.chat.hermes.required.streamed.server, received: 'error: Outlines structured outputs backend does not support structural_tag specifications'}
+  - {code: tool_choice.chat.hermes.required_misfit.streamed.server, received: 'error: Outlines structured outputs backend does not support structural_tag specifications'}
+  - {code: tool_choice.chat.hermes.single.streamed.server, received: 'error: Outlines structured outputs backend does not support structural_tag specifications'}
+  - {code: tool_choice.responses.hermes.required.streamed.truncated, received: 'error: truncated'}
+  - {code: tool_choice.responses.named.streamed.truncated, received: 'error: truncated'}
+  - {code: tool_choice.messages.hermes.required.streamed.server, received: 'error: Outlines structured outputs backend does not support structural_tag specifications'}
+  - {code: tool_choice.messages.named.streamed.server, received: 'error: Outlines structured outputs backend does not support structural_tag specifications'}
+
+- reason: with outlines, a stream in JSON mode is refused only after HTTP 200
+  releases: [0.36.0]
+  setting: outlines
+  failures:
+  - {code: json_mode.chat.server, received: 'error: Outlines structured outputs backend does not support json_object specifications'}
+  - {code: json_mode.completion.server, received: 'error: Outlines structured outputs backend does not support json_object specifications'}
+  - {code: json_mode.responses.truncated, received: 'error: truncated'}
+  - {code: generated_errors.responses.json_scene, received: a broken connection}
+
+- reason: with prompt embeddings on, /tokenize and chat render a turn with no content differently
+  releases: [0.36.0]
+  setting: more_routes
+  failures:
+  - {code: generated_counts.tokenize_chat.messages.content, received: count is too low}
+
+- reason: a stream of tokens lacks the `model` and the `created` of the unary reply
+  releases: [0.36.0]
+  setting: more_routes
+  failures:
+  - {code: generated_streams.generate_tokens.text_scene, received: 'created, model'}
+
+- reason: a stream of tokens lacks the `model` and the `created` of the unary reply
+  releases: [0.36.0]
+  setting: kv_connector
+  failures:
+  - {code: generated_streams.generate_tokens.text_scene, received: 'created, model'}
+
+- reason: a stream of tokens lacks the `model` and the `created` of the unary reply
+  releases: [0.36.0]
+  setting: sleep_and_reload
+  failures:
+  - {code: generated_streams.generate_tokens.text_scene, received: 'created, model'}
+
+- reason: its example connector ignores `cache_salt`
+  releases: [0.36.0]
+  setting: kv_connector
+  failures:
+  - {code: exact_scripts.cached.not_cold, received: too many}

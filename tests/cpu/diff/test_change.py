@@ -1,0 +1,112 @@
+"""A change to an engine's checkout: what it touches, what it chooses, and which lines ran."""
+
+from pathlib import Path
+
+import pytest
+
+from servegate._records.generated import FileLines, Share
+from servegate._reports.annotations import annotations
+from servegate._run.resolve.change import changed_code
+from servegate._run.resolve.commits import against_commit
+from servegate._run.resolve.options import Options
+from servegate._run.runner.changed_lines import change_result, judge_share, named_lines
+from support.scratch_git import Repository
+
+SOURCE = """\
+LIMIT = 4
+
+
+def clamp(request):
+    # Why.
+    if request.top_k > LIMIT:
+        request.top_k = min(
+            LIMIT,
+            request.top_k,
+        )
+    request.seen = True
+    return request
+"""
+FILE = Path("vllm/clamp.py")
+
+
+def change_of(tmp_path, old, new):
+    for side, text in (("base", SOURCE), ("head", SOURCE.replace(old, new))):
+        (tmp_path / side / FILE).parent.mkdir(parents=True)
+        (tmp_path / side / FILE).write_text(text)
+    return changed_code(tmp_path / "base", tmp_path / "head", [FILE, Path("README.md")])
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "statements", "symbols"),
+    [
+        ("> LIMIT", ">= LIMIT", [6], {"clamp"}),
+        ("            LIMIT,", "            7,", [7], {"clamp"}),
+        ("    request.seen = True\n", "", [11], {"clamp"}),
+        ("    request.seen", "        request.seen", [11], {"clamp"}),
+        ("LIMIT = 4", "LIMIT = 5", [], {"LIMIT"}),
+    ],
+)
+def test_a_changed_line_is_its_statement(tmp_path, old, new, statements, symbols):
+    (file,) = change_of(tmp_path, old, new)
+    assert (file.statements, file.symbols) == (statements, symbols)
+
+
+@pytest.mark.parametrize("new", ["# Another reason.", "", "def broken(:"])
+def test_a_comment_is_no_change_and_a_broken_file_is_left_to_the_start(tmp_path, new):
+    assert change_of(tmp_path, "# Why.", new) == []
+
+
+def test_a_literal_that_could_name_a_file_or_a_host_is_never_sent(tmp_path):
+    literals = '("auto", 2.5, "/etc/passwd", "http://host", "C:x", None, "a long, whole sentence")'
+    (file,) = change_of(tmp_path, "True", literals)
+    assert file.literals == ["auto", 2.5]
+    assert "top_k" in file.words
+
+
+def test_the_lines_that_never_ran_are_listed_and_a_plan_can_require_a_share(tmp_path):
+    change = change_of(tmp_path, "top_k", "top_p")
+    result = change_result(change, [], [{"vllm/clamp.py": "6,11-12"}, {"llm/clamp.py": "7"}])
+    assert (result.statements, result.files) == (Share(1, 2), {str(FILE): FileLines("6", "7")})
+    assert named_lines(change, {"vllm/clamp.py": "6,12"}) == "vllm/clamp.py:6"
+    (note,) = annotations(result)
+    assert note.startswith("::notice file=vllm/clamp.py,line=7,endLine=7,")
+    verdicts = [[one.verdict for one in judge_share(result, least)] for least in (0, 0.5, 0.6)]
+    assert verdicts == [[], ["pass"], ["fail"]]
+
+
+ENGINE = {
+    "servegate.yaml": "servers:\n  p: {engine: vllm, parrot: true, source: {package: vllm, tree: .}}",
+    "vllm/__init__.py": "",
+    "vllm/sampling_params.py": "def verify(params):\n    return OLD\n",
+    "vllm/lora/layers.py": "def scale():\n    return OLD\n",
+    "vllm/tool_parsers/__init__.py": 'TABLE = {"hermes": ("hermes", "HermesParser"), '
+    '"pythonic": ("pythonic", "PythonicParser"), "llama3_json": ("llama", "LlamaParser")}\n',
+    "vllm/tool_parsers/utils.py": "def literal(text):\n    return OLD\n",
+    "vllm/tool_parsers/hermes.py": "class HermesParser:\n    def parse(self):\n        OLD\n",
+    "vllm/tool_parsers/llama.py": "class LlamaParser:\n    def parse(self):\n        OLD\n",
+    "vllm/tool_parsers/pythonic.py": "from .utils import literal\n\n\n"
+    "class PythonicParser:\n    def parse(self):\n        literal(1)\n",
+    "tests/test_lora.py": "def test():\n    return OLD\n",
+}
+
+
+@pytest.mark.parametrize(
+    ("file", "new", "servers", "is_narrowed"),
+    [
+        ("vllm/sampling_params.py", "params.top_k", ["p"], False),
+        ("vllm/sampling_params.py", "params.lora_request", ["p", "p+lora"], False),
+        ("vllm/lora/layers.py", "2", ["p+lora", "p"], True),
+        ("vllm/tool_parsers/utils.py", "text", ["p+pythonic", "p"], True),
+        ("vllm/tool_parsers/hermes.py", "2", ["p"], False),
+        ("tests/test_lora.py", "lora", ["p"], False),
+    ],
+)
+def test_the_change_chooses_the_servers(workdir, file, new, servers, is_narrowed):
+    repo = Repository(workdir)
+    repo.commit("Start", ENGINE)
+    repo.write({file: ENGINE[file].replace("OLD", new)})
+    with against_commit(None, Options(in_diff=True), "HEAD", []) as plan:
+        assert [one.name for one in plan.servers] == servers
+        own = next(one for one in plan.servers if one.name == "p")
+        assert ("all" not in own.head.slot.asked) == is_narrowed
+        assert len(plan.chosen) == len(servers) - 1 + is_narrowed
