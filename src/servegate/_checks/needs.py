@@ -65,7 +65,12 @@ class Subject:
     @property
     def is_tools_only(self) -> bool:
         """Whether it is a family's second server, which leaves the reasoning parser out."""
-        return not resolved(self.spec).reads_reasoning
+        return self.is_of_families and not self.reads_reasoning
+
+    @property
+    def reads_reasoning(self) -> bool:
+        """Whether a parrot's server has its family's reasoning parser, if there is one."""
+        return resolved(self.spec).reads_reasoning
 
 
 @dataclass(frozen=True)

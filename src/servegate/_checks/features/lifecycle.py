@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator
+from itertools import cycle
 
 from servegate._checks.features._scripts import GREEDY_FACE, expect_script, fresh_script, reciting
 from servegate.extend import (
@@ -20,6 +21,9 @@ from servegate.extend import (
 
 _ASLEEP_S = 0.4
 _LONG_ANSWER = 400
+# A hang is a race between ending the requests and killing the engine. So it is tried several
+# times, each with so many pairs of requests that the engine's steps are long.
+_SHUTDOWNS, _CROWDING = 3, 8
 # Ten times what such answers take on one core.
 _PATIENCE_S = 40
 
@@ -78,17 +82,26 @@ def reload(server: Probe) -> str:
 def shutdown(server: Probe) -> Verdicts:
     """On SIGTERM each request in flight is finished or gets an error, and the server exits. With
     time to drain, all are finished."""
+    drains = "drain" in server.subject.features
+    for _ in range(1 if drains else _SHUTDOWNS):
+        faults, ends = _shut_down(server, drains)
+        if faults:
+            return [*{fault.code: fault for fault in faults}.values()]
+    return f"the unary request was {ends[0]}, and the streamed one {ends[1]}"
+
+
+def _shut_down(server: Probe, drains: bool) -> tuple[list[Wrong], list[str]]:
     requests = [
         reciting(server, fresh_script(server), stream=s, max_tokens=_LONG_ANSWER, ignore_eos=True)
-        for s in (False, True)
+        for s in (False, True) * (1 if drains else _CROWDING)
     ]
 
     def are_running() -> bool:
-        return server.metrics().figures.get("running", 0) >= len(requests)
+        return server.metrics().figures.get("running", 0) >= 2
 
     replies, has_exited = terminated_during(server, requests, are_running, _PATIENCE_S)
     faults, ends = [], []
-    for reply, way in zip(replies, ("unary", "streamed"), strict=True):
+    for reply, way in zip(replies, cycle(("unary", "streamed"))):
         is_whole = reply.ok and reply.output_tokens == _LONG_ANSWER
         ends.append("finished" if is_whole else "cut off with an error")
         if reply.error_kind in ("timeout", "cancelled"):
@@ -97,10 +110,10 @@ def shutdown(server: Probe) -> Verdicts:
         elif not is_whole and reply.ok and reply.finish_reason in ("stop", "length"):
             message = f"a {way} answer that SIGTERM cut off ends as if it were whole"
             faults.append(Wrong(f"{way}.passed_off", message, reply, received=reply.finish_reason))
-        elif not is_whole and "drain" in server.subject.features:
+        elif not is_whole and drains:
             message = f"a {way} request is not finished, though the server has time to drain"
             faults.append(Wrong(f"{way}.dropped", message, reply, received="no whole answer"))
     if not has_exited:
         message = f"it is still there {_PATIENCE_S} s after its last request"
         faults.append(Wrong("stays", message, received="no exit"))
-    return faults or f"the unary request was {ends[0]}, and the streamed one {ends[1]}"
+    return faults, ends

@@ -94,7 +94,7 @@ def _odd_calls(style: Style) -> Iterator[Scene]:
 
 def _odd_reasoning(server: Probe) -> Iterator[Scene]:
     parrot = parrot_of(server)
-    if (style := parrot.style).thinking is None:
+    if (style := parrot.style).thinking is None or not server.subject.reads_reasoning:
         return
     call, begun = _bare_call(style), style.thinking[0] + _THOUGHT
     whole = style.write(_TEXT, reasoning=_THOUGHT)

@@ -48,8 +48,10 @@ def reasoning_split(server: Probe) -> Verdicts:
 
 @fixture
 def reasoning_played(server: Probe) -> Sent:
-    if parrot_of(server).style.thinking is None or server.subject.is_tools_only:
+    if parrot_of(server).style.thinking is None:
         raise NotSupported("the chat template has no place for reasoning")
+    if not server.subject.reads_reasoning:
+        raise NotSupported("the server has no reasoning parser")
     apis = tool_apis(server.subject)
     sent = send_scenes(server, scenes_without_calls(server), apis, _ReasoningScenario)
     first = [(one, reply) for one, reply in on_api(sent, "chat") if one.name == "then_text"]

@@ -136,3 +136,69 @@
   releases: [1.0.1]
   failures:
   - {code: generated_errors.generate.custom_labels, received: 'the server died: ValueError: Incorrect label names'}
+
+- reason: it ignores an adapter's `v_proj` unless that has `q_proj` too
+  releases: [1.0.1]
+  setting: lora
+  failures:
+  - {code: adapter_options.v_proj_alone.accepted.face, received: another face of the dice}
+
+- reason: it loads an adapter with this option of PEFT's, and ignores the option
+  releases: [1.0.1]
+  setting: lora
+  failures:
+  - {code: adapter_options.rslora.accepted.scale, received: another logprob}
+  - {code: adapter_options.alpha_pattern.accepted.scale, received: another logprob}
+  - {code: adapter_options.lora_bias.accepted.scale, received: another logprob}
+  - {code: adapter_options.modules_to_save.accepted.scale, received: another logprob}
+
+- reason: Responses ignores the adapter that `model` names
+  releases: [1.0.1]
+  setting: lora
+  failures:
+  - {code: adapters.responses.alone.face, received: another face of the dice}
+
+- reason: an adapter for a model of another width is loaded, and kills the server
+  releases: [1.0.1]
+  setting: lora
+  failures:
+  - {code: alive, received: 'in unfit_adapters: AssertionError: LoRA buffer shape torch.Size([*]) does not match weight shape torch.Size([*]).'}
+
+- reason: with llguidance, a forced call is not forced
+  releases: [1.0.1]
+  setting: guidance
+  failures:
+  - {code: tool_choice.chat.named.unary.no_call, received: text from the script}
+  - {code: tool_choice.chat.named.streamed.no_call, received: text from the script}
+  - {code: tool_choice.chat.hermes.required.unary.no_call, received: text from the script}
+  - {code: tool_choice.chat.hermes.required.streamed.no_call, received: text from the script}
+  - {code: tool_choice.responses.hermes.required.unary.no_call, received: text from the script}
+  - {code: tool_choice.responses.hermes.required.streamed.no_call, received: text from the script}
+  - {code: tool_choice.messages.hermes.required.unary.no_call, received: text from the script}
+  - {code: tool_choice.messages.hermes.required.streamed.no_call, received: text from the script}
+
+- reason: with llguidance, a call's grammar can allow no token, and the request fails
+  releases: [1.0.1]
+  setting: guidance
+  failures:
+  - {code: tool_choice.chat.hermes.single.unary.http_500, received: 'error: Grammar accept_token failed'}
+  - {code: tool_choice.chat.hermes.single.streamed.server, received: 'error: Grammar accept_token failed'}
+
+- reason: with outlines, a stream with a forced call is refused only after HTTP 200
+  releases: [1.0.1]
+  setting: outlines
+  failures:
+  - {code: tool_choice.chat.named.streamed.server, received: 'error: Failed to compile structural_tag grammar'}
+  - {code: tool_choice.chat.hermes.required.streamed.server, received: 'error: Failed to compile structural_tag grammar'}
+  - {code: tool_choice.chat.hermes.required_misfit.streamed.server, received: 'error: Failed to compile structural_tag grammar'}
+  - {code: tool_choice.chat.hermes.single.streamed.server, received: 'error: Failed to compile structural_tag grammar'}
+  - {code: tool_choice.responses.hermes.required.streamed.server, received: 'error: Failed to compile structural_tag grammar'}
+  - {code: tool_choice.responses.named.streamed.server, received: 'error: Failed to compile structural_tag grammar'}
+  - {code: tool_choice.messages.hermes.required.streamed.server, received: 'error: Failed to compile structural_tag grammar'}
+  - {code: tool_choice.messages.named.streamed.server, received: 'error: Failed to compile structural_tag grammar'}
+
+- reason: an empty `rid` for several inputs gets 500
+  releases: [1.0.1]
+  setting: embedding
+  failures:
+  - {code: generated_errors.embedding.rid, received: 'error: Internal server error'}

@@ -31,12 +31,9 @@ SETTINGS = (
         name="small_kv_cache",
         code=r"mem_cache/",
         mentions=r"retract\w*",
-        # By default it admits so few requests that it seldom has to take one back.
-        flags={
-            "--max-total-tokens": "2176",
-            "--context-length": "2048",
-            "--schedule-conservativeness": "0.1",
-        },
+        flags={"--max-total-tokens": "2176", "--context-length": "2048"},
+        # It admits only what will fit, so its own switch for tests makes it take requests back.
+        env={"SGLANG_TEST_RETRACT": "1", "SGLANG_TEST_RETRACT_INTERVAL": "23"},
         proof=Growth(counter="sglang:num_retracted_requests_total", traffic="crowd", at_least=1),
     ),
     EngineSetting(name="shutdown", features=("shutdown", "drain"), proof=None, crossed=False),
