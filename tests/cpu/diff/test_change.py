@@ -75,7 +75,8 @@ def test_the_lines_that_never_ran_are_listed_and_a_plan_can_require_a_share(tmp_
 
 
 ENGINE = {
-    "servegate.yaml": "servers:\n  p: {engine: vllm, parrot: true, source: {package: vllm, tree: .}}",
+    "servegate.yaml": "servers:\n  p: {engine: vllm, parrot: true, "
+    "source: {package: vllm, tree: .}}",
     "vllm/__init__.py": "",
     "vllm/sampling_params.py": "def verify(params):\n    return OLD\n",
     "vllm/lora/layers.py": "def scale():\n    return OLD\n",
