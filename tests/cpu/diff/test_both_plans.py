@@ -42,13 +42,13 @@ def change(repo):
 
 
 def head_of(both):
-    [(_, base, head)] = both.servers
+    [(_, base, head, _)] = both.servers
     assert (base.slot.work, base.slot.checks) == (head.slot.work, head.slot.checks)
     return head.slot
 
 
 def pairs(both):
-    return [(n, b.slot.scope.release, h.slot.scope.release) for n, b, h in both.servers]
+    return [(n, b.slot.scope.release, h.slot.scope.release) for n, b, h, _ in both.servers]
 
 
 @pytest.mark.parametrize(
@@ -135,7 +135,7 @@ def test_a_dropped_release_runs_and_a_replaced_one_is_the_base(change, before, a
 def test_a_dropped_variant_is_started_with_the_head_s_flags_and_its_own(change):
     variants = {"a": {}, "b": {"args": ["--b"]}}
     both = change(plan({"variants": variants}), plan({"variants": {"a": {}}, "args": ["--new"]}))
-    name, base, head = both.servers[1]
+    name, base, head, _ = both.servers[1]
     assert (name, base.slot.spec.args, head.slot.spec.args) == ("s+b", ["--b"], ["--new", "--b"])
 
 

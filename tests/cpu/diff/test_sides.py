@@ -224,14 +224,14 @@ def test_an_interruption_is_no_verdict_and_keeps_the_base(tmp_path):
 def test_sides_from_a_plan(tmp_path, servers, sides, expected):
     specs = {k: {"command": "echo {release} {port}", "releases": v} for k, v in servers.items()}
     both = diff_plan_of(write_plan(tmp_path, specs), [Options(**side) for side in sides], [])
-    labels = [(base.slot.scope.label, head.slot.scope.label) for _, base, head in both.servers]
+    labels = [(base.slot.scope.label, head.slot.scope.label) for _, base, head, _ in both.servers]
     assert labels == expected
 
 
 @pytest.mark.parametrize(("checks", "runs"), [([], True), (["basic"], False)])
 def test_every_check_runs_unless_the_plan_chooses(tmp_path, checks, runs):
     plan = write_plan(tmp_path, {"s": {"url": "http://127.0.0.1:1"}}, probes=True, checks=checks)
-    ((_, base, head),) = diff_plan_of(plan, [Options()] * 2, []).servers
+    ((_, base, head, _),) = diff_plan_of(plan, [Options()] * 2, []).servers
     assert base.slot.checks == head.slot.checks
     assert any(check.group == "api" for check in head.slot.checks) is runs
 
