@@ -8,7 +8,6 @@ from pathlib import Path
 import pytest
 
 import support
-from servegate._engines.llama_cpp import LLAMA_CPP
 from servegate._plan.servers import Server, Source
 from servegate._records.finding import Scope
 from servegate._servers.serve import serve
@@ -53,12 +52,13 @@ def test_a_bug_that_needs_two_requests_is_found_in_vllm_and_shrunk_to_them(plant
 
 
 def test_llama_cpp_passes_under_its_settings_and_each_takes_effect(tmp_path):
-    names = [setting.name for setting in LLAMA_CPP.settings]
+    names = ["no_prefix_cache", "small_chunks", "two_slots", "speculation", "q8_kv_cache"]
     server = {"engine": "llama.cpp", "parrot": True, "args": ["--threads", "1"]}
     variants = {"plain": {}, "all": {"settings": names}}
     plan = tmp_path / "plan.yaml"
     plan.write_text(json.dumps({"servers": {"llama": server | {"variants": variants}}}))
-    result = servegate("explore", plan, "--seconds", 30, "--seed", 1, "--out", tmp_path / "out")
+    terms = ["--seconds", 30, "--seed", 1, "--without", "lora,draft,wrong_draft"]
+    result = servegate("explore", plan, *terms, "--out", tmp_path / "out")
     assert result.exit_code == 0, result.output
     proofs = findings(tmp_path / "out", check="settings")
     proved = {one["part"] for one in proofs if one["server"] == "llama+all"}

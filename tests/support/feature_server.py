@@ -26,9 +26,12 @@ FLAGS = """
 host port served-model-name dtype max-model-len num-gpu-blocks-override tool-call-parser runner
 reasoning-parser default-chat-template-kwargs lora-modules max-loras max-lora-rank convert
 speculative-config kv-transfer-config data-parallel-size data-parallel-address shutdown-timeout
-quantization max-num-seqs
+quantization max-num-seqs api-server-count
 """
-SWITCHES = "enable-lora enable-auto-tool-choice enforce-eager enable-prompt-tokens-details"
+SWITCHES = """
+enable-lora enable-auto-tool-choice enforce-eager enable-prompt-tokens-details
+no-enable-chunked-prefill
+"""
 
 
 def feature_server(folder, *bugs, **keys):

@@ -219,7 +219,7 @@ def way(request: Request | Asked) -> str:
 
 def quote(reply: Exchange) -> str:
     """A reply's text or error, short enough for a message."""
-    if not reply.ok:
+    if not (reply.ok or reply.hung_up):
         return shorten(reply.error or "no reply", 300)
     return f'"{shorten(reply.text, 120)}"' if reply.text.strip() else "no text"
 

@@ -6,6 +6,7 @@ from scipy.stats import fisher_exact
 from servegate._compare.stats.fisher import LEVEL, clearly_more_often
 from servegate._records.exchange import Exchange, ToolCall
 from servegate._records.symptoms import FOREIGN, is_same, on_the_parrot, symptom_of
+from servegate.extend import quote
 from support.api_server import ApiServer
 from support.inspecting import inspect
 from support.mock_server import MockServer
@@ -121,3 +122,11 @@ def test_clearly_more_often_is_fishers_exact_test(before, after):
     table = [[hits, total - hits] for hits, total in (after, before)]
     expected = fisher_exact(table, alternative="greater").pvalue <= LEVEL
     assert clearly_more_often(before, after) == expected
+
+
+def test_a_reply_that_we_hung_up_on_is_quoted_by_its_text():
+    reply = Exchange(
+        phase="probe", ok=False, text="a fox", error="hung up on purpose", error_kind="cancelled"
+    )
+    reply.hung_up = True
+    assert symptom_of(quote(reply), None, reply) == "text"

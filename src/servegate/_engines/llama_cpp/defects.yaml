@@ -382,3 +382,14 @@
   failures:
   - {code: pooled_limits.embedding.beyond.http_500, received: 'error: input (* tokens) is too large to process. increase the physical batch size (current batch size'}
   - {code: too_long.embedding.unary.http_500, received: 'error: input (* tokens) is too large to process. increase the physical batch size (current batch size'}
+
+- reason: a request for the base model gets the cached prompt of an adapter
+  releases: ['9222']
+  failures:
+  - {code: explore.text.lora.together, received: text}
+
+- reason: with speculation, a stream leaves out the logprobs of drafted tokens
+  releases: ['9222']
+  failures:
+  - {code: explore.logprob_tokens.stream.logprobs.draft, received: text}
+  - {code: explore.logprob_tokens.stream.logprobs.wrong_draft, received: text}

@@ -290,3 +290,17 @@
   setting: kv_connector
   failures:
   - {code: exact_scripts.cached.not_cold, received: too many}
+
+- reason: with this grammar backend, a stream with a forced call is refused only after HTTP 200
+  releases: [0.36.0]
+  failures:
+  - {code: explore.server.forced_call.stream.guidance, received: 'error: Invalid grammar specification'}
+  - {code: explore.server.forced_call.stream.outlines, received: 'error: does not support structural_tag specifications'}
+  - {code: explore.truncated.responses.forced_call.stream.guidance, received: 'error: truncated'}
+  - {code: explore.truncated.responses.forced_call.stream.outlines, received: 'error: truncated'}
+
+- reason: with outlines, a stream in JSON mode is refused only after HTTP 200
+  releases: [0.36.0]
+  failures:
+  - {code: explore.server.json_mode.stream.outlines, received: 'error: does not support json_object specifications'}
+  - {code: explore.truncated.responses.json_mode.stream.outlines, received: 'error: truncated'}

@@ -121,6 +121,8 @@ SETTINGS = (
             "--max-loras": "2",
             "--max-lora-rank": "8",
             "--lora-modules": "green={adapters}/green",
+            # Each data-parallel rank would get one, and several load no adapter at run time.
+            "--api-server-count": "1",
         },
         env={"VLLM_ALLOW_RUNTIME_LORA_UPDATING": "1"},
         files=("adapters",),
