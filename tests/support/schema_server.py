@@ -166,6 +166,7 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         server, body = self.server, json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         server.seen.append((self.path, body))
+        server.headers = self.headers
         server.running.add(self)
         try:
             if self.path == "/tokenize":

@@ -10,6 +10,7 @@ from servegate._traffic.generated.normal import ERROR, Flat
 from servegate._traffic.generated.variation import STREAM, Variation
 
 _MOST = 900
+_HEADER_VALUES = ("1", "0", "-1", "9" * 30, "fox")
 # Every request has these, so that code names them says little.
 _COMMON = {"model", "type", "text", "content", "role", "name", "id", "true", "false", "null"}
 
@@ -19,6 +20,7 @@ def about(
     generator: Generator,
     replies: Mapping[Variation, Flat],
     allowed: Callable[[Variation], bool],
+    headers: Mapping[str, str],
 ) -> list[Variation]:
     """Those that have the most of the change's words come first."""
     # A folder `beam_search` is about the field `use_beam_search`.
@@ -50,12 +52,26 @@ def about(
         [other for one in singles if not one.odd for other in generator.elsewhere(one)],
     ]
     kinds.append([*_pairs([*on_named, *kinds[0]], generator, replies)])
+    kinds.append([*_with_headers(headers, focus, on_named, generator)])
     chosen: dict[Variation, None] = {}
     for number, kind in enumerate(sorted(kinds, key=len)):
         new = [one for one in shuffled(kind) if one not in replies and allowed(one)]
         new.sort(key=lambda one: -min(weight(one), 3))
         chosen |= dict.fromkeys(new[: (_MOST - len(chosen)) // (len(kinds) - number)])
     return [*chosen]
+
+
+def _with_headers(
+    headers: Mapping[str, str], focus: Focus, singles: list[Variation], generator: Generator
+) -> Iterator[Variation]:
+    """Each header that the code names: with each value on each scene, and beside those fields."""
+    words = " ".join(focus.words).lower().replace("-", "_")
+    for name, word in headers.items():
+        if word in words:
+            for one, value in product(generator.bare(generator.varied), _HEADER_VALUES):
+                yield one.plus({f"@/{name}": value}, odd=True)
+            typical = (one for one in singles if not one.odd and generator.combines(one))
+            yield from (one.plus({f"@/{name}": _HEADER_VALUES[0]}, odd=True) for one in typical)
 
 
 def _pairs(

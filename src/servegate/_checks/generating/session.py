@@ -215,7 +215,8 @@ class GeneratedReplies:
             # In a diff, the base judges these.
             self.judged += [*kept, *self._kept]
         if how.focus and self.exact:
-            sender.send(about(how.focus, self._generator, sender.replies, self._allowed))
+            headers = self._server.engine.generating.headers
+            sender.send(about(how.focus, self._generator, sender.replies, self._allowed, headers))
         if earlier:
             shown = confirm_on_head(sender, old, shrink=bool(how.side))
             self._shown = {one: self._show(one).id for one in shown}

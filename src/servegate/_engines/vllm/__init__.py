@@ -147,6 +147,11 @@ VLLM = Engine(
     generating=Generating(
         surface=_HERE / "surface.yaml",
         requests=(2400, 5600),
+        headers={
+            "X-Vllm-Priority": "priority",
+            "X-data-parallel-rank": "parallel_rank",
+            "X-Session-ID": "session_id",
+        },
         metrics=r"vllm:(prompt|generation)_tokens\w*_total|vllm:prefix_cache_\w+_total"
         r"|vllm:request_success_total|vllm:(request_\w+_(tokens|n)_(sum|count))"
         r"|vllm:(e2e_request_latency|time_to_first_token|request_\w+)_seconds_count",

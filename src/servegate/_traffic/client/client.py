@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable, Collection, Iterable
+from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
@@ -53,6 +53,7 @@ class Fetch(NamedTuple):
     path: str
     body: bytes | None
     done: Callable[[Reply], None]
+    headers: Mapping[str, str] = {}
 
 
 def new_exchange(payload: Payload, request: Request | RawRequest, phase: Phase) -> Exchange:
@@ -145,14 +146,18 @@ class Client:
         waiting = iter(fetches)
 
         async def lane(gate: Gate) -> None:
-            for path, body, done in waiting:
+            for path, body, done, headers in waiting:
                 content_type = None if body is None else JSON
-                done(await _reply(gate, path, content_type, body or b"", timeout, MODEL))
+                lines = "".join(f"{name}: {value}\r\n" for name, value in headers.items())
+                message = gate.pool.message(path, content_type, body or b"", lines)
+                done(await _reply(gate, message, timeout, MODEL))
 
         self._run(lambda gate: asyncio.gather(*(lane(gate) for _ in range(concurrency))))
 
     def _fetch(self, path: str, content_type: str | None, body: bytes, timeout: float) -> Reply:
-        return self._run(lambda gate: _reply(gate, path, content_type, body, timeout, path))
+        return self._run(
+            lambda gate: _reply(gate, gate.pool.message(path, content_type, body), timeout, path)
+        )
 
     async def _exchange(
         self,
@@ -193,10 +198,8 @@ class Client:
         return result  # type: ignore[return-value]
 
 
-async def _reply(
-    gate: Gate, path: str, content_type: str | None, body: bytes, timeout: float, kind: str
-) -> Reply:
-    last = await gate.send(Response, gate.pool.message(path, content_type, body), timeout, kind)
+async def _reply(gate: Gate, message: tuple[bytes, bytes], timeout: float, kind: str) -> Reply:
+    last = await gate.send(Response, message, timeout, kind)
     response, busy = last.reply, last.given_up_after is not None
     failure = response.failure or (("cancelled", last.cancelled) if last.cancelled else None)
     if failure:

@@ -171,12 +171,14 @@ class Pool:
         self._witness: Connection | None = None
         self._idle: deque[Connection] = deque()
 
-    def message(self, path: str, content_type: str | None, body: bytes) -> tuple[bytes, bytes]:
-        """A POST, or without a content type a GET."""
-        method, about = "GET", ""
+    def message(
+        self, path: str, content_type: str | None, body: bytes, more_headers: str = ""
+    ) -> tuple[bytes, bytes]:
+        """A POST, or without a content type a GET. `more_headers` are whole lines."""
+        method, about = "GET", more_headers
         if content_type:
             method = "POST"
-            about = f"Content-Type: {content_type}\r\nContent-Length: {len(body)}\r\n"
+            about += f"Content-Type: {content_type}\r\nContent-Length: {len(body)}\r\n"
         endpoint = endpoint_at(path)
         if (headers := self._headers.get(endpoint.name)) is None:
             headers = self._headers[endpoint.name] = self._headers_for(endpoint)

@@ -164,7 +164,8 @@ class Sender:
         def fetches() -> Iterator[Fetch]:
             while waiting and in_a_row < _FAILURES_IN_A_ROW:
                 if not self._is_fatal(variation := waiting.popleft()):
-                    yield Fetch(*self._request(variation, ""), partial(done, variation))
+                    request = self._request(variation, "")
+                    yield Fetch(*request, partial(done, variation), variation.headers)
 
         if self._goes_alone(waiting[0]):
             variation = waiting.popleft()
@@ -203,9 +204,9 @@ class Sender:
         """Its reply, and what it added to the metrics."""
         scene, earlier = self.scenes[variation.scene], ""
         if scene.after in self.scenes:
-            first = self._one(*self._request(Variation(str(scene.after)), ""))
+            first = self._one(*self._request(Variation(str(scene.after)), ""), {})
             earlier = str(read_object(first.json()).get("id"))
-        request = self._request(variation, earlier)
+        request = *self._request(variation, earlier), variation.headers
         if not variation.again:
             return (self._least_merged if variation in self.unhurried else self._one)(*request), {}
         self._one(*request)
@@ -213,19 +214,19 @@ class Sender:
         grown = {name: value - before.get(name, 0) for name, value in after.items()}
         return reply, {f"{METRICS}/{name}": round(by, 4) for name, by in grown.items() if by}
 
-    def _least_merged(self, path: str, body: bytes | None) -> Reply:
+    def _least_merged(self, path: str, body: bytes | None, headers: Mapping[str, str]) -> Reply:
         """The stream with the most events, once two have had as many. An idle server merges too."""
-        replies = [self._one(path, body)]
+        replies = [self._one(path, body, headers)]
         while len(replies) < _MOST_STREAMS and replies[-1].status == 200:
-            replies.append(self._one(path, body))
+            replies.append(self._one(path, body, headers))
             counts = [_event_count(reply) for reply in replies]
             if counts.count(max(counts)) > 1:
                 break
         return replies[-1] if _failed(replies[-1]) else max(replies, key=_event_count)
 
-    def _one(self, path: str, body: bytes | None) -> Reply:
+    def _one(self, path: str, body: bytes | None, headers: Mapping[str, str]) -> Reply:
         replies: list[Reply] = []
-        fetch = Fetch(path, body, replies.append)
+        fetch = Fetch(path, body, replies.append, headers)
         self._client.fetch_each([fetch], concurrency=1, timeout=self._timeout)
         return replies[0]
 

@@ -2,8 +2,9 @@
 
     chat.text {"/stop":["$word"],"-/temperature":0}
 
-`/a/0` sets a value, `-/a/0` removes it, `+/a/0` inserts an item, and `*/a/0` repeats one. With
-`again`, the request is sent twice and alone, so that its cache counts and metrics are exact.
+`/a/0` sets a value, `-/a/0` removes it, `+/a/0` inserts an item, and `*/a/0` repeats one.
+`@/Name` is a header. With `again`, the request is sent twice and alone, so that its cache counts
+and metrics are exact.
 """
 
 import re
@@ -63,6 +64,10 @@ class Variation:
     def again(self) -> bool:
         return "again" in self.edits
 
+    @property
+    def headers(self) -> dict[str, str]:
+        return {at[2:]: value for at, value in self.edits.items() if at[0] == "@"}
+
     @cached_property
     def fields(self) -> tuple[str, ...]:
         """What it edits, in words that hold no value and no index: `stop`, `input.reasoning`."""
@@ -103,7 +108,8 @@ class Variation:
         """The scene's body with the edits made, and its placeholders left in."""
         document = msgspec.json.decode(scene.body or "{}")
         # Edits that move a list's items come last.
-        for pointer in sorted(self.edits, key=lambda pointer: (pointer[0] != "/", pointer)):
+        in_body = (pointer for pointer in self.edits if pointer[0] != "@")
+        for pointer in sorted(in_body, key=lambda pointer: (pointer[0] != "/", pointer)):
             with suppress(LookupError, TypeError, ValueError, AttributeError):
                 apply(document, pointer, self.edits[pointer])
         return document
@@ -115,6 +121,7 @@ class Variation:
         for pointer, value in filled(dict(self.edits), words).items():
             place = pointer.partition("/")[2].replace("/", ".")
             verbs = {"-": f"no {place}", "*": f"{place} twice", "a": "the same request before it"}
+            verbs["@"] = f"the header {place}: {value}"
             given = f"{as_json(value)} inserted at {place}" if pointer[0] == "+" else None
             parts.append(verbs.get(pointer[0]) or given or f"{place}={as_json(value)}")
         edits = f" with {', '.join(parts)}" if parts else ""
