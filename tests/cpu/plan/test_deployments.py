@@ -65,6 +65,13 @@ def test_a_config_file_alone_is_a_deployment(workdir):
     assert "--enable-lora" in plan.servers["deployment"].deployment.args
 
 
+def test_the_case_of_a_files_ending_does_not_matter(workdir):
+    write(workdir, {"COMPOSE.YML": COMPOSE})
+    server = {"engine": "vllm", "parrot": True, "deployment": "COMPOSE.YML"}
+    (workdir / "plan.yaml").write_text(json.dumps({"servers": {"d": server}}))
+    assert "--enable-lora" in read_plan(workdir / "plan.yaml").servers["d"].deployment.args
+
+
 def test_the_plan_follows_the_file(workdir):
     init(workdir, FORMS["compose"])
     changed = COMPOSE.replace("0.36.0", "0.35.0").replace("llama3_json", "hermes")

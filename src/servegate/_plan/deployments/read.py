@@ -33,7 +33,7 @@ _OF_A_CONFIG = re.compile(r"tensor.parallel.size|max.model.len|gpu.memory.utiliz
 def commands_in(path: Path, engine: Engine, *, may_be_config: bool = False) -> dict[str, Command]:
     """By the name of each one's service. The file itself `may_be_config`: a mapping of flags."""
     text = read_text(path, "deployment", limit=MAX_BYTES)
-    roots = documents_in(text, path) if path.suffix in _YAML else []
+    roots = documents_in(text, path) if path.suffix.lower() in _YAML else []
     try:
         found = [*commands_in_manifest(roots, engine, path.parent)]
     except UsageError as error:
