@@ -72,5 +72,6 @@ def test_a_server_that_only_embeds_starts_and_is_judged(tmp_path):
     plan.write_text(yaml.safe_dump({"servers": {"embedder": server}, "checks": ["all"]}))
     done = servegate("run", plan, "--out", out)
     assert done.exit_code == 0, done.output
-    entries = {d.code for d in defects_of(ENGINES["llama.cpp"]) if "embedding" in d.code}
+    of_any_server = (d for d in defects_of(ENGINES["llama.cpp"]) if d.setting is None)
+    entries = {d.code for d in of_any_server if "embedding" in d.code}
     assert {f["code"] for f in findings(out, "known")} == entries

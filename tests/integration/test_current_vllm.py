@@ -78,13 +78,15 @@ def test_a_pull_request_to_vllm_is_judged_from_its_checkout(python, tmp_path, mo
         options = ["--checks", "temperature,dice", "--no-timing", "--out", out]
         return servegate("diff", "--base-ref", "HEAD", *options)
 
-    harmless = diff("logits = logits / temperature", "logits = logits / (temperature * 1.0)")
+    harmless = diff(
+        "num_tokens, vocab_size = logits.shape", "num_tokens, vocab_size = logits.size()"
+    )
     assert harmless.exit_code == 0, harmless.output
+    assert read_run(out)["change"]["statements"] == {"reached": 1, "of": 1}
     broken = diff("logits = logits / temperature", "logits = logits * temperature")
     assert broken.exit_code == 1, broken.output
     assert "dice" in {found["check"] for found in findings(out, "fail")}
     assert read_run(out)["diffs"][0]["base"]["cached"]
-    assert read_run(out)["change"]["statements"] == {"reached": 1, "of": 1}
 
 
 HASHES = """

@@ -157,7 +157,7 @@ VLLM = Engine(
         r"|vllm:(e2e_request_latency|time_to_first_token|request_\w+)_seconds_count",
         by_design={
             r"chat\.echo: prompt_logprobs": "it has no prompt logprobs in a stream",
-            r"responses\.background: ": "a unary reply is then only a receipt",
+            r"responses\.background: (?!status$)": "a unary reply is then only a receipt",
             r"chat\.add_generation_prompt: choices\.message\.role": "the last turn is continued",
         },
     ),
