@@ -24,7 +24,7 @@ def chosen(words, literals=()):
 
 
 def test_the_named_fields_get_the_literals_alone_and_in_pairs():
-    edits = [one.edits for one in chosen({"shout", "stop", "unrelated"}, [37, "loud"])]
+    edits = [one.edits for one in chosen({"shout", "stop", "stream", "unrelated"}, [37, "loud"])]
     assert all({"/shout": value} in edits for value in (36, 37, 38, "loud"))
     assert any(one.keys() == {"/shout", "/stop"} for one in edits)
     assert not any("/options" in one or "@/X-Rank" in one for one in edits)

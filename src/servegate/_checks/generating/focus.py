@@ -33,9 +33,7 @@ def about(
         return sum(map(is_named, {*re.findall(r"[A-Za-z]\w+", one.key.partition(" ")[2])}))
 
     singles = [one for one in generator.singles() if weight(one)]
-    on_named = (
-        [one for one in singles if is_named(one.fields[0].rpartition(".")[2])] if singles else []
-    )
+    on_named = [one for one in singles if any(is_named(f.rpartition(".")[2]) for f in one.fields)]
     inner = [other for one in singles if not one.odd for other in generator.deeper(one)]
     kinds = [
         [*generator.with_values(on_named, focus.literals)],
