@@ -49,7 +49,8 @@ def about(
         ],
         [other for one in singles if not one.odd for other in generator.elsewhere(one)],
     ]
-    kinds.append([*_pairs([*on_named, *kinds[0]], generator, replies)])
+    # Most literals are refused, and their pairs would crowd out those of the schema's own values.
+    kinds += ([*_pairs(some, generator, replies)] for some in (on_named, [*on_named, *kinds[0]]))
     kinds.append([*_with_headers(headers, focus, on_named, generator)])
     chosen: dict[Variation, None] = {}
     for number, kind in enumerate(sorted(kinds, key=len)):
