@@ -88,10 +88,10 @@ def _pairs(
     for (key, values), (other_key, others) in combinations(by_field.items(), 2):
         if key[0] == other_key[0]:
             for some, partners in ((values, others), (others, values)):
-                taken = [
-                    one for one in partners if not one.odd and ERROR not in replies.get(one, {})
-                ]
-                for one, partner in product(some, taken[:1]):
-                    yield one.plus(partner.edits)
+                # A costly value counts as odd, and is a partner once it has been accepted.
+                tried = (one for one in partners if not one.odd or one in replies)
+                taken = [one for one in tried if ERROR not in replies.get(one, {})]
+                for one, partner in product(some, sorted(taken, key=lambda one: one.odd)[:1]):
+                    yield one.plus(partner.edits, odd=partner.odd)
     for one in (one for values in by_field.values() for one in values):
         yield one.plus(STREAM)
