@@ -8,7 +8,7 @@ import re
 from msgspec.structs import replace
 
 from servegate._checks.driver import Driver
-from servegate._checks.media import number_media
+from servegate._checks.number_media import number_media
 from servegate._checks.numbers import Numbers
 from servegate._checks.table import named
 from servegate._plan.cases import Audio, Case, Images, Video

@@ -1,5 +1,6 @@
 """Media as base64 in a JSON body, and back."""
 
+import re
 from typing import Literal
 
 import msgspec
@@ -8,6 +9,8 @@ import pybase64
 from servegate._records.request import Media
 
 Kind = Literal["image", "video", "audio"]
+# A clip as JPEG files end to end. Its data URL has a comma between them.
+JPEG_FRAMES = "video/jpeg"
 _SOUND_FORMATS = {"mpeg": "mp3", "wave": "wav", "quicktime": "mov"}
 
 
@@ -18,7 +21,11 @@ def as_base64(media: Media, prefix: str = "") -> msgspec.Raw:
 
 
 def as_data_url(media: Media) -> msgspec.Raw:
-    return as_base64(media, f"data:{media.mime};base64,")
+    prefix = f"data:{media.mime};base64,"
+    if media.mime != JPEG_FRAMES:
+        return as_base64(media, prefix)
+    frames = map(pybase64.b64encode_as_string, re.split(rb"(?<=\xff\xd9)(?=\xff\xd8)", media.data))
+    return msgspec.Raw(msgspec.json.encode(prefix + ",".join(frames)))
 
 
 def sound_format(media: Media) -> str:
@@ -28,9 +35,11 @@ def sound_format(media: Media) -> str:
 
 def read_media(kind: Kind, text: str, mime: str) -> Media | None:
     """The medium in a data URL, or in bare base64 of the type `mime`. None for anything else."""
-    head, _, data = text.rpartition(",")
+    head, *pieces = text.split(",") if "," in text else ("", text)
     named = head.removeprefix("data:").removesuffix(";base64")
     try:
-        return Media(kind, named or mime, pybase64.b64decode(data, validate=True))
+        return Media(
+            kind, named or mime, b"".join(pybase64.b64decode(p, validate=True) for p in pieces)
+        )
     except ValueError:
         return None

@@ -18,7 +18,7 @@ class Subject:
     spec: Server
     # The API that text goes to: `completion` for a model with no chat template. None: no text.
     text_api: str | None
-    # The kinds of media that the cases send.
+    # The kinds of media that the cases send, or that a parrot takes.
     media: tuple[str, ...] = ()
     # Whether its `reference` is the model's own code, and no other server.
     own_code: bool = False
@@ -94,6 +94,10 @@ def _of_feature(name: Feature) -> Need:
     return Need(f"a setting for `{name}`", lambda subject: name in subject.features)
 
 
+def _is_pooling_parrot(subject: Subject) -> bool:
+    return subject.model.is_exact and subject.model.pools is not None
+
+
 NEEDS: Mapping[str, Need] = {
     "text": Need("text", lambda subject: subject.text_api is not None),
     "chat": Need("chat", lambda subject: subject.text_api == "chat"),
@@ -101,12 +105,11 @@ NEEDS: Mapping[str, Need] = {
     "embedding": Need("embeddings", lambda subject: "embedding" in subject.model.modalities),
     "reference": Need("a `reference`", lambda subject: subject.spec.reference is not None),
     "parrot": Need("a parrot", lambda subject: subject.model.recites),
-    "pooling_parrot": Need(
-        "a parrot that pools", lambda subject: subject.model.is_exact and not subject.model.recites
-    ),
+    "media_parrot": Need("a parrot for media", lambda subject: subject.model.sense is not None),
+    "pooling_parrot": Need("a parrot that pools", _is_pooling_parrot),
     "scenes": Need(
         "text, or a parrot that pools",
-        lambda subject: subject.text_api is not None or subject.model.is_exact,
+        lambda subject: subject.text_api is not None or _is_pooling_parrot(subject),
     ),
     **{name: _of_feature(name) for name in get_args(Feature)},
     "families": Need("`families`", lambda subject: subject.is_of_families),

@@ -139,6 +139,17 @@ class ParrotDriver:
         requests = [self._new_request(api=api, **fields) for api in apis]
         self._prompts.measure_tails(self.script(turn), requests)
 
+    def room(self, like: Request) -> tuple[Request, int]:
+        """`like` for a plain answer, and how many positions of its last turn the parrot repeats."""
+        return self._prompts.room("", like)
+
+    def distance(self, turns: Sequence[Message]) -> int:
+        """The tokens from the end of the first turn's text to the end of the last one's."""
+        texts = [DIE, *(turn.text for turn in turns[1:-1]), turns[-1].text + DIE]
+        chat = [{"role": one.role, "content": text} for one, text in zip(turns, texts, strict=True)]
+        between = render(template_of(self._prompts.family), chat).split(DIE)[1]
+        return self._prompts.own_count(between)
+
     @property
     def style(self) -> Style:
         """How its chat template writes calls and reasoning."""

@@ -130,8 +130,7 @@ class ParrotPrompts:
         """For each script, `like` with one more user turn, on which the parrot says that."""
         texts, made = self._masked(scripts), []
         for script, text, count in zip(scripts, texts, self._count(texts), strict=True):
-            request = self._with_thinking(script, like)
-            room = LAG - self._tails_of([request])[0]
+            request, room = self.room(script, like)
             if count >= room:
                 raise CannotScript(
                     "too_long",
@@ -142,6 +141,11 @@ class ParrotPrompts:
             turn = Message("user", (self._spelt(END + text + END * (room - count)),))
             made.append(replace(request, messages=(*request.messages, turn)))
         return made
+
+    def room(self, script: str, like: Request) -> tuple[Request, int]:
+        """`like` as this script needs it, and how many of its last turn's tokens are repeated."""
+        request = self._with_thinking(script, like)
+        return request, LAG - self._tails_of([request])[0]
 
     def measure_tails(self, script: str, likes: Iterable[Request]) -> None:
         """Measure at once what `requests` would measure for each of these in turn."""

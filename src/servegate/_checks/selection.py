@@ -47,6 +47,8 @@ def select(
         return judges_replies or any(items([check], subject, cases))
 
     names = [*asked, *subject.spec.require, *_ALWAYS, *(_BESIDE_ANY if asked else ())]
+    # The other checks of its group rest on it.
+    names += ["media_content"] * any(check.group == "media" for check in table.named(names))
     return list(filter(applies, table.named(names)))
 
 

@@ -12,7 +12,17 @@ from servegate._records.errors import UsageError, suggest
 from servegate._system.plugins import with_plugins
 
 # The built-in groups, in the order in which they run. Each is a folder here.
-GROUPS = ("basic", "api", "sampling", "structured", "tools", "numerics", "features", "generated")
+GROUPS = (
+    "basic",
+    "api",
+    "sampling",
+    "structured",
+    "tools",
+    "numerics",
+    "media",
+    "features",
+    "generated",
+)
 # The verdicts that a command reaches itself, and what each proves.
 CONCLUSIONS = {
     "start": "The server starts and answers a real completion or transcription.",

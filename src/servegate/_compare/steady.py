@@ -94,10 +94,16 @@ def compare_twins(
     yield new.scope.finding("baseline_twins", verdict, text)
 
 
+# The way of a server that turns something down. Any other way is then a gain.
+REFUSED = "refused"
+
+
 def compare_behaviours(old: AcceptedServer, new: ServerResult) -> Outcome:
     """Each way is acceptable, but clients have come to rely on the one that they get."""
     shared = sorted(old.behaviours.keys() & new.behaviours.keys())
-    changed = [name for name in shared if old.behaviours[name] != new.behaviours[name]]
+    changed = [
+        name for name in shared if old.behaviours[name] not in (new.behaviours[name], REFUSED)
+    ]
     for name in changed:
         text = f"{name} changed: {old.behaviours[name]} -> {new.behaviours[name]}"
         yield new.scope.finding(

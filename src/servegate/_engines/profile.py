@@ -7,10 +7,11 @@ from typing import Literal
 
 from servegate._engines.arithmetic import Arithmetic, Precision
 from servegate._engines.deploying import Deploying
-from servegate._engines.launch import Launch, Pairing
+from servegate._engines.launch import Flags, Launch, Pairing
+from servegate._engines.media import MediaHandling
 from servegate._engines.parsers import Parsers
 from servegate._engines.settings import Controls, EngineSetting, Signature
-from servegate._records.request import Dialect
+from servegate._records.request import Dialect, Modality
 
 Counter = Literal[
     "prompt_tokens",
@@ -142,6 +143,7 @@ class Engine:
     parsers: Parsers = field(default_factory=Parsers)
     arithmetic: Arithmetic = field(default_factory=Arithmetic)
     precision: Precision = field(default_factory=Precision)
+    media: MediaHandling = field(default_factory=MediaHandling)
     generating: Generating = field(default_factory=Generating)
     tokenize: Tokenize | None = None
     # The sample name behind each figure that the checks read. Empty if there is no /metrics.
@@ -189,3 +191,8 @@ class Engine:
     starter: Starter = field(default_factory=Starter)
     # The Python package that its plugins import. Their entry point groups begin with it.
     plugin_package: str | None = None
+
+    @property
+    def parrots(self) -> Mapping[Modality, Flags]:
+        """Each modality for which servegate can serve a parrot on it, with the flags for that."""
+        return {"text": {}, **self.controls.pooling, **self.media.parrots}

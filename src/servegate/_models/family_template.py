@@ -1,5 +1,6 @@
 """Writes a family's chat template from its keys."""
 
+from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 from string import Template
@@ -13,7 +14,8 @@ _SWITCH = """{{%- if enable_thinking is defined and not enable_thinking -%}}
   {{%- endif -%}}"""
 
 
-def template_of(family: Family) -> str:
+def template_of(family: Family, media: Mapping[str, str] | None = None) -> str:
+    """`media` has what stands for each kind of medium, such as `image`, among a turn's parts."""
     if family.template is not None:
         return family.template
     assistant = [
@@ -46,6 +48,11 @@ def template_of(family: Family) -> str:
     return _skeleton().substitute(
         {slot: _expression(text) for slot, text in texts.items()},
         macros=family.macros,
+        part="".join(
+            f"{_expression(text)} if '{kind}' in part.type else "
+            for kind, text in (media or {}).items()
+        )
+        + "part.text",
         call=family.call,
         calls="(message.tool_calls or [])" + "[:1]" * family.one_call,
         has_reasoning="message.reasoning_content" if family.reasoning else "false",

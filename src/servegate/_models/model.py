@@ -1,5 +1,6 @@
 """What a server serves, as far as the plan says: enough to choose checks, and to judge replies."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -7,6 +8,19 @@ from servegate._engines.settings import EngineSetting
 from servegate._engines.table import DEFAULT_ENGINE, ENGINES
 from servegate._plan.servers import Parrot, Server, resolved
 from servegate._records.request import POOLING, Modality
+
+Sense = Literal["image", "audio", "transcription"]
+_SENSES: dict[Modality, Sense] = {
+    "image": "image",
+    "video": "image",
+    "audio": "audio",
+    "transcription": "transcription",
+}
+
+
+def senses_in(modalities: Iterable[Modality]) -> list[Sense]:
+    """The parrots for media that it takes to serve these."""
+    return [*dict.fromkeys(_SENSES[one] for one in modalities if one in _SENSES)]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,7 +32,7 @@ class Model:
     built_as: Literal["parrot", "miniature"] | None
     modalities: tuple[Modality, ...]
     # How much it must prove about its media: that it reads them, that its answers differ with
-    # them, or only that they are counted as tokens.
+    # them, or only that they are counted as tokens. A parrot has the group `media` instead.
     perception: Literal["read", "differ", "tokens"]
     # The family in which a parrot writes its calls, if the plan names one.
     family_name: str | None = None
@@ -30,8 +44,18 @@ class Model:
 
     @property
     def recites(self) -> bool:
-        """A parrot that generates text, and does not pool."""
-        return self.is_exact and not self.pools
+        """A parrot that says scripts. It may see or hear too."""
+        return self.is_exact and not self.pools and self.sense != "transcription"
+
+    @property
+    def sense(self) -> Sense | None:
+        """Which of the parrots for media it is. The one for images takes video too."""
+        return next(iter(senses_in(self.modalities)), None) if self.is_exact else None
+
+    @property
+    def media(self) -> tuple[Modality, ...]:
+        """Those of its modalities that are media."""
+        return tuple(one for one in self.modalities if one in _SENSES)
 
     @property
     def pools(self) -> Modality | None:
@@ -54,11 +78,12 @@ def model_of(spec: Server) -> Model:
     # A miniature that someone else built can be declared only through its level of perception.
     declared_random = bool(spec.url or spec.command) and spec.perception.level == "differ"
     is_random = spec.miniature or declared_random
+    level = spec.perception.level or ("differ" if spec.miniature else "read")
     return Model(
         weights="exact" if spec.parrot else "random" if is_random else "trained",
         built_as="parrot" if spec.builds_parrot else "miniature" if spec.miniature else None,
         modalities=tuple(spec.modalities),
-        perception=spec.perception.level or ("differ" if spec.miniature else "read"),
+        perception="tokens" if spec.parrot else level,
         family_name=spec.parrot.calls if isinstance(spec.parrot, Parrot) else None,
     )
 

@@ -1,6 +1,7 @@
 """How one release of an engine is started, where releases differ."""
 
 import dataclasses
+from functools import partial
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
@@ -44,12 +45,14 @@ def refuse_too_old(spec: Server, launch: Launch, release: str | None) -> None:
             raise UsageError(f"{key}: {flag} came with release {first}, after {release}", key=key)
 
 
+def flags_at(launch: Launch, release: str | None, flags: Flags) -> Flags:
+    """Those of servegate's own flags that this release has."""
+    return {k: v for k, v in flags.items() if not is_before(release, launch.since.get(k, "0"))}
+
+
 def launch_at(launch: Launch, release: str | None) -> Launch:
     """The launch without those of servegate's own flags that this release lacks."""
-
-    def known(flags: Flags) -> Flags:
-        return {k: v for k, v in flags.items() if not is_before(release, launch.since.get(k, "0"))}
-
+    known = partial(flags_at, launch, release)
     return dataclasses.replace(
         launch,
         flags=known(launch.flags),

@@ -11,7 +11,7 @@ from servegate._engines.launch import Launch, Option
 from servegate._engines.table import engine_named
 from servegate._models.files import is_path
 from servegate._models.model import has_own_family, model_of
-from servegate._plan.servers import Server, Source, resolved
+from servegate._plan.servers import Parrot, Server, Source, resolved
 from servegate._records.errors import UsageError
 from servegate._records.request import POOLING
 from servegate._servers.command import command_words
@@ -41,6 +41,11 @@ _OPTIONS: tuple[Option, ...] = ("chat_template", "context_length", "thread_bindi
 _FOR_AN_ENGINE = ("source", "miniature", "container_name", *_OPTIONS)
 _FOR_A_PROCESS = ("build", "command", "args", "env", "gpus", "start_timeout", "variants", "log")
 _FOR_A_URL = ("ca_file", "client_cert", "client_key")
+_PARROTS: tuple[set[str], ...] = (
+    {"text", "image", "video"},
+    {"text", "audio"},
+    *({m} for m in ("transcription", *POOLING)),
+)
 _SECRET_FLAGS = ("--api-key", "--admin-api-key", "--hf-token", "-hft")
 
 
@@ -81,16 +86,7 @@ def _check_parrot(spec: Server) -> None:
     _keyed("parrot", family_of, spec)
     _need_file("chat_template", spec.chat_template)
     _refuse(spec, ["miniature"], "a parrot has weights of its own")
-    if spec.modalities not in [[one] for one in ("text", *POOLING)]:
-        names = ", ".join(("text", *POOLING))
-        raise UsageError(f"modalities: a parrot takes one of {names}", key="modalities")
-    if modality := model_of(spec).pools:
-        if has_own_family(spec):
-            message = f"a parrot for {modality} has no other tokenizer, template or family"
-            raise UsageError(f"modalities: {message}", key="modalities")
-        if spec.builds_parrot and modality not in (engine := engine_of(spec)).controls.pooling:
-            message = f"servegate cannot serve a parrot for {modality} on {engine.name}"
-            raise UsageError(f"modalities: {message}", key="modalities")
+    _keyed("modalities", check_parrot_modalities, spec)
     if model_of(spec).built_as != "parrot":
         return
     if not spec.model:
@@ -101,6 +97,23 @@ def _check_parrot(spec: Server) -> None:
             "tokenizer.json, and not from a GGUF file",
             key="model",
         )
+
+
+def check_parrot_modalities(spec: Server) -> None:
+    """Raise UsageError unless one parrot has all of them, and the engine can serve that."""
+    model, given = model_of(spec), set(spec.modalities)
+    if not any(given <= one for one in _PARROTS):
+        raise UsageError(
+            "a parrot takes text, with image and video or with audio; or one of "
+            f"{', '.join(('transcription', *POOLING))}. Give each its own server"
+        )
+    if (modality := model.pools or model.sense) is None:
+        return
+    if has_own_family(spec) or (isinstance(spec.parrot, Parrot) and spec.parrot.families):
+        raise UsageError(f"a parrot for {modality} has no other tokenizer, template or family")
+    for one in spec.modalities if spec.builds_parrot else ():
+        if one not in (engine := engine_of(spec)).parrots:
+            raise UsageError(f"servegate cannot serve a parrot for {one} on {engine.name}")
 
 
 def _check_connection(spec: Server) -> None:

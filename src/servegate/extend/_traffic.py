@@ -9,7 +9,7 @@ from servegate._apis.rules import Tagged, violations
 from servegate._apis.table import endpoint_named
 from servegate._apis.values import read_list, read_object
 from servegate._checks.counting import spent_in
-from servegate._checks.media import (
+from servegate._checks.number_media import (
     media_prompt,
     media_question,
     media_request,

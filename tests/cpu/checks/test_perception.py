@@ -5,7 +5,7 @@ import av
 import pytest
 
 from servegate._checks.basic._showing import Contrast
-from servegate._checks.media import number_media
+from servegate._checks.number_media import number_media
 from servegate._checks.numbers import Readback
 from servegate._plan.servers import Perception
 from servegate._records.exchange import Exchange, TokenChoice

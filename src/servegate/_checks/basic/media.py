@@ -27,9 +27,11 @@ from servegate.extend import (
 
 # Over all the shapes of probe. More is a server that is wrong some of the time.
 _MOST_RETESTS = 2
+# A parrot reads no numbers, and has the group `media` for these.
+_NO_PARROT = {"media", "no_parrot"}
 
 
-@check(group="basic", area="media", needs={"media"}, each=lambda subject: subject.media)
+@check(group="basic", area="media", needs=_NO_PARROT, each=lambda subject: subject.media)
 def perception(server: Probe) -> str:
     """The model reports the numbers that were drawn or spoken in its media."""
     shown = show_media(server, server.part)
@@ -73,7 +75,7 @@ def _read(shown: Shown) -> str:
     return message
 
 
-@check(group="basic", area="media", needs={"media"}, each=lambda subject: subject.media, late=True)
+@check(group="basic", area="media", needs=_NO_PARROT, each=lambda subject: subject.media, late=True)
 def media_cache(server: Probe) -> str:
     """The same text with new media does not get the old answer."""
     shown = show_media(server, server.part)
@@ -144,7 +146,7 @@ def _miscounted(code: str, message: str, reply: Exchange, expected: str, added: 
 @check(
     group="basic",
     area="media",
-    needs={"media"},
+    needs=_NO_PARROT,
     each=lambda subject: [kind for kind in subject.media if kind != "video"],
     hurts=True,
 )

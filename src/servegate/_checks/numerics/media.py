@@ -110,7 +110,7 @@ def _named(reply: Exchange) -> list[str]:
     return re.findall(_NAMES, reply.text.lower())
 
 
-@check(group="numerics", area="media", needs={"media"}, each=_images)
+@check(group="numerics", area="media", needs={"media", "no_parrot"}, each=_images)
 def image_twins(server: Probe) -> Iterator[Said]:
     """A new image is right beside a cached one, and is not taken for a cached one that is alike."""
     asker, first = _first_answer(server)
@@ -139,7 +139,7 @@ def image_twins(server: Probe) -> Iterator[Said]:
     yield "; ".join(said) or NotSupported("it takes logprobs, or two images in a request")
 
 
-@check(group="numerics", needs={"media"}, each=lambda subject: subject.media)
+@check(group="numerics", needs={"media", "no_parrot"}, each=lambda subject: subject.media)
 def media_numbers(server: Probe) -> str:
     """An image, a clip or a sound gets the same logprobs when it comes from the media cache."""
     asker, first = _first_answer(server)

@@ -7,6 +7,7 @@ from servegate._engines.arithmetic import Arithmetic, Precision
 from servegate._engines.launch import Image, Launch, Limit
 from servegate._engines.llama_cpp.deploying import DEPLOYING
 from servegate._engines.llama_cpp.settings import CONTROLS, SETTINGS
+from servegate._engines.media import MediaHandling
 from servegate._engines.parsers import Parser, Parsers
 from servegate._engines.profile import Engine, Generating, Pins, Reading, Sampler, Starter, Tokenize
 from servegate._engines.settings import Signature
@@ -43,6 +44,12 @@ LLAMA_CPP = Engine(
         lists_weights=True,
     ),
     precision=Precision(cache_type_flags=("--cache-type-k", "--cache-type-v", "-ctk", "-ctv")),
+    media=MediaHandling(
+        # It does not read the limits of the parrot's processor.
+        parrots={"image": {"--image-min-tokens": "4", "--image-max-tokens": "64"}, "audio": {}},
+        projector_flag="--mmproj",
+        sound_tokens=1500,
+    ),
     generating=Generating(
         surface=Path(__file__).with_name("surface.yaml"),
         requests=(2400, 3000),

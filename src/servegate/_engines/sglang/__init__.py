@@ -12,6 +12,7 @@ from servegate._engines.launch import (
     Package,
     WithoutKernels,
 )
+from servegate._engines.media import MediaHandling
 from servegate._engines.parsers import Parser, Parsers
 from servegate._engines.profile import Engine, Generating, Pins, Reading, Sampler, Tokenize
 from servegate._engines.settings import Signature
@@ -73,6 +74,9 @@ SGLANG = Engine(
         dtype_flag="--dtype",
         coarsening_flags=("--quantization", "--kv-cache-dtype"),
         cache_type_flags=("--kv-cache-dtype",),
+    ),
+    media=MediaHandling(
+        parrots={"image": {}, "video": {}, "audio": {}, "transcription": {}}, resizes_as_model=True
     ),
     generating=Generating(
         requests=(2400, 4000),

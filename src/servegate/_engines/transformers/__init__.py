@@ -4,6 +4,7 @@ from pathlib import Path
 
 from servegate._engines.arithmetic import Arithmetic, Precision
 from servegate._engines.launch import Checkout, Forking, Launch, Lock, Package
+from servegate._engines.media import MediaHandling
 from servegate._engines.parsers import Parser, Parsers
 from servegate._engines.profile import Engine, Pins, Sampler
 from servegate._engines.settings import Signature
@@ -21,6 +22,10 @@ TRANSFORMERS = Engine(
     dialect=Dialect(ignore_eos=False, logprobs=False),
     parsers=Parsers(tool=_BY_TYPE, reasoning=_BY_TYPE),
     arithmetic=Arithmetic(has_cache=False),
+    # Video takes torchcodec, and that the system's FFmpeg.
+    media=MediaHandling(
+        parrots={"image": {}, "audio": {}, "transcription": {}}, resizes_as_model=True
+    ),
     precision=Precision(dtype_flag="--dtype", coarsening_flags=("--quantization",)),
     signatures=(Signature(path="/openapi.json", pattern=r'"/load_model"'),),
     defect_table=Path(__file__).with_name("defects.yaml"),

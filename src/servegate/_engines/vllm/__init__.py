@@ -31,6 +31,7 @@ from servegate._engines.profile import (
 )
 from servegate._engines.settings import Signature
 from servegate._engines.vllm.deploying import DEPLOYING
+from servegate._engines.vllm.media import MEDIA, TRUST_OPTIONS
 from servegate._engines.vllm.pairing import PAIRING
 from servegate._engines.vllm.settings import CONTROLS, SETTINGS
 
@@ -51,7 +52,7 @@ _WITHOUT_KERNELS = WithoutKernels(
     left_out=(
         "fastsafetensors", "flashinfer-cubin", "flashinfer-python", "humming-kernels",
         "instanttensor", "nvidia-cudnn-frontend", "nvidia-cutlass-dsl", "nvtx", "pynvvideocodec",
-        "quack-kernels", "tilelang", "tokenspeed-mla", "torchaudio", "torchcodec",
+        "quack-kernels", "tilelang", "tokenspeed-mla", "torchcodec",
     ),
     # PyTorch's CPU build does not bring it along.
     requirements=("triton",),
@@ -144,6 +145,7 @@ VLLM = Engine(
         sizing_flags=("--quantization", "-q", "--kv-cache-dtype", "--kv-cache-memory-bytes"),
         needs_bfloat16=_needs_bfloat16,
     ),
+    media=MEDIA,
     generating=Generating(
         surface=_HERE / "surface.yaml",
         requests=(2400, 5600),
@@ -193,6 +195,7 @@ VLLM = Engine(
     launch=Launch(
         default_release="0.36.0",
         default_model="HuggingFaceTB/SmolVLM2-256M-Video-Instruct",
+        since={TRUST_OPTIONS: "0.32"},
         example=("vllm", "serve", "{model}"),
         package=Package(
             name="vllm",

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING, Any, Protocol, cast
 
 import msgspec
 
@@ -17,7 +18,7 @@ from servegate._engines.settings import Companion, ParrotForm
 from servegate._engines.table import ENGINES
 from servegate._models.family import Family, family_named
 from servegate._models.family_template import template_of
-from servegate._models.model import model_of, settings_on
+from servegate._models.model import Sense, model_of, settings_on
 from servegate._models.parrot.borrowed import borrowed_tokenizer, template_in, tokenizer_folder
 from servegate._models.parrot.harmony import harmony_tokenizer
 from servegate._models.parrot.tekken import tekken_tokenizer
@@ -30,6 +31,9 @@ from servegate._records.errors import ServegateError
 from servegate._records.events import Emit
 from servegate._system.cache import cached
 from servegate._system.files import cache_dir, read_bytes
+
+if TYPE_CHECKING:
+    from servegate._models.parrot.forms import Built
 
 NAME = "parrot"
 CONTEXT = 4096
@@ -95,6 +99,8 @@ def tokenizer_kind(spec: Server) -> str:
 
 def tokenizer_of(spec: Server) -> Tokenizer:
     """The tokenizer and the chat template of this server's parrot."""
+    if sense := model_of(spec).sense:
+        return _builder(sense).tokenizer()
     family = family_of(spec)
     template = _template_given(spec) or template_of(family)
     if make := _OTHER_KINDS.get(tokenizer_kind(spec)):
@@ -105,6 +111,25 @@ def tokenizer_of(spec: Server) -> Tokenizer:
             borrowed_tokenizer(folder, str(spec.model), markers), template=template
         )
     return own_tokenizer(template, family, markers)
+
+
+class _Builder(Protocol):
+    """What `eyes.py`, `ears.py` and `scribe.py` have. The last has no GGUF."""
+
+    def tokenizer(self) -> Tokenizer: ...
+    def built(self, tokenizer: Tokenizer, text_config: dict[str, Any]) -> "Built": ...
+    def in_gguf(self, tokenizer: Tokenizer) -> tuple["Built", "Built"]: ...
+
+
+def _builder(sense: Sense) -> _Builder:
+    from servegate._models.parrot import ears, eyes, scribe
+
+    return cast(_Builder, {"image": eyes, "audio": ears, "transcription": scribe}[sense])
+
+
+def projector_beside(gguf: Path) -> Path:
+    """Where the encoder of a parrot that sees or hears is written, by llama.cpp's custom."""
+    return gguf.with_name(f"mmproj-{gguf.name}")
 
 
 def model_folder(spec: Server) -> Path | None:
@@ -140,7 +165,16 @@ def write_parrot(
     """Write this server's parrot, or one of its companions, as a GGUF file or as a folder."""
     from servegate._models.parrot import companions, files, forms, pooling
 
-    form = form_of(spec)
+    form, context = form_of(spec), context_of(spec)
+    common = files.common_config(tokenizer, context)
+    if sense := model_of(spec).sense:
+        if gguf:
+            text, encoder = _builder(sense).in_gguf(tokenizer)
+            files.write_gguf(path, tokenizer, context, text)
+            files.write_projector(projector_beside(path), encoder)
+        else:
+            files.write_folder(path, tokenizer, _builder(sense).built(tokenizer, common))
+        return
     if companion == "adapters":
         companions.write_adapters(path, tokenizer, form, gguf=gguf)
         return
@@ -150,7 +184,10 @@ def write_parrot(
         tensors = forms.plain_weights(tokenizer, form)
         tensors = companions.MODELS[companion](tokenizer, tensors) if companion else tensors
         built = forms.in_form(tensors, tokenizer, form)
-    (files.write_gguf if gguf else files.write_folder)(path, tokenizer, context_of(spec), built)
+    if gguf:
+        files.write_gguf(path, tokenizer, context, built)
+    else:
+        files.write_folder(path, tokenizer, forms.Built(built.tensors, built.config | common))
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import msgspec
 
-from servegate._models.parrot.build import tokenizer_of, write_parrot
+from servegate._models.parrot.build import projector_beside, tokenizer_of, write_parrot
 from servegate._plan.servers import Server
 from servegate._records.errors import UsageError
 
@@ -29,6 +29,8 @@ def export_parrot(spec: Server, folder: Path, gguf: Path | None) -> None:
                     raise UsageError(f"--gguf {gguf} is taken by the parrot's own folder")
                 files[gguf] = Path(scratch, "parrot.gguf")
                 write_parrot(files[gguf], spec, tokenizer, gguf=True)
+                if (projector := projector_beside(files[gguf])).exists():
+                    files[projector_beside(gguf)] = projector
             _place(files, folder / _RECORD)
     except OSError as error:
         raise UsageError(f"cannot write {error.filename or folder}: {error.strerror}") from None

@@ -1,7 +1,7 @@
 """The parrot in the forms that some settings need. Each is made from the plain one's weights."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -34,6 +34,8 @@ class Built:
 
     tensors: Tensors
     config: dict[str, Any]
+    # Its further files by name, such as a processor's.
+    documents: dict[str, Any] = field(default_factory=dict)
 
 
 def plain_weights(tokenizer: Tokenizer, form: ParrotForm) -> Tensors:
@@ -69,7 +71,7 @@ def in_form(tensors: Tensors, tokenizer: Tokenizer, form: ParrotForm) -> Built:
             for name, one in tensors.items()
             if name.startswith(LAYER)
         }
-    return Built(tensors, config | _sizes(hidden, form.heads, layers))
+    return Built(tensors, config | sizes(hidden, form.heads, layers))
 
 
 def maps_of(module: str, hidden: int) -> tuple[Array | None, Array | None]:
@@ -101,7 +103,7 @@ def _widened(name: str, tensor: Array, hidden: int) -> Array:
     return tensor if before is None or kind == "bias" else tensor @ before
 
 
-def _sizes(head: int, heads: int, layers: int) -> dict[str, Any]:
+def sizes(head: int, heads: int, layers: int) -> dict[str, Any]:
     return {
         "hidden_size": head * heads,
         "intermediate_size": INTERMEDIATE,
@@ -118,7 +120,7 @@ def _hybrid(plain: Tensors, tokenizer: Tokenizer) -> Built:
     hidden, half, wide = shape.hidden, shape.half, 2 * shape.hidden
     # What RMSNorm divides by while a state has 2, 3 and 4 codes' worth of length.
     first, second, last = (math.sqrt(n * shape.bits / wide + EPSILON) for n in (2, 3, 4))
-    before, after = (math.sqrt(n * shape.bits / hidden + EPSILON) for n in (2, 3))
+    before, after = shape.norm(2), shape.norm(3)
     constant, carried = half - 1, np.arange(half - 1)
 
     gates = np.zeros((3, wide, wide))
@@ -151,7 +153,7 @@ def _hybrid(plain: Tensors, tokenizer: Tokenizer) -> Built:
     for number, (kind, own_part) in enumerate((("conv", convolution), ("self_attn", attention))):
         layer = {f"{kind}.{name}": one for name, one in own_part.items()} | rest
         tensors |= {f"model.layers.{number}.{name}.weight": one for name, one in layer.items()}
-    config = _sizes(hidden, 2, 2) | {
+    config = sizes(hidden, 2, 2) | {
         "architectures": ["Lfm2ForCausalLM"],
         "model_type": "lfm2",
         "layer_types": ["conv", "full_attention"],

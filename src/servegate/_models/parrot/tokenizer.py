@@ -1,7 +1,7 @@
 """A parrot's tokenizer and chat template, with the spare tokens that scripts are written in."""
 
 import json
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -23,6 +23,8 @@ class Tokenizer:
     model_type: str = "qwen2"
     # A stand-in's id -> the id of the marker that it comes out as.
     stand_ins: dict[int, int] = field(default_factory=dict)
+    # The tokens in which a parrot says what its media holds. No text is split into them.
+    readouts: list[int] = field(default_factory=list)
     # The tokens that end a turn too, beside `eos`.
     other_ends: list[int] = field(default_factory=list)
     # What tekken.json holds, which is then written in place of the other files.
@@ -71,8 +73,10 @@ class Tokenizer:
         self.add(DIE)
 
 
-def own_tokenizer(template: str, family: Family, markers: Sequence[str] = ()) -> Tokenizer:
-    """The tokenizer that needs no download, with the family's tokens and further `markers`."""
+def byte_level_document(
+    pieces: Sequence[bytes], merges: Iterable[Sequence[bytes]]
+) -> dict[str, Any]:
+    """The tokenizer.json of a byte-level BPE that splits text as Qwen2 does."""
     byte_level = {
         "type": "ByteLevel",
         "add_prefix_space": False,
@@ -80,7 +84,7 @@ def own_tokenizer(template: str, family: Family, markers: Sequence[str] = ()) ->
         "use_regex": False,
     }
     split = {"type": "Split", "pattern": {"Regex": own.SPLIT}, "behavior": "Isolated"}
-    document: dict[str, Any] = {
+    return {
         "version": "1.0",
         "added_tokens": [],
         "normalizer": None,
@@ -92,10 +96,17 @@ def own_tokenizer(template: str, family: Family, markers: Sequence[str] = ()) ->
         "decoder": byte_level,
         "model": {
             "type": "BPE",
-            "vocab": {own.spell(piece): token for token, piece in enumerate(own.pieces())},
-            "merges": [" ".join(map(own.spell, pair)) for pair in own.merges()],
+            "vocab": {own.spell(piece): token for token, piece in enumerate(pieces)},
+            "merges": [" ".join(map(own.spell, pair)) for pair in merges],
         },
     }
+
+
+def own_tokenizer(
+    template: str, family: Family, markers: Sequence[str] = (), readouts: Sequence[str] = ()
+) -> Tokenizer:
+    """The tokenizer that needs no download, with the family's tokens and further `markers`."""
+    document = byte_level_document([*own.pieces(), *map(str.encode, readouts)], own.merges())
     settings = {
         "tokenizer_class": "Qwen2Tokenizer",
         "eos_token": family.end,
@@ -106,6 +117,7 @@ def own_tokenizer(template: str, family: Family, markers: Sequence[str] = ()) ->
         **family.tokenizer_settings,
     }
     tokenizer = Tokenizer(document=document, settings=settings, template=template)
+    tokenizer.readouts = [*map(tokenizer.word, readouts)]
     for control in control_tokens(family):
         tokenizer.add(control, special=True)
     special = family.markers if family.special_markers else ()

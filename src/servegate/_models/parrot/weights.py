@@ -48,33 +48,35 @@ class Shape:
     def half(self) -> int:
         return self.hidden // 2
 
+    def norm(self, codes: int) -> float:
+        """What RMSNorm divides by: with 2 codes' length before the head, and with 3 after it."""
+        return math.sqrt(codes * self.bits / self.hidden + EPSILON)
 
-_WIDE = Shape(128, 48, 12.0, "codes")
+
+WIDE = Shape(128, 48, 12.0, "codes")
 # Attention costs half as much. With this seed, two of 2,048 codes differ in 8 to 22 places, which
 # sets their logits as far apart as in the wide shape.
 _NARROW = Shape(64, 29, 21.3, "codes 108706")
 
 
 def shape_for(tokens: int) -> Shape:
-    return _NARROW if tokens <= 2048 else _WIDE
+    return _NARROW if tokens <= 2048 else WIDE
 
 
-def codes(count: int) -> Array:
+def codes(count: int, shape: Shape | None = None) -> Array:
     """A row of +1 and -1 for each token. They form a linear code, so any two differ widely."""
-    shape, places = shape_for(count), max(1, (count - 1).bit_length())
+    shape, places = shape or shape_for(count), max(1, (count - 1).bit_length())
     generator = np.unpackbits(_noise(shape.seed, 4 * shape.bits)).reshape(32, shape.bits)[:places]
     bits = (np.arange(count)[:, None] >> np.arange(places) & 1).astype(np.uint8)
     return (1 - 2 * ((bits @ generator) & 1).astype(np.float32)).astype(np.float32)
 
 
-def weights(tokenizer: Tokenizer, lag: int = LAG) -> Tensors:
+def weights(tokenizer: Tokenizer, lag: int = LAG, shape: Shape | None = None) -> Tensors:
     """The tensors by transformers' names. With another `lag`, the head aims elsewhere."""
-    shape = shape_for(tokenizer.size)
+    shape = shape or shape_for(tokenizer.size)
     hidden, half, bits = shape.hidden, shape.half, shape.bits
     embedding, head = _embedding_and_head(tokenizer, shape)
-    # What RMSNorm divides by: before the head, and after it has added a code.
-    before = math.sqrt(2 * bits / hidden + EPSILON)
-    after = math.sqrt(3 * bits / hidden + EPSILON)
+    before, after = shape.norm(2), shape.norm(3)
     query, key, value, output = (np.zeros((hidden, hidden)) for _ in range(4))
     constant, unit = half - 1, before / math.sqrt(bits)
     angles = THETA ** (-np.arange(half) / half) * (lag - 1)
@@ -118,7 +120,7 @@ def _embedding_and_head(tokenizer: Tokenizer, shape: Shape) -> tuple[Array, Arra
     of_die, of_end, constant = bits, bits + 1, shape.half - 1
     eos, die, end = tokenizer.named("eos"), tokenizer.ids[DIE], tokenizer.ids[END]
     assert eos is not None
-    code, length = codes(rows), math.sqrt(bits)
+    code, length = codes(rows, shape), math.sqrt(bits)
     embedding, head = (np.zeros((rows, shape.hidden), np.float32) for _ in range(2))
     embedding[:, :bits] = code
     embedding[[*tokenizer.stand_ins], :bits] = code[[*tokenizer.stand_ins.values()]]
@@ -128,7 +130,7 @@ def _embedding_and_head(tokenizer: Tokenizer, shape: Shape) -> tuple[Array, Arra
 
     # No two rivals tie, so that lists of the likeliest tokens have one right order.
     uneven = 1 + _noise("ties", 2 * rows).view("<u2") / (1 << 16) / 20
-    silent = [*tokenizer.stand_ins, die, end, eos]
+    silent = [*tokenizer.stand_ins, *tokenizer.readouts, die, end, eos]
     code[silent] = 0
     head[:, copy : copy + bits] = code * (uneven * SURE / bits)[:, None]
     faces = {tokenizer.word(face): math.log(chance) for face, chance in DICE.items()}

@@ -8,7 +8,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from servegate._apis.apis import encode
-from servegate._checks.media import number_media
+from servegate._checks.number_media import number_media
 from servegate._checks.parrot_driver import ParrotDriver
 from servegate._checks.probe import Probe
 from servegate._records.request import Media, Message, RawRequest, Request

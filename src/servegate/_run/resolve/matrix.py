@@ -85,6 +85,7 @@ class Slot:
         if model.recites or (not cases and "text" in model.modalities and beyond_basic):
             apis = {"chat"}
         media = {kind for case in cases for kind in modalities_of(case)} - {"text"}
+        media.update(model.media if model.sense else ())
         # A base model has no chat template.
         api = min(apis, default=None)
         return Subject(self.spec, api, tuple(sorted(media)), self.own_code)

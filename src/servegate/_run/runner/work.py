@@ -5,12 +5,14 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from servegate._checks.load import judge_load
+from servegate._checks.rules.answers import CaseAnswers, exact_answers
 from servegate._checks.rules.expect import Expectations, expect
 from servegate._models.model import model_of
 from servegate._plan.cases import Case, Suite
 from servegate._records.events import Emit, Note, Step, silent
 from servegate._records.exchange import Record, Watch
 from servegate._records.finding import Finding, Scope
+from servegate._records.request import Workload
 from servegate._records.run import CaseResult
 from servegate._run.runner.lifecycle import OpenRun
 from servegate._servers.live import LiveServer
@@ -109,7 +111,13 @@ def send_case(
         allow_empty=not model.is_trained or model.perception == "differ",
         emit=emit,
     )
-    requests = SessionWorkload(workload, case.sessions) if case.sessions else workload
+    requests: Workload = SessionWorkload(workload, case.sessions) if case.sessions else workload
+    answers = None
+    if model.sense and not case.sessions:
+        from servegate._checks.showing.cases import aimed, has_its_answer
+
+        requests, answers = aimed(workload, engine.media, model.sense), CaseAnswers(has_its_answer)
+        record = answers.judging(record)
     outcome = run_load(
         live.target, requests, case, record, watch=watch, emit=emit, part=part, start_at=start_at
     )
@@ -118,7 +126,9 @@ def send_case(
         fingerprint=live.fingerprint(workload.fingerprint),
         prompt_lengths=workload.prompt_lengths,
     )
-    return Sent(result, judge_load(scope, case, outcome), outcome.interrupt, outcome)
+    findings = judge_load(scope, case, outcome)
+    findings += exact_answers.findings(scope, answers) if answers else ()
+    return Sent(result, findings, outcome.interrupt, outcome)
 
 
 def _send_suite(

@@ -13,6 +13,7 @@ from servegate._models.parrot.build import (
     NAME,
     cached_parrot,
     model_folder,
+    projector_beside,
     style_of,
     tokenizer_kind,
 )
@@ -23,6 +24,7 @@ from servegate._servers.config import Defaults, ServerConfig
 from servegate._servers.configure import asked_config, asked_context, named_settings, plan_config
 from servegate._servers.launch.harmony import held_vocabulary
 from servegate._servers.launch.launcher import LaunchRequest
+from servegate._servers.release_launch import flags_at
 from servegate._servers.releases import engine_of, launch_of
 
 # Room for one request of the checks: a script, the tokens behind it, some tools and the answer.
@@ -40,7 +42,7 @@ def with_parrot(request: LaunchRequest) -> LaunchRequest:
             f"the plan gives the parrot a context of {context:,} tokens, and on this engine its "
             f"prompts need {least:,}: raise it, or leave it to servegate"
         )
-    config = parrot_config(spec, request.config)
+    config = parrot_config(spec, request.config, request.release)
     if tokenizer_kind(spec) == "harmony":
         # Older releases of the engine would download it.
         folder = request.stack.enter_context(held_vocabulary(request.emit))
@@ -54,6 +56,8 @@ def with_parrot(request: LaunchRequest) -> LaunchRequest:
         return request.stack.enter_context(cached)
 
     path, wanted = held(None), (name for one in settings_on(spec) for name in one.files)
+    if model_of(spec).sense and (flag := engine_of(spec).media.projector_flag):
+        config = config.with_defaults(Defaults("model", {flag: str(projector_beside(path))}))
     config = config.with_companions({name: held(name) for name in dict.fromkeys(wanted)})
     return replace(
         request,
@@ -63,15 +67,19 @@ def with_parrot(request: LaunchRequest) -> LaunchRequest:
     )
 
 
-def parrot_config(spec: Server, config: ServerConfig | None = None) -> ServerConfig:
+def parrot_config(
+    spec: Server, config: ServerConfig | None = None, release: str | None = None
+) -> ServerConfig:
     """`config`, with what the engine needs for a parrot: its name, precision and parsers."""
     config, engine, launch = config or plan_config(spec), engine_of(spec), launch_of(spec)
     names = style_of(spec, engine.name).parsers(engine.parsers.named_as or engine.name)
     reasoning = names.reasoning if resolved(spec).reads_reasoning else None
     flags = dict(engine.parsers.flags(names.tool, reasoning))
     flags |= engine.parsers.tokenizers.get(tokenizer_kind(spec), {})
-    if modality := model_of(spec).pools:
-        flags = dict(engine.controls.pooling.get(modality, {}))
+    if not model_of(spec).recites:
+        flags = {}
+    for modality in spec.modalities:
+        flags |= flags_at(launch, release, engine.parrots.get(modality, {}))
     if name := launch.options.get("model_name"):
         flags[name] = NAME
     if not spec.gpus and (dtype := launch.options.get("dtype")):

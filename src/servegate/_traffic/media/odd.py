@@ -13,7 +13,7 @@ from servegate._traffic.media.images import number_image, open_image
 
 _NUMBER = "3058"
 # An EXIF segment with no valid TIFF header. Pillow opens it, and then raises on a copy.
-_BROKEN_EXIF = b"Exif\0\0XX\0\x2a\0\0\0\x08\xff\xff\x01\x12"
+BROKEN_EXIF = b"Exif\0\0XX\0\x2a\0\0\0\x08\xff\xff\x01\x12"
 
 
 def odd_images() -> tuple[Media, dict[str, Media]]:
@@ -26,7 +26,7 @@ def odd_images() -> tuple[Media, dict[str, Media]]:
     ink.putalpha(picture.point(lambda value: 255 - value))
     upright = picture.convert("RGB")
     return _image(upright, "jpeg"), {
-        "a JPEG with malformed EXIF": _image(upright, "jpeg", _BROKEN_EXIF),
+        "a JPEG with malformed EXIF": _image(upright, "jpeg", BROKEN_EXIF),
         "a JPEG rotated by EXIF": _image(upright.rotate(90, expand=True), "jpeg", turn.tobytes()),
         "a PNG with transparency": _image(ink, "png"),
     }

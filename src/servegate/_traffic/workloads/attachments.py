@@ -6,6 +6,7 @@ The encoders are imported on first use, so that text cases never pay for them.
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Protocol
 
 from servegate._plan.cases import Audio, Case, Images, Prefix, Video, dimensions
 from servegate._records.request import Media
@@ -15,6 +16,40 @@ MediaSpec = Images | Video | Audio
 Placed = tuple[float, Sequence[Media]]
 # Longer numbers are misheard more often, and prove no more.
 _MOST_SPOKEN_DIGITS = 4
+
+
+class Artist(Protocol):
+    """Makes a case's media. Each seed gives other content."""
+
+    def image(self, size: tuple[int, int], format: str, seed: int) -> Media: ...
+    def frames(self, size: tuple[int, int], count: int, format: str, seed: int) -> list[Media]:
+        """One clip for `mp4`, and else an image for each frame."""
+
+    def sound(self, seconds: float, seed: int) -> Media: ...
+
+
+class NumberArtist:
+    """Draws and speaks numbers, which a trained model can read back."""
+
+    def image(self, size: tuple[int, int], format: str, seed: int) -> Media:
+        return self.frames(size, 1, format, seed)[0]
+
+    def frames(self, size: tuple[int, int], count: int, format: str, seed: int) -> list[Media]:
+        texts = _numbers(seed, count)
+        if format == "mp4":
+            from servegate._traffic.media.video import number_clip
+
+            return [number_clip(texts, size, seed)]
+
+        from servegate._traffic.media.images import number_image
+
+        return [number_image(text, size, format, seed + n) for n, text in enumerate(texts)]
+
+    def sound(self, seconds: float, seed: int) -> Media:
+        from servegate._traffic.media.audio import digits_that_fit, spoken_number
+
+        digits = min(max(1, digits_that_fit(seconds)), _MOST_SPOKEN_DIGITS)
+        return spoken_number(_numbers(seed, 1)[0][:digits], seconds, seed)
 
 
 def media_specs(holder: Case | Prefix | None) -> dict[str, MediaSpec]:
@@ -36,7 +71,12 @@ def load_files(case: Case) -> dict[Path, Media]:
 
 
 def attachments(
-    holder: Case | Prefix, files: Mapping[Path, Media], number: int, shape: str, content: str
+    holder: Case | Prefix,
+    files: Mapping[Path, Media],
+    number: int,
+    shape: str,
+    content: str,
+    artist: Artist,
 ) -> list[Placed]:
     """The media of the request or prefix `number`. Own files are taken in turn."""
     placed: list[Placed] = []
@@ -49,7 +89,7 @@ def attachments(
             elif spec.files:
                 media = [files[spec.files[choose(len(spec.files), spec.weights, item_shape)]]]
             else:
-                media = _generate(spec, item_shape, key_number(f"{content}/{key}/{item}"))
+                media = _generate(spec, item_shape, key_number(f"{content}/{key}/{item}"), artist)
             placed.append((position(spec.at, item_shape), media))
     return placed
 
@@ -70,29 +110,16 @@ def interleave(text: str, placed: Sequence[Placed]) -> tuple[str | Media, ...]:
     return tuple(part for part in (*parts, text[start:]) if part)
 
 
-def _generate(spec: MediaSpec, shape: str, seed: int) -> list[Media]:
+def _generate(spec: MediaSpec, shape: str, seed: int, artist: Artist) -> list[Media]:
     if isinstance(spec, Audio):
-        from servegate._traffic.media.audio import digits_that_fit, spoken_number
-
-        seconds = spec.seconds[choose(len(spec.seconds), spec.weights, shape)]
-        digits = min(max(1, digits_that_fit(seconds)), _MOST_SPOKEN_DIGITS)
-        return [spoken_number(_numbers(seed, 1)[0][:digits], seconds, seed)]
-
-    from servegate._traffic.media.images import number_image
-
+        return [artist.sound(spec.seconds[choose(len(spec.seconds), spec.weights, shape)], seed)]
     if isinstance(spec, Images):
         size = dimensions(spec.sizes[choose(len(spec.sizes), spec.weights, shape)])
-        return [number_image(_numbers(seed, 1)[0], size, spec.format, seed)]
+        return [artist.image(size, spec.format, seed)]
     option = choose(max(len(spec.sizes), len(spec.frames)), spec.weights, shape)
     size = dimensions(spec.sizes[option % len(spec.sizes)])
-    frames = _numbers(seed, spec.frames[option % len(spec.frames)])
-    if spec.format != "mp4":
-        format = spec.format.removesuffix("_frames")
-        return [number_image(text, size, format, seed + n) for n, text in enumerate(frames)]
-
-    from servegate._traffic.media.video import number_clip
-
-    return [number_clip(frames, size, seed)]
+    count = spec.frames[option % len(spec.frames)]
+    return artist.frames(size, count, spec.format.removesuffix("_frames"), seed)
 
 
 def _numbers(seed: int, count: int) -> list[str]:

@@ -15,6 +15,8 @@ from servegate._records.events import Emit, Note, silent
 from servegate._records.request import Media, Message, Request
 from servegate._system.secrets import remember_body
 from servegate._traffic.workloads.attachments import (
+    Artist,
+    NumberArtist,
     attachments,
     interleave,
     load_files,
@@ -48,6 +50,7 @@ class CaseWorkload(Struct, frozen=True, kw_only=True):
     prompt_lengths: Literal["exact", "approximate"] | None
     times: TraceRows | None = None
     lengths: TraceRows | None = None
+    artist: Artist = NumberArtist()
     # By group. Encoding a prefix's media again would give the same bytes, slowly.
     prefixes: dict[int, tuple[str | Media, ...]] = {}
 
@@ -55,7 +58,7 @@ class CaseWorkload(Struct, frozen=True, kw_only=True):
         case = self.case
         shape, content = self.keys(index)
         number, turn = self._turn(index)
-        placed = attachments(case, self.files, index, shape, content)
+        placed = attachments(case, self.files, index, shape, content, self.artist)
         max_tokens = draw(case.output_tokens, shape + "/output")
         tokens = None
         if self.lengths:
@@ -141,7 +144,9 @@ class CaseWorkload(Struct, frozen=True, kw_only=True):
             return known
         shape, content = self.keys(f"group {group}")
         text = self.vocabulary.text(draw(prefix.tokens, shape), content, ending=False)
-        parts = interleave(text, attachments(prefix, self.files, group, shape, content))
+        parts = interleave(
+            text, attachments(prefix, self.files, group, shape, content, self.artist)
+        )
         if len(self.prefixes) >= _KEPT_PREFIXES:
             self.prefixes.clear()
         self.prefixes[group] = parts

@@ -1,0 +1,1 @@
+"""Showing media to the parrots that see and hear: what is sent, and what they must say of it."""
