@@ -17,8 +17,9 @@ from servegate._engines.table import ENGINES
 from servegate._plan import cases
 from servegate._plan.plan import Plan
 from servegate._records.errors import UsageError, suggest
+from servegate._run.resolve.builtin import builtin_plan
 from servegate._run.resolve.options import Options
-from servegate._run.resolve.overrides import builtin_plan, override_servers
+from servegate._run.resolve.overrides import override_servers
 from servegate._run.resolve.plans import Resolved
 from servegate._run.resolve.reproduce import flag_words, run_command
 from servegate._run.resolve.servers import validate
@@ -210,7 +211,7 @@ def _dataset(text: str) -> cases.Dataset:
 def _plan(case: cases.Case, options: Options) -> Plan:
     if options.engine is not None and options.engine not in ENGINES:
         raise UsageError(f"unknown engine '{options.engine}'; {suggest(options.engine, ENGINES)}")
-    plan = builtin_plan(options)
+    plan, _ = builtin_plan(options)
     [(name, server)] = override_servers(plan.servers, options).items()
     needed = sorted(modalities_of(case))
     if options.modalities and not set(needed) <= set(options.modalities):

@@ -188,7 +188,7 @@ modalities_option = click.option(
     multiple=True,
     metavar="LIST",
     callback=_modalities,
-    help="What the server takes: text, image, video, audio, transcription.",
+    help="What the server takes, such as text, image, video, audio, transcription or embedding.",
 )
 
 server_choice = group(
@@ -207,6 +207,11 @@ recorded_option = click.option(
 )
 
 selection_options = group(
+    click.option(
+        "--builtin",
+        type=click.Choice(["parrots", "trained"]),
+        help="Run this built-in plan: parrots on vLLM, or trained models on transformers.",
+    ),
     server_choice,
     click.option(
         "--case", "cases", multiple=True, metavar="NAME", help="Only this case. Repeatable."

@@ -38,7 +38,7 @@ def command(
     """Start the servers, send the cases and give a verdict.
 
     PLAN is a plan or an inference-perf config, servegate.yaml by default. With neither a plan nor
-    a server option, small models run on `transformers serve`, installed in a cache of its own.
+    a server option, the parrots run on vLLM, which is installed in a cache of its own.
     """
     if any_machine and not check_only:
         raise UsageError("--any-machine goes with --check-only")

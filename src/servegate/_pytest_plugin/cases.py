@@ -67,7 +67,9 @@ class PlanFile(pytest.File):
                 self.servers.live(self.servers.place(self.plan, wanted, place.timeout))
             )
 
-        run = execute(resolve_plan(self.plan, options), options, show_steps, provide=provide)
+        run = execute(
+            resolve_plan(self.plan, options, trained=True), options, show_steps, provide=provide
+        )
         if run.interrupted:
             raise KeyboardInterrupt
         return withheld(run)

@@ -9,7 +9,7 @@ from typing import Any
 import pytest
 from msgspec.structs import replace
 
-from servegate._pytest_plugin.scripts import Prompter, Script
+from servegate._pytest_plugin.scripts import Prompter, Script, Showing
 from servegate._records.errors import ServegateError, UsageError
 from servegate._records.events import Event, Step
 from servegate._records.finding import Scope
@@ -51,6 +51,11 @@ class RunningServer:
         """
         with failing_plainly():
             return self._prompter.say(text, calls, reasoning, api, tools=tools)
+
+    def show(self, kind: str, *, seed: int = 0, api: str = "chat") -> Showing:
+        """A new `image`, `video`, `audio` or `transcription`, with what this parrot says of it."""
+        with failing_plainly():
+            return self._prompter.show(kind, seed, api)
 
 
 @dataclass(frozen=True)
@@ -100,7 +105,7 @@ class Servers:
         remember_environment()
 
     def places(self, plan: Path | None, options: Options, *, with_cases: bool) -> list[Place]:
-        resolved = resolve_plan(plan, options, servers_only=not with_cases).plan
+        resolved = resolve_plan(plan, options, servers_only=not with_cases, trained=True).plan
         if not with_cases:
             resolved = replace(resolved, cases=[], suites=[])
         slots = matrix(resolved, options, idle=True)

@@ -41,6 +41,7 @@ class Serving:
             out=here / out if out else config.rootpath / DEFAULT_OUT / "pytest",
         )
         self.servers = Servers(config, plan, options)
+        self._parrot_places: dict[str | None, list[Place]] = {}
 
     @cached_property
     def _places(self) -> list[Place]:
@@ -49,24 +50,35 @@ class Serving:
         # Tests that were written for a model would fail on a parrot, so it must be asked for.
         return places if self.servers.options.servers else ordinary or places
 
-    @cached_property
-    def _parrots(self) -> list[Place]:
-        options = self.servers.options
+    def _parrots(self, needed: set[Modality]) -> list[Place]:
+        """Those for this media. A test that asks for none gets those for text, or else any."""
+        options, media = self.servers.options, needed - {"text"}
         if options.url:
             # That is the server to use, so it stands for the plan's parrot.
             options = replace(options, parrot=True, servers=options.servers or self._parrot_name())
-        places = self.servers.places(self.servers.plan, options, with_cases=False)
-        return [place for place in places if model_of(place.slot.spec).is_exact]
+        elif media and self.servers.plan is None:
+            options = replace(options, builtin="parrots")
+        key = options.builtin
+        if key not in self._parrot_places:
+            self._parrot_places[key] = self.servers.places(
+                self.servers.plan, options, with_cases=False
+            )
+        models = {place: model_of(place.slot.spec) for place in self._parrot_places[key]}
+        able = [
+            place for place, one in models.items() if one.is_exact and media <= {*one.modalities}
+        ]
+        return able if media else [place for place in able if not models[place].sense] or able
 
     def _parrot_name(self) -> tuple[str, ...]:
         servers = read_plan(self.servers.plan).servers if self.servers.plan else {}
         return tuple(name for name, spec in servers.items() if model_of(spec).is_exact)[:1]
 
     def parametrize_parrots(self, metafunc: pytest.Metafunc) -> None:
-        """Once for each release of each parrot. With none, it is an error."""
+        """Once for each release of each parrot that fits the test. With none, it is an error."""
         with failing_plainly():
-            places = self._parrots
+            places = self._parrots(needed := set(_marked(metafunc.definition)))
         nobody = "no chosen server of the plan has `parrot: true`"
+        nobody += "".join(f" and {modality}" for modality in sorted(needed - {"text"}))
         _parametrize(metafunc, "servegate_parrot", places, nobody)
 
     def parametrize(self, metafunc: pytest.Metafunc) -> None:

@@ -13,7 +13,7 @@ from servegate._models.files import is_path
 from servegate._models.model import has_own_family, model_of
 from servegate._plan.servers import Parrot, Server, Source, resolved
 from servegate._records.errors import UsageError
-from servegate._records.request import POOLING
+from servegate._records.request import POOLING, Modality
 from servegate._servers.command import command_words
 from servegate._servers.config import ServerConfig
 from servegate._servers.configure import chosen_port, plan_config
@@ -41,10 +41,11 @@ _OPTIONS: tuple[Option, ...] = ("chat_template", "context_length", "thread_bindi
 _FOR_AN_ENGINE = ("source", "miniature", "container_name", *_OPTIONS)
 _FOR_A_PROCESS = ("build", "command", "args", "env", "gpus", "start_timeout", "variants", "log")
 _FOR_A_URL = ("ca_file", "client_cert", "client_key")
-_PARROTS: tuple[set[str], ...] = (
+_PARROTS: tuple[set[Modality], ...] = (
     {"text", "image", "video"},
     {"text", "audio"},
-    *({m} for m in ("transcription", *POOLING)),
+    {"transcription"},
+    *({one} for one in POOLING),
 )
 _SECRET_FLAGS = ("--api-key", "--admin-api-key", "--hf-token", "-hft")
 
@@ -99,7 +100,7 @@ def _check_parrot(spec: Server) -> None:
         )
 
 
-def check_parrot_modalities(spec: Server) -> None:
+def check_parrot_modalities(spec: Server, engine_known: bool = True) -> None:
     """Raise UsageError unless one parrot has all of them, and the engine can serve that."""
     model, given = model_of(spec), set(spec.modalities)
     if not any(given <= one for one in _PARROTS):
@@ -111,7 +112,7 @@ def check_parrot_modalities(spec: Server) -> None:
         return
     if has_own_family(spec) or (isinstance(spec.parrot, Parrot) and spec.parrot.families):
         raise UsageError(f"a parrot for {modality} has no other tokenizer, template or family")
-    for one in spec.modalities if spec.builds_parrot else ():
+    for one in spec.modalities if spec.builds_parrot and engine_known else ():
         if one not in (engine := engine_of(spec)).parrots:
             raise UsageError(f"servegate cannot serve a parrot for {one} on {engine.name}")
 

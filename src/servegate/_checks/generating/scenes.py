@@ -15,6 +15,8 @@ from servegate._checks.parrot import parrot_of
 from servegate._checks.parts import apis_taking
 from servegate._checks.probe import Probe
 from servegate._checks.scenarios import OFFERED, Scenario
+from servegate._checks.showing import specimens
+from servegate._checks.showing.shown import show
 from servegate._models.parrot.script import DIE
 from servegate._models.turns import Call, Turn, Unwritable
 from servegate._records.errors import UsageError
@@ -80,7 +82,18 @@ def own_scenes(server: Probe) -> dict[str, Scene]:
     if "lora" in server.subject.features:
         naming = controls.adapter(server.client.target.model, controls.adapters_at_start[0], 0)
         scripts["adapter"] = Turn(f"One{DIE} fox."), naming
-    return dict(_scripted(server, apis, scripts, words))
+    scenes = dict(_scripted(server, apis, scripts, words))
+    return scenes | dict(_with_media(server, scenes))
+
+
+def _with_media(server: Probe, scenes: dict[str, Scene]) -> Iterator[tuple[str, Scene]]:
+    """One small medium of each kind that a parrot takes, on each API that has words for it."""
+    for kind in server.model.media:
+        medium = specimens.small(kind)
+        for api in apis_taking(kind)(server.subject):
+            if plain := scenes.get(f"{api}.{PLAIN}"):
+                request = show(server, kind, medium, api=api).request
+                yield f"{api}.{kind}", replace(_scene(server, request), words=plain.words)
 
 
 def _pooling_scene(modality: Modality) -> Scene:

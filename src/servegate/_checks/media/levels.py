@@ -71,7 +71,7 @@ def _of_images(server: Probe) -> str:
         raise _off("normalised", "an image reaches the model at other levels", reply, gap, allowed)
     said = f"pixels arrive within {gap:.2f} of 255"
     is_owed = server.engine.media.resizes_as_model
-    for name, size in _RESIZED.items() if is_owed else [("halved", (512, 512))]:
+    for name, size in _RESIZED.items() if is_owed else [("shrunk", (480, 480))]:
         reply = _scored(server, specimens.image(name, size))
         filters = levels.levels_by_filter(specimens.picture(name, size))
         gaps = {one: _gap(reply, right)[0] for one, right in filters.items()}

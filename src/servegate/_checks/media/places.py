@@ -123,8 +123,9 @@ def media_reuse(server: Probe) -> Iterator[Said]:
         steps.append({"new_after_cached": (a, c), "new_before_cached": (d, b)})
     if kind == "image":
         first, twins = specimens.near_twins(server.random.random())
-        steps[0]["first_twin"] = (first,)
-        steps[1] |= {f"twin_with_another_{name}": (twin,) for name, twin in twins.items()}
+        for name, twin in twins.items():
+            # Each comes alone, since an engine may keep only the last prompt of each slot.
+            steps += [{"first_twin": (first,)}, {f"twin_with_another_{name}": (twin,)}]
     sent = []
     for number, step in enumerate(steps):
         scenarios = _showing(server, step, optional=number == 2, **_lengthened(kind, 8))

@@ -55,7 +55,7 @@ _QUICK = {"threads": "1", "preset": "ultrafast"}
 _B_FRAMES = {"threads": "1", "x264-params": "bframes=3:b-adapt=0:keyint=8"}
 _HEVC = _QUICK | {"x265-params": "log-level=none:pools=none:qp=18"}
 _VPX = {"deadline": "realtime", "crf": "4", "b": "2M"}
-_AV1 = {"preset": "12", "crf": "2", "svtav1-params": "lp=1:enable-tf=0"}
+_AV1 = {"preset": "8", "crf": "15", "svtav1-params": "lp=1"}
 # By name: the MIME subtype, and how it is encoded.
 _CLIPS: dict[str, tuple[str, dict[str, Any]]] = {
     "b_frames": ("mp4", {"options": _B_FRAMES}),

@@ -50,7 +50,8 @@ def image(seed: object, size: Size = (128, 96), format: str = "png") -> Media:
 
 def near_twins(seed: object) -> tuple[Media, dict[str, Media]]:
     """An image, and others that a careless cache key takes for it, by what they differ in."""
-    first = painted((256, 64), (16, 1), seed)
+    # Bands across it are bands in either shape.
+    first = painted((256, 64), (1, 4), seed)
     corner = first.copy()
     corner.paste(ImageOps.invert(first.crop(box := (224, 48, 240, 64))), box)
     twins = {"shape": Image.frombytes("RGB", (128, 128), first.tobytes()), "corner": corner}
@@ -97,3 +98,10 @@ def medium(kind: str, seed: object) -> Media:
     if kind in TOKEN_SECONDS:
         return sound_of(kind, melody(seed, 10))
     return image(seed) if kind == "image" else clip(seed)
+
+
+def small(kind: str) -> Media:
+    """The smallest of its kind, and the same on every run."""
+    if kind in TOKEN_SECONDS:
+        return sound_of(kind, "135")
+    return image(kind, (64, 64)) if kind == "image" else clip(kind, size=(64, 64))

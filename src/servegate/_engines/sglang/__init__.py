@@ -29,6 +29,8 @@ _WITHOUT_KERNELS = WithoutKernels(
         "nvidia-cutlass-dsl", "nvidia-mathdx", "nvshmem4py-cu13", "quack-kernels", "sgl-deep-ep",
         "sgl-deep-gemm", "sgl-fa3", "sgl-flash-mla", "sgl-kernel", "sglang-kernel", "tilelang",
         "torch-memory-saver",
+        # It needs the system's FFmpeg. SGLang then decodes with other libraries.
+        "torchcodec",
         # Each renders the prompts of one family of large models, and many indexes lack them.
         "sgl-deepseek-recipe", "tml-renderers",
     ),
@@ -75,8 +77,9 @@ SGLANG = Engine(
         coarsening_flags=("--quantization", "--kv-cache-dtype"),
         cache_type_flags=("--kv-cache-dtype",),
     ),
+    # Video takes torchcodec, and that the system's FFmpeg.
     media=MediaHandling(
-        parrots={"image": {}, "video": {}, "audio": {}, "transcription": {}}, resizes_as_model=True
+        parrots={"image": {}, "audio": {}, "transcription": {}}, resizes_as_model=True
     ),
     generating=Generating(
         requests=(2400, 4000),

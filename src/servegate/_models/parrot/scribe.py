@@ -21,10 +21,12 @@ from servegate._models.parrot.weights import Array, Tensors
 _WIDTH, _MELS, _CONTEXT = 64, 80, 448
 _BINS = TONE_BINS[_MELS]
 _BITS = 11
-# The first dimension of a position's number and of the digits, and those of two tokens.
-_NUMBER, _DIGITS, _END, _LANGUAGE = 20, 42, 52, 53
+# The first dimension of a position's number and of the digits, that of the end, and of the openers.
+_NUMBER, _DIGITS, _END, _OPENING = 20, 42, 52, 53
+# What comes between the start and the first digit. An engine may leave these to the model.
+_OPENERS = ("<|en|>", "<|transcribe|>", "<|notimestamps|>")
 # The position that gives the first digit, and the encoder's positions for each digit.
-_FIRST, _STEP = 3, 10
+_FIRST, _STEP = len(_OPENERS), 10
 _SPECIAL = (
     *("endoftext", "startoftranscript", "en", "translate", "transcribe"),
     *("startofprev", "nospeech", "notimestamps"),
@@ -95,8 +97,8 @@ def _decoder(tokenizer: Tokenizer) -> Tensors:
     tensors |= zeros({"layer_norm": (_WIDTH,)})
     read = _STEP * (np.arange(_CONTEXT) - _FIRST) + _STEP // 2
     positions = _numbered(read.clip(_STEP // 2, ears.POSITIONS - _STEP // 2))
-    # It names its language when it is asked for that, and ends when the sound does.
-    positions[0, _LANGUAGE] = positions[read > ears.POSITIONS, _END] = 0.25
+    positions[range(_FIRST), _OPENING + np.arange(_FIRST)] = 0.25
+    positions[read > ears.POSITIONS, _END] = 0.25
 
     cross, bits, digits = "layers.0.encoder_attn", np.arange(_BITS), np.arange(len(_BINS))
     tensors[f"{cross}.q_proj.weight"][bits, _NUMBER + bits] = 120
@@ -107,7 +109,11 @@ def _decoder(tokenizer: Tokenizer) -> Tensors:
 
     # The head is tied to the embedding, which must not disturb a position's number.
     embedding = np.zeros((tokenizer.size, _WIDTH), np.float32)
-    said = [*map(tokenizer.word, "0123456789"), tokenizer.named("eos"), tokenizer.ids["<|en|>"]]
+    said = [
+        *map(tokenizer.word, "0123456789"),
+        tokenizer.named("eos"),
+        *map(tokenizer.ids.get, _OPENERS),
+    ]
     embedding[np.array(said), _DIGITS + np.arange(len(said))] = SMALL
     tensors["layer_norm.weight"] *= 640 / SMALL
     return tensors | {"embed_positions.weight": positions, "embed_tokens.weight": embedding}

@@ -35,7 +35,7 @@ class AbPlan:
 def ab_plan_of(path: Path | None, sides: list[Options], args: list[str]) -> AbPlan:
     """One Options whose plan has two entries, or one for each side. `args`: each side's flags."""
     sides, built_in = options_of_sides(path, sides)
-    plans = [_timing_only(resolve_plan(path, side), side) for side in sides]
+    plans = [_timing_only(resolve_plan(path, side, trained=True), side) for side in sides]
     found = [s for one, side in zip(plans, sides, strict=True) for s in matrix(one.plan, side)]
     chosen = [slot for slot in found if not slot.reference_only]
     # A parrot with no case has nothing to time.

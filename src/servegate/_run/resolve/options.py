@@ -1,6 +1,7 @@
 """What a caller may change about a run without editing the plan."""
 
 from pathlib import Path
+from typing import Literal
 
 from msgspec import Struct
 
@@ -11,6 +12,8 @@ DEFAULT_OUT = Path("servegate-results")
 
 
 class Options(Struct, frozen=True, kw_only=True):
+    # Which plan runs where there is no file. None: the parrots, unless something needs training.
+    builtin: Literal["parrots", "trained"] | None = None
     url: str | None = None
     command: str | None = None
     engine: str | None = None

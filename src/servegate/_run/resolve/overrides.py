@@ -1,34 +1,19 @@
-"""The built-in plan, and the servers that command-line options describe or change."""
+"""What command-line options change about a plan's servers."""
 
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
 
-from servegate._engines.launch import Launch
-from servegate._engines.table import DEFAULT_ENGINE, ENGINES
-from servegate._engines.vllm import VLLM
 from servegate._models.family import is_file
 from servegate._models.model import model_of
-from servegate._plan.plan import Plan
 from servegate._plan.releases import normalise
 from servegate._plan.servers import LogRules, Pair, Parrot, Release, Role, Server, Source
 from servegate._records.errors import UsageError, suggest
 from servegate._run.resolve.matrix import slots_of
 from servegate._run.resolve.options import Options
 from servegate._run.resolve.parrots import beside_others
-from servegate._traffic.workloads.builtin import BUILTIN_CASES
 
-_DEFAULT_CASES = (
-    "text",
-    "chat",
-    "images",
-    "mixed_frames",
-    "shared_image_prefix",
-    "shared_mixed_prefix",
-    "transcription",
-)
 # The keys that say where a server is, and how it starts. An option that puts it elsewhere resets
 # these alone, so every other key, and any new one, goes on saying how to judge it.
 PLACE = (
@@ -37,60 +22,6 @@ PLACE = (
     "deployment", "settings", "variants", "url", "build", "backends",
 )  # fmt: skip
 _CONNECTION = ("api_key_env", "headers", "ca_file", "client_cert", "client_key", "replicas")
-
-
-def builtin_plan(options: Options) -> Plan:
-    """The plan when there is no file: one server from the options, or the embedded default."""
-    size = options.size or "cpu"
-    if options.names_a_server or options.model or options.parrot or _implies_parrot(options):
-        default = VLLM.name if options.families or options.settings else DEFAULT_ENGINE
-        engine = None if options.names_a_server else default
-        model = _model_of_image(options) or _default_model(options)
-        server = Server(engine=engine, model=model, parrot=_implies_parrot(options))
-        return Plan(servers={"server": server}, size=size)
-    vlm = _default_model(Options(engine=DEFAULT_ENGINE))
-    return Plan(
-        servers={
-            "vlm": Server(engine=DEFAULT_ENGINE, model=vlm, modalities=["text", "image"]),
-            "speech": Server(
-                engine=DEFAULT_ENGINE, model="openai/whisper-tiny", modalities=["transcription"]
-            ),
-            "parrot": Server(engine=DEFAULT_ENGINE, parrot=True),
-        },
-        cases=[BUILTIN_CASES[name](size) for name in _DEFAULT_CASES],
-        size=size,
-    )
-
-
-def _implies_parrot(options: Options) -> bool:
-    return bool(options.families or (options.settings and not options.model))
-
-
-def with_one_default_model(sides: Sequence[Options]) -> list[Options]:
-    """Give servers that are compared the same model, where their default ones would differ."""
-    models = {spec.model for side in sides for spec in builtin_plan(side).servers.values()}
-    of_image = next(filter(None, map(_model_of_image, sides)), None)
-    if of_image and len(models) == 2 and None not in models:
-        return [replace(side, model=side.model or of_image) for side in sides]
-    return list(sides)
-
-
-def _launch_of_model(options: Options) -> Launch | None:
-    """How the options' engine starts, if servegate starts it and chooses its model."""
-    engine = ENGINES.get(options.engine or "")
-    is_chosen = options.parrot or _implies_parrot(options) or _elsewhere(options)
-    return engine.launch if engine and not is_chosen else None
-
-
-def _default_model(options: Options) -> str | None:
-    launch = _launch_of_model(options)
-    return launch.default_model if launch else None
-
-
-def _model_of_image(options: Options) -> str | None:
-    """The default model of the engine's image, where that has one of its own and may be used."""
-    launch = None if _names_a_source(options) else _launch_of_model(options)
-    return launch.image.default_model if launch and launch.image else None
 
 
 def override_servers(servers: dict[str, Server], options: Options) -> dict[str, Server]:
@@ -134,7 +65,7 @@ def _with_families(servers: dict[str, Server], options: Options) -> dict[str, Se
 
 def _with_settings(servers: dict[str, Server], options: Options) -> dict[str, Server]:
     """`--settings` goes to the servers that --server names, or else to the plan's parrots."""
-    if places := _elsewhere(options):
+    if places := elsewhere(options):
         raise UsageError(f"--settings would be ignored: with {places[0]}, the flags are not ours")
     named = [name for name in servers if any(n.split("+")[0] == name for n in options.servers)]
     parrots = [name for name, spec in servers.items() if spec.builds_parrot]
@@ -142,7 +73,7 @@ def _with_settings(servers: dict[str, Server], options: Options) -> dict[str, Se
     return servers | {name: replace(servers[name], settings=[*options.settings]) for name in chosen}
 
 
-def _elsewhere(options: Options) -> list[str]:
+def elsewhere(options: Options) -> list[str]:
     places = {
         "--url": options.url,
         "--command": options.command,
@@ -152,7 +83,7 @@ def _elsewhere(options: Options) -> list[str]:
 
 
 def _override(spec: Server, options: Options) -> Server:
-    if len(places := _elsewhere(options)) > 1:
+    if len(places := elsewhere(options)) > 1:
         raise UsageError(f"give one of {' and '.join(places)}")
     if bool(options.prefill_url) != bool(options.decode_url):
         raise UsageError("--prefill-url and --decode-url go together")
@@ -180,7 +111,7 @@ def _override(spec: Server, options: Options) -> Server:
         known = {release.release: release for release in spec.releases}
         wanted = dict.fromkeys(map(normalise, options.releases))
         changes["releases"] = [known.get(name, Release(release=name)) for name in wanted]
-    if _names_a_source(options):
+    if names_a_source(options):
         changes["source"] = _source(spec.source or Source(), options)
     return replace(spec, **changes)
 
@@ -211,10 +142,10 @@ def _relocate(spec: Server, options: Options) -> Server:
         return found_at(spec, url=options.url)
     if options.command:
         return found_at(spec, command=options.command)
-    raise UsageError(f"{_elsewhere(options)[0]} is empty; is a shell variable unset?")
+    raise UsageError(f"{elsewhere(options)[0]} is empty; is a shell variable unset?")
 
 
-def _names_a_source(options: Options) -> bool:
+def names_a_source(options: Options) -> bool:
     return bool(options.package or options.tree or options.torch_cpu)
 
 

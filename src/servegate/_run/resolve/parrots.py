@@ -14,8 +14,10 @@ Work = TypeVar("Work", Case, Suite)
 
 
 def beside_others(servers: dict[str, Server]) -> list[str]:
-    """The parrots of a plan that also has ordinary servers."""
+    """The parrots of a plan that also has ordinary servers. Among parrots, those for media are."""
     parrots = [name for name, spec in servers.items() if model_of(spec).is_exact]
+    if len(parrots) == len(servers):
+        parrots = [name for name in parrots if not model_of(servers[name]).sense]
     return parrots if len(parrots) < len(servers) else []
 
 
@@ -30,8 +32,11 @@ def notes_on_parrots(plan: Plan, options: Options) -> list[str]:
     busy = {name for work in plan.work for name in work.servers}
     return [
         f"the server '{name}' is left out, since {why}"
-        for name in beside_others(plan.servers)
-        if name not in busy and not options.servers and (why := _why_left_out(plan, name, options))
+        for name, spec in plan.servers.items()
+        if model_of(spec).is_exact
+        and name not in busy
+        and not options.servers
+        and (why := _why_left_out(plan, name, options))
     ]
 
 
@@ -57,15 +62,18 @@ def _why_left_out(plan: Plan, name: str, options: Options) -> str | None:
     spec = plan.servers[name]
     if not plan.probes:
         return "the checks are off"
-    if options.servers or name not in beside_others(plan.servers):
+    model = model_of(spec)
+    if options.servers or (
+        len(plan.servers) == 1 if model.sense else name not in beside_others(plan.servers)
+    ):
         return None
     if options.names_a_server or options.model:
         return "the options name another server"
-    if options.modalities and "text" not in options.modalities:
-        return "it takes text alone"
+    if options.modalities and not {*options.modalities} & {*(model.media or ["text"])}:
+        return f"it takes {' and '.join(model.media) or 'text'} alone"
     if (options.cases or options.suites) and not options.checks:
         return "only some cases or suites were asked for"
-    if spec.checks or spec.require or "parrot" in plan.checks:
+    if spec.checks or spec.require or model.sense or "parrot" in plan.checks:
         return None
     return None if _beyond_basic(plan.checks or ["all"]) else "no chosen check is meant for it"
 
@@ -74,4 +82,5 @@ def _beyond_basic(asked: list[str]) -> bool:
     from servegate._checks.table import named
 
     further = [check for check in named(asked) if check.group != "basic"]
-    return "all" in asked or any(not check.needs & {"real_model", "media"} for check in further)
+    of_others = {"real_model", "media", "media_parrot"}
+    return "all" in asked or any(not check.needs & of_others for check in further)

@@ -18,6 +18,7 @@ from servegate._plan.plan import Plan
 from servegate._plan.servers import Server
 from servegate._records.accepted import Entry
 from servegate._records.errors import UsageError, suggest
+from servegate._run.resolve.builtin import describes_a_server
 from servegate._run.resolve.checks import check_declarations, choose_checks, refuse_idle_checks
 from servegate._run.resolve.matrix import (
     can_run,
@@ -72,16 +73,24 @@ def resolve_plan(
     servers_only: bool = False,
     remote: bool = False,
     thorough: bool = False,
+    trained: bool = False,
     read: Written | None = None,
 ) -> Resolved:
     """Raises UsageError for anything that could not run, before anything is started.
 
     A `remote` plan runs on another machine, so this one need not have its keys and programs.
     `thorough` runs every group of checks where neither a plan nor an option chooses what runs.
+    With no plan, `trained` takes the built-in one of trained models, as `servers_only` does.
     `read` stands for the file, if the caller has read it.
     """
-    path = path or default_plan()
-    written, notes, document = read or read_written(path, options)
+    if options.builtin and (path or describes_a_server(options)):
+        raise UsageError(
+            "--builtin would be ignored beside a plan, or options that describe a server"
+        )
+    path = None if options.builtin else path or default_plan()
+    # Other tools and timings need a model that answers whatever it is asked.
+    chosen_plan = options.builtin or ("trained" if servers_only or trained else None)
+    written, notes, document = read or read_written(path, replace(options, builtin=chosen_plan))
 
     def error(keys: Keys, message: str) -> UsageError:
         return document.error(keys, message) if document else UsageError(message)

@@ -13,6 +13,7 @@ from servegate._run.resolve.options import Options
 from servegate._system.secrets import shown
 
 _REPEATED = (
+    "builtin",
     "url",
     "command",
     "engine",

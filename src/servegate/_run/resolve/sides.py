@@ -12,9 +12,9 @@ from servegate._plan.default import default_plan
 from servegate._records.diff import reference_name
 from servegate._records.errors import UsageError
 from servegate._records.finding import Scope
+from servegate._run.resolve.builtin import with_one_default_model
 from servegate._run.resolve.matrix import Slot
 from servegate._run.resolve.options import Options
-from servegate._run.resolve.overrides import with_one_default_model
 from servegate._servers.releases import takes_release
 
 

@@ -8,8 +8,8 @@ from msgspec.structs import replace
 from servegate._plan.cases import Size
 from servegate._plan.plan import Plan
 from servegate._records.errors import UsageError
+from servegate._run.resolve.builtin import builtin_plan
 from servegate._run.resolve.options import Options
-from servegate._run.resolve.overrides import builtin_plan
 from servegate._traffic.workloads.builtin import BUILTIN_CASES
 
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ class Written(NamedTuple):
 
 def read_written(path: Path | None, options: Options) -> Written:
     """With no path, it is the built-in plan."""
-    return _read(path, options.size) if path else Written(builtin_plan(options), [], None)
+    return _read(path, options.size) if path else Written(*builtin_plan(options), None)
 
 
 def _read(path: Path, size: Size | None) -> Written:

@@ -30,7 +30,7 @@ from servegate._run.resolve.reproduce import flag_words
 from servegate._run.resolve.sides import Side
 from servegate._run.runner.changed_lines import change_result, judge_share, named_lines
 from servegate._run.runner.generated import confirm_differences
-from servegate._run.runner.jobs import Job, can_overlap, run_jobs, servers_at_once
+from servegate._run.runner.jobs import Job, can_stand_by, run_jobs, servers_at_once
 from servegate._run.runner.lifecycle import OpenRun, raise_if_interrupted, run_and_record
 from servegate._run.runner.owed import Owed
 from servegate._run.runner.side import SideRun
@@ -233,12 +233,8 @@ class _ServerDiff:
 
 
 def _can_overlap(side: Side) -> bool:
-    """A reference, and work that is known to fail, would run outside the side's turn."""
-    slot = side.slot
-    late = side.slots[1:] or any(work.title in slot.known_failures for work in slot.work)
-    # Only limits and a sweep would show an idle server that spins beside the other's cases.
-    timed = any(slot.spec.limits_of(work) for work in slot.work) or any(c.sweep for c in slot.cases)
-    return can_overlap(slot.spec) and not (late or timed)
+    """A reference would run outside the side's turn."""
+    return can_stand_by(side.slot) and not side.slots[1:]
 
 
 def _side_result(side_run: SideRun) -> SideResult:

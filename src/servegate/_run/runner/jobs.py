@@ -38,6 +38,15 @@ def can_overlap(spec: Server) -> bool:
     return can_share(spec) and model_of(spec).built_as != "miniature"
 
 
+def can_stand_by(slot: Slot) -> bool:
+    """Whether it can be up during other jobs' turns, and they during its own."""
+    # Work that is known to fail would run outside its turn.
+    late = any(work.title in slot.known_failures for work in slot.work)
+    # Only limits and a sweep would show an idle server that spins beside the other's cases.
+    timed = any(slot.spec.limits_of(work) for work in slot.work) or any(c.sweep for c in slot.cases)
+    return can_overlap(slot.spec) and not (late or timed)
+
+
 def servers_at_once(options: Options, slots: Sequence[Slot]) -> int:
     """Families and settings are many, and small, so they get every core unless `--jobs` says."""
     are_many = any(resolved(slot.spec).is_of_many for slot in slots)
@@ -51,7 +60,8 @@ def checks_at_once(options: Options, slot: Slot) -> int:
 
 class _Stage(IntEnum):
     PREPARING = auto()
-    WAITING_FOR_MEMORY = auto()
+    # For memory, or for the cases of other jobs.
+    WAITING = auto()
     STARTING = auto()
     READY_TO_SEND = auto()
     CHECKING = auto()
@@ -78,14 +88,14 @@ class Job:
             return not taken or sum(taken) + self._taken_gib <= self._memory_gib
 
         if not fits():
-            self._stage = _Stage.WAITING_FOR_MEMORY
+            self._stage = _Stage.WAITING
             self._wait_until(fits)
         self._stage = _Stage.STARTING
 
     @contextmanager
     def turn(self) -> Iterator[None]:
         """Have the machine alone, after the earlier jobs. For jobs that all run at once."""
-        idle = (_Stage.WAITING_FOR_MEMORY, _Stage.READY_TO_SEND, _Stage.DONE)
+        idle = (_Stage.WAITING, _Stage.READY_TO_SEND, _Stage.DONE)
         self._stage = _Stage.READY_TO_SEND
         self._wait_until(
             lambda: (
@@ -97,8 +107,13 @@ class Job:
         self._stage = _Stage.CHECKING
         self._wait_until(lambda: all(job._stage != _Stage.READY_TO_SEND for job in self._later))
 
-    def _do(self, work: "Callable[[Job], None]") -> None:
+    def _do(self, work: "Callable[[Job], None]", senders: int) -> None:
         try:
+            if len(self._earlier) >= senders > 0:
+                self._stage = _Stage.WAITING
+                self._wait_until(
+                    lambda: all(j._stage >= _Stage.CHECKING for j in self._earlier[:senders])
+                )
             self._wait_until(lambda: all(job._stage >= _Stage.STARTING for job in self._earlier))
             work(self)
         finally:
@@ -112,8 +127,13 @@ class Job:
         raise KeyboardInterrupt
 
 
-def run_jobs(run: OpenRun, works: Sequence[Callable[[Job], None]], at_once: int) -> None:
-    """Do each work as a job. Their findings join the run's in the order of `works`."""
+def run_jobs(
+    run: OpenRun, works: Sequence[Callable[[Job], None]], at_once: int, senders: int = 0
+) -> None:
+    """Do each work as a job. Their findings join the run's in the order of `works`.
+
+    The others begin once the first `senders` have had their `turn`.
+    """
     if at_once == 1:
         for work in works:
             work(Job(run))
@@ -123,7 +143,9 @@ def run_jobs(run: OpenRun, works: Sequence[Callable[[Job], None]], at_once: int)
     try:
         with ThreadPoolExecutor(at_once) as threads:
             try:
-                left = [threads.submit(job._do, w) for job, w in zip(jobs, works, strict=True)]
+                left = [
+                    threads.submit(job._do, w, senders) for job, w in zip(jobs, works, strict=True)
+                ]
                 while left or not events.empty():
                     with suppress(queue.Empty):
                         run.emit(events.get(timeout=_PAUSE_S))

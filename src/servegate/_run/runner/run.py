@@ -1,5 +1,6 @@
 """The main job: every slot of the matrix, in turn or as jobs."""
 
+from contextlib import nullcontext
 from functools import partial
 
 from msgspec.structs import replace
@@ -12,9 +13,12 @@ from servegate._run.resolve.plans import Resolved
 from servegate._run.runner.earlier import earlier_starts
 from servegate._run.runner.head_start import started_together, waves
 from servegate._run.runner.hold import hold
-from servegate._run.runner.jobs import Job, can_overlap, run_jobs, servers_at_once
+from servegate._run.runner.jobs import Job, can_overlap, can_stand_by, run_jobs, servers_at_once
 from servegate._run.runner.lifecycle import OpenRun, run_and_record
 from servegate._run.runner.slot import Provide, run_slot
+from servegate._system.machine import usable_cores
+
+_FEW = 4
 
 
 def execute(
@@ -28,8 +32,11 @@ def execute(
             load_suites(run, slots)
             jobs = servers_at_once(options, slots)
             together = [] if provide else _as_jobs(slots, jobs)
+            if not provide and _are_few_parrots(slots, options):
+                together, jobs = sorted(slots, key=lambda slot: not slot.work), len(slots)
             if together:
-                run_jobs(run, [partial(_run_job, slot) for slot in together], jobs)
+                works = [partial(_run_job, slot) for slot in together]
+                run_jobs(run, works, jobs, senders=sum(bool(slot.work) for slot in together))
             rest = [slot for slot in slots if slot not in together]
             for wave in [[slot] for slot in rest] if provide else waves(rest):
                 if not run.results.trouble:
@@ -50,6 +57,14 @@ def _as_jobs(slots: list[Slot], jobs: int) -> list[Slot]:
     return chosen if len(chosen) > 1 else []
 
 
+def _are_few_parrots(slots: list[Slot], options: Options) -> bool:
+    """Parrots for media mostly wait for their start, so a few go together unless `--jobs` says."""
+    models = [slot.subject.model for slot in slots]
+    are_parrots = all(one.is_exact for one in models) and any(one.sense for one in models)
+    has_room = (options.jobs or usable_cores()) > 1 and 1 < len(slots) <= _FEW
+    return are_parrots and has_room and all(map(can_stand_by, slots))
+
+
 def _run_job(slot: Slot, job: Job) -> None:
     run = job.run
     if not run.results.trouble:
@@ -62,7 +77,7 @@ def _run_job(slot: Slot, job: Job) -> None:
             earlier=earlier_starts(run, slot),
             admit=partial(job.admit, slot.spec),
         )
-        run_slot(run, slot, lambda _: held)
+        run_slot(run, slot, lambda _: held, job.turn if slot.work else nullcontext)
 
 
 def _run_wave(run: OpenRun, slots: list[Slot], provide: Provide | None) -> None:

@@ -14,19 +14,19 @@
 count_tokens:
   paths: [/v1/messages/count_tokens]
   like: messages
-  scenes: [text, history, reasoning]
+  scenes: [text, history, reasoning, image]
   keep: [model, system, messages, tools, chat_template_kwargs]
   counts: input_tokens
 input_tokens:
   paths: [/v1/responses/input_tokens]
   like: responses
-  scenes: [text, history]
+  scenes: [text, history, image]
   keep: [model, input, tools]
   counts: input_tokens
 tokenize_chat:
   paths: [/tokenize, /v1/tokenize]
   like: chat
-  scenes: [text, history, reasoning]
+  scenes: [text, history, reasoning, image, video, audio]
   keep: [model, messages, tools, chat_template_kwargs]
   counts: count
 tokenize:
@@ -36,7 +36,7 @@ detokenize:
   {paths: [/detokenize, /v1/detokenize], like: completion, body: {model: $model, tokens: [$token]}}
 apply_template:
   {paths: [/apply-template], like: chat, scenes: [text, history], keep: [messages, tools]}
-render_chat: {paths: [/v1/chat/completions/render], like: chat, scenes: [text, history, call]}
+render_chat: {paths: [/v1/chat/completions/render], like: chat, scenes: [text, history, call, image]}
 render_completion: {paths: [/v1/completions/render], like: completion}
 invocations: {paths: [/invocations], like: chat, scenes: [text, call]}
 batch:

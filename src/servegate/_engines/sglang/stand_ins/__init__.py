@@ -12,6 +12,15 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType, SimpleNamespace
 from typing import Any, NoReturn
 
+# The processor of Qwen's vision models imports other models, which look these operators up.
+_LOOKED_UP = (
+    "fused_gdn_gating_cpu",
+    "fused_qk_gemma_rmsnorm_cpu",
+    "fused_qk_gemma_rmsnorm_with_gate_cpu",
+    "fused_qkvzba_split_reshape_cat_contiguous_cpu",
+    "fused_sigmoid_mul_cpu",
+)
+
 
 class StandInError(NotImplementedError):
     """servegate looks for this name in the server's log, and then takes the blame."""
@@ -61,6 +70,8 @@ def _murmur3(seeds: Any, positions: Any, columns: Any) -> Any:
 
 def _torch(torch: ModuleType) -> None:
     torch.ops.sgl_kernel.murmur_hash32_cpu = SimpleNamespace(default=_murmur3)
+    for name in _LOOKED_UP:
+        setattr(torch.ops.sgl_kernel, name, _Missing(f"sgl_kernel.{name}"))
 
 
 class _Unpinned:

@@ -11,6 +11,7 @@ Whatever is missing here raises, and that kernel then goes to Triton's own inter
 import builtins
 import ctypes
 import functools
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -375,4 +376,5 @@ def debug_barrier() -> None:
 
 static_range = range
 program_id, num_programs = program.__getitem__, programs.__getitem__
-exp, log, abs = np.exp, np.log, np.abs
+exp, log, abs, floor = np.exp, np.log, np.abs, np.floor
+math = SimpleNamespace(floor=floor)
