@@ -20,7 +20,7 @@ from support.planted.tables import write_tables
 
 ROOT = Path(__file__).parents[1]
 RESULTS = Path(__file__).with_suffix(".json")
-MODELS = ("parrot", "vision", "smollm2")
+MODELS = ("parrot", "eyes", "vision", "smollm2")
 # These groups run first. Only if they find nothing that needs no baseline do all run.
 FIRST = {
     "numerics": "numerics",
@@ -30,7 +30,7 @@ FIRST = {
     "sampling": "sampling",
     "detokenizing": "api",
     "parsers": "tools",
-    "media": "all",
+    "media": "media",
 }
 
 

@@ -20,7 +20,9 @@ from servegate._servers.live import LiveServer
 def with_defects(scope: Scope, live: LiveServer, findings: list[Finding]) -> list[Finding]:
     """The findings, with `known` for each failure that the table has, and word of stale entries."""
     engine, by_code = live.target.engine, dict[str | None, list[Defect]]()
-    on_parrot = model_of(live.spec).is_exact
+    model = model_of(live.spec)
+    # One for media is another kind of model, and shows more than the one for text.
+    on_parrot = model.is_exact and not model.sense
     for defect in defects_in_release(
         engine,
         live.release,
@@ -80,7 +82,7 @@ def _gone(
     if not (model_of(spec).is_exact and word_of_a_new_release(live)) or spec.chat_template:
         return
     # A family's two servers each show only some of its defects.
-    if resolved(spec).is_of_families:
+    if resolved(spec).is_of_families or model_of(spec).sense:
         return
     others = families().keys() - {family_of(spec).name}
     setting = as_one_setting(live.result.settings)

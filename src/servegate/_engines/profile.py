@@ -69,7 +69,8 @@ class Pins:
 class Starter:
     """What the plan and the workflow that `init` writes have for this engine."""
 
-    # A vision model that it serves on a plain CPU runner. None: a text model.
+    # A vision model that it serves. On a CPU the plan has the parrots for media in its place.
+    # None: a text model.
     vision_model: str | None = None
     # Whether the plan has a parrot beside that model, in its place, or none.
     parrot: Literal["beside", "alone", "never"] = "beside"

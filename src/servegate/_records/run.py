@@ -178,6 +178,8 @@ class ServerResult(Struct, frozen=True, kw_only=True):
     # Those of the plan's `deployment`.
     deployed: list[DeployedFlag] = []
     parrot: bool = False
+    # For a parrot that sees, hears or transcribes: `image`, `audio` or `transcription`.
+    sense: str | None = None
     # The name of its family, if it is one of a parrot's `families`.
     family: str | None = None
     # It was started only to give its output to the servers that name it in `reference`.

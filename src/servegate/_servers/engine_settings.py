@@ -5,10 +5,11 @@ from itertools import combinations
 
 from msgspec.structs import replace
 
-from servegate._engines.settings import EngineSetting
-from servegate._models.model import settings_on
+from servegate._engines.settings import EngineSetting, ParrotForm
+from servegate._models.model import model_of, senses_in, settings_on
 from servegate._plan.servers import Server, Variant, resolved
 from servegate._records.errors import UsageError, suggest
+from servegate._records.request import Modality
 from servegate._servers.configure import asked_config, plan_config
 from servegate._servers.release_launch import is_before
 from servegate._servers.releases import engine_of, launch_of
@@ -33,17 +34,31 @@ def with_settings(spec: Server, names: Iterable[str]) -> Server:
             raise UsageError(f"settings: unknown setting '{name}'; {suggest(name, known)}")
         if known[name].needs_parrot and not spec.parrot:
             raise UsageError(f"settings: {name} needs the parrot, for which its files are made")
+        if not suits_sense(spec, known[name]):
+            raise UsageError(f"settings: {name} needs the parrot for text, in a form of its own")
     for one, other in combinations(map(known.__getitem__, every), 2):
         if are_exclusive(one, other):
             raise UsageError(f"settings: {one.name} and {other.name} exclude each other")
     replaced = (flag for name in added for flag in known[name].flags)
     server = resolved(spec)
+    modalities = [one for name in added for one in _modalities(spec, known[name].modality)]
     return replace(
         server,
         args=plan_config(spec).of("user").without(*replaced).args,
         switched_on=every,
-        modalities=[*filter(None, (known[name].modality for name in added))] or server.modalities,
+        modalities=modalities or server.modalities,
     )
+
+
+def suits_sense(spec: Server, setting: EngineSetting) -> bool:
+    """A parrot for media has one form, and no adapters or drafts."""
+    return not (model_of(spec).sense and (setting.needs_parrot or setting.parrot != ParrotForm()))
+
+
+def _modalities(spec: Server, modality: Modality | None) -> list[Modality]:
+    """The parrot for images gets video too, where the engine takes that."""
+    alike = [one for one in engine_of(spec).parrots if senses_in([one]) == [modality]]
+    return alike or [*filter(None, [modality])]
 
 
 def are_exclusive(one: EngineSetting, other: EngineSetting) -> bool:
@@ -59,6 +74,8 @@ def are_exclusive(one: EngineSetting, other: EngineSetting) -> bool:
     if one.modality or other.modality:
         is_unfit |= one.needs_parrot and other.needs_parrot
         is_unfit |= any(s.features or s.parrot.heads > 1 for s in (one, other))
+    if senses_in(filter(None, (one.modality, other.modality))):
+        is_unfit |= one.parrot != other.parrot
     return is_unfit or any(flags[1].get(name, given) != given for name, given in flags[0].items())
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from servegate._run.resolve.options import Options
-from servegate._run.resolve.overrides import with_one_default_model
+from servegate._run.resolve.builtin import with_one_default_model
 from support.cli import servegate
 
 PLAN = "servers: {mine: {url: '%s'}}\ncases: [text]\n"

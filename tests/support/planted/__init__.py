@@ -31,6 +31,7 @@ _MODELS = {
         "modalities": ["text", "image", "video"],
         "args": _FLOAT32,
     },
+    "eyes": {"parrot": True, "modalities": ["text", "image", "video"], "args": []},
     "smollm2": {"model": _SMOLLM2, "args": _FLOAT32},
 }
 # A clean server in float32 repeats a logprob to within a quarter of this.
@@ -105,7 +106,7 @@ def is_live(clean, planted):
 
 @contextlib.contextmanager
 def planted_vllm(folder, model, *, threads=None, args=(), bugs_in=None):
-    """Serve `parrot`, `vision` or `smollm2`. `bugs_in` is a folder with more modules of bugs.
+    """Serve one of `_MODELS`. `bugs_in` is a folder with more modules of bugs.
 
     SERVEGATE_TEST_PLANTED, as `URL FOLDER`, names such a server that is running already.
     """

@@ -12,6 +12,7 @@ from support.cli import findings
 _TINY = {"requests": 1, "input_tokens": 8, "output_tokens": 2}
 _PLANS = {
     "parrot": ({"parrot": True}, [{"name": "short", "servers": ["parrot"], **_TINY}]),
+    "eyes": ({"parrot": True, "modalities": ["image", "video"]}, []),
     "vision": (
         {"modalities": ["text", "image", "video"], "perception": {"level": "differ"}},
         [

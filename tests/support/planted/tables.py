@@ -6,7 +6,12 @@ from collections import Counter
 from support.planted import BUGS
 from support.planted.gate import without_baseline
 
-_MODELS = {"parrot": "The parrot", "vision": "Miniature Qwen2-VL", "smollm2": "SmolLM2-135M"}
+_MODELS = {
+    "parrot": "The parrot",
+    "eyes": "The parrot that sees",
+    "vision": "Miniature Qwen2-VL",
+    "smollm2": "SmolLM2-135M",
+}
 
 
 def write_tables(results, page):

@@ -23,6 +23,14 @@ from servegate._traffic.media.tones import encode_sound, tone_samples
 from servegate._traffic.media.video import encode_clip, turned_clockwise
 
 Named = Iterator[tuple[str, Specimen]]
+
+
+def _with_b_frames(keyframe_every: int) -> dict[str, str]:
+    """H.264 as most encoders write it: frames are stored in another order than they are shown."""
+    params = f"bframes=3:b-adapt=0:scenecut=0:keyint={keyframe_every}"
+    return {"threads": "1", "x264-params": params}
+
+
 _SIZE = (192, 128)
 # By name: Pillow's format, the mode in which it is saved, and further options.
 _IMAGES: dict[str, tuple[str, str, dict[str, Any]]] = {
@@ -52,17 +60,16 @@ _STORED = {
     8: Image.Transpose.ROTATE_270,
 }
 _QUICK = {"threads": "1", "preset": "ultrafast"}
-_B_FRAMES = {"threads": "1", "x264-params": "bframes=3:b-adapt=0:keyint=8"}
 _HEVC = _QUICK | {"x265-params": "log-level=none:pools=none:qp=18"}
 _VPX = {"deadline": "realtime", "crf": "4", "b": "2M"}
 _AV1 = {"preset": "8", "crf": "15", "svtav1-params": "lp=1"}
 # By name: the MIME subtype, and how it is encoded.
 _CLIPS: dict[str, tuple[str, dict[str, Any]]] = {
-    "b_frames": ("mp4", {"options": _B_FRAMES}),
+    "b_frames": ("mp4", {"options": _with_b_frames(8)}),
     "ten_bits": ("mp4", {"pixels": "yuv420p10le"}),
     "mov": ("quicktime", {"container": "mov"}),
     "matroska": ("x-matroska", {"container": "matroska"}),
-    "mpeg_ts": ("mp2t", {"container": "mpegts", "options": _QUICK | {"g": "8", "qp": "18"}}),
+    "mpeg_ts": ("mp2t", {"container": "mpegts", "options": _with_b_frames(8)}),
     "hevc": ("mp4", {"codec": "libx265", "options": _HEVC}),
     "vp8": ("webm", {"container": "webm", "codec": "libvpx", "options": _VPX}),
     "vp9": ("webm", {"container": "webm", "codec": "libvpx-vp9", "options": _VPX}),
@@ -213,7 +220,7 @@ def _clips() -> Named:
     early, late = specimens.frames("variable", 2, 1)
     ticks = [*range(30), *range(30, 330, 30)]
     data = encode_clip(
-        [early] * 30 + [late] * 10, early.size, rate=30, ticks=ticks, options={"threads": "1"}
+        [early] * 30 + [late] * 10, early.size, rate=30, ticks=ticks, options=_with_b_frames(30)
     )
     yield "variable_rate", _of_its_end(Media("video", "video/mp4", data, of_image(late)), early)
 

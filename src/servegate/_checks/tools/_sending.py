@@ -55,9 +55,12 @@ def send_scenes(
                 planned += scenario(
                     scene.name, said.request, scene=scene, style=parrot.style, script=said.script
                 ).both_ways()
-    if not (planned and server.subject.has_own_family):
-        return send_scenarios(server, planned, "a script")
-    return send_scenarios_unmerged(server, planned)
+    if planned and server.subject.has_own_family:
+        return send_scenarios_unmerged(server, planned)
+    # Our own family's parsers read merged deltas alike, but for a marker inside reasoning's call.
+    delicate = [one for one in planned if one.scene.marker and one.scene.reasoning]
+    sent = send_scenarios(server, [one for one in planned if one not in delicate], "a script")
+    return sent + (send_scenarios_unmerged(server, delicate) if delicate else [])
 
 
 def on_api(sent: Sent, api: str) -> Sent:
@@ -116,6 +119,8 @@ def _finds_its_parser(server: Probe, style: Style, kind: _Kind) -> bool:
         return style.renders_reasoning if kind == "reasoning" else not style.borrowed
     # Our own parrot is a Qwen2, for which transformers reads Hermes calls and reasoning.
     own_model = server.spec.model is None and server.spec.chat_template is None
+    # It reads none on a Qwen2-Audio.
+    own_model &= server.model.sense != "audio"
     return own_model and (kind == "reasoning" or style.name == "hermes")
 
 

@@ -4,6 +4,7 @@
 <% set parrot_alone = starter.parrot == "alone" or kind == "engine" %>
 <% set services = repository.services if kind == "deployment" else [] %>
 <% set has_parrot = parrot_alone or (starter.parrot == "beside" and kind != "client") %>
+<% set senses = starter.vision_model and has_parrot and not (parrot_alone or needs_gpu) %>
 <% macro releases() %>
   <% if repository.pinned_in %>
     releases: << ("./" ~ repository.pinned_in)|string >>  # whichever release that file pins
@@ -75,7 +76,19 @@ servers:
     <% endif %>
   <% endfor %>
 <% else %>
-  <% if starter.vision_model and not parrot_alone %>
+  <% if senses %>
+  # Parrots are tiny constructed models, so that each reply has one right answer. These three say what
+  # their media holds. For the arithmetic of a real encoder, add a server with a trained model, such as
+  # << starter.vision_model >>.
+    <% for name, kinds in (("vlm", "text, image, video"), ("audio", "audio"), ("speech", "transcription")) %>
+  << name >>:
+    engine: << engine >>
+    parrot: true
+    modalities: [<< kinds >>]
+    checks: [basic, media, generated]
+<< releases() >>
+    <% endfor %>
+  <% elif starter.vision_model and not parrot_alone %>
   vlm:
     engine: << engine >>                # or transformers, llama.cpp, sglang, tgi
     model: << starter.vision_model >>  # small enough for a plain CPU runner
@@ -112,6 +125,11 @@ checks: all                     # or groups and single checks: see `servegate ch
 <% if kind != "gateway" and not (parrot_alone or services) %>
 
 cases:
+  <% if senses and kind != "server" %>
+    <% for name in ("chat", "images", "video", "mixed", "mixed_frames", "shared_image_prefix", "shared_mixed_prefix", "audio") %>
+  - {name: << name >>, rate: null}
+    <% endfor %>
+  <% else %>
   <% if kind != "server" %>
   - text
   <% endif %>
@@ -120,9 +138,10 @@ cases:
   - images
   - shared_image_prefix
   <% endif %>
+  <% endif %>
   # A case of your own:
   # - {name: long_prompts, input_tokens: 1024, output_tokens: 16, requests: 8, concurrency: 2}
 
-# Accuracy, to hold against the base or a baseline:
+# A trained model's accuracy, to hold against the base or a baseline:
 # suites: [visual]
 <% endif %>

@@ -122,6 +122,8 @@
   releases: ['9222']
   failures:
   - {code: explore.logprob_tokens.stream.logprobs.speculation, received: text}
+  - {code: explore.logprob_tokens.stream.logprobs.draft, received: text}
+  - {code: explore.logprob_tokens.stream.logprobs.wrong_draft, received: text}
 
 - reason: where text only begins like a stop string, logprobs give it all to one token
   releases: ['9222']
@@ -388,8 +390,46 @@
   failures:
   - {code: explore.text.lora.together, received: text}
 
-- reason: with speculation, a stream leaves out the logprobs of drafted tokens
+- reason: it ignores an image's EXIF orientation
   releases: ['9222']
+  parrot: false
   failures:
-  - {code: explore.logprob_tokens.stream.logprobs.draft, received: text}
-  - {code: explore.logprob_tokens.stream.logprobs.wrong_draft, received: text}
+  - {code: media_formats.image.unary.orientation_in_jpeg.misread, received: 'the picture as it is stored, not turned'}
+  - {code: media_formats.image.unary.orientation_in_png.misread, received: 'the picture as it is stored, not turned'}
+
+- reason: the model sees the colours that transparency hides
+  releases: ['9222']
+  parrot: false
+  failures:
+  - {code: media_formats.image.unary.alpha_in_png.misread, received: the colours that transparency hides}
+  - {code: media_formats.image.unary.alpha_in_grey_png.misread, received: the colours that transparency hides}
+  - {code: media_formats.image.unary.transparent_palette.misread, received: the colours that transparency hides}
+
+- reason: Messages drops an image in a tool result
+  releases: ['9222']
+  parrot: false
+  failures:
+  - {code: media_order.messages.unary.image_in_a_tool_result.misread, received: no media}
+
+- reason: an image gets the cached answer of another that has the same bytes in another shape
+  releases: ['9222']
+  parrot: false
+  failures:
+  - {code: media_reuse.image.unary.twin_with_another_shape.misread, received: more than was sent}
+
+- reason: it counts the text of an image's marker, and not the image's tokens
+  releases: ['9222']
+  parrot: false
+  failures:
+  - {code: generated_counts.count_tokens.image_scene, received: input_tokens is too high}
+
+- reason: a part of a turn that lacks a field gets 500
+  releases: ['9222']
+  parrot: false
+  failures:
+  - {code: generated_errors.messages.messages.content.type, received: 'error: Failed to parse messages'}
+  - {code: generated_errors.count_tokens.messages.content.type, received: 'error: Failed to parse messages'}
+  - {code: generated_errors.chat.messages.content.text, received: 'error: Failed to parse messages'}
+  - {code: generated_errors.chat.messages.content.image_url, received: 'error: Invalid url value'}
+  - {code: generated_errors.chat.messages.content.image_url.url, received: 'error: Invalid url value'}
+  - {code: generated_errors.chat.messages.content.type, received: 'error: Failed to parse messages'}

@@ -202,3 +202,50 @@
   setting: embedding
   failures:
   - {code: generated_errors.embedding.rid, received: 'error: Internal server error'}
+
+- reason: the model sees only white in a PNG of 16 bits
+  releases: [1.0.1]
+  parrot: false
+  failures:
+  - {code: media_formats.image.unary.16_bit_grey_png.misread, received: only white}
+
+- reason: the model sees the colours that transparency hides
+  releases: [1.0.1]
+  parrot: false
+  failures:
+  - {code: media_formats.image.unary.alpha_in_png.misread, received: the colours that transparency hides}
+  - {code: media_formats.image.unary.alpha_in_webp.misread, received: the colours that transparency hides}
+  - {code: media_formats.image.unary.alpha_in_grey_png.misread, received: the colours that transparency hides}
+  - {code: media_formats.image.unary.transparent_palette.misread, received: the colours that transparency hides}
+  - {code: media_formats.image.unary.transparent_gif.misread, received: the colours that transparency hides}
+
+- reason: its counting routes leave out the tokens of media
+  releases: [1.0.1]
+  parrot: false
+  failures:
+  - {code: generated_counts.count_tokens.image_scene, received: input_tokens is too low}
+  - {code: generated_counts.tokenize_chat.image_scene, received: count is too low}
+  - {code: generated_counts.tokenize_chat.audio_scene, received: count is too low}
+
+- reason: /generate answers an empty object for its media with 500
+  releases: [1.0.1]
+  parrot: false
+  failures:
+  - {code: generated_errors.generate.image_data, received: 'error: Internal Server Error'}
+  - {code: generated_errors.generate.audio_data, received: 'error: Internal Server Error'}
+  - {code: generated_errors.generate.video_data, received: 'error: Internal Server Error'}
+
+- reason: two sounds in one request kill the server
+  releases: [1.0.1]
+  parrot: false
+  failures:
+  - {code: generated_errors.chat.messages.content, received: 'the server died: AttributeError: ''MultimodalDataItem'' object has no attribute ''audio_feature_lens'''}
+  - {code: alive, received: 'in media_order: AttributeError: ''MultimodalDataItem'' object has no attribute ''audio_feature_lens'''}
+  - {code: alive, received: 'in media_reuse: AttributeError: ''MultimodalDataItem'' object has no attribute ''audio_feature_lens'''}
+
+- reason: transcriptions that fill one step of prefill together kill the server
+  releases: [1.0.1]
+  parrot: false
+  failures:
+  - {code: alive, received: 'in media_batches: AssertionError: Expected *, got *'}
+  - {code: alive, received: 'AssertionError: Expected *, got *'}

@@ -280,3 +280,112 @@
   - {code: generated_errors.responses.input.arguments, received: 'error: Internal Server Error'}
   - {code: generated_errors.chat.messages.tool_calls.function, received: 'error: Internal Server Error'}
   - {code: generated_errors.chat.messages.tool_calls.function.arguments, received: 'error: Internal Server Error'}
+
+- reason: with a multimodal model, any `stop` fails the request
+  releases: [5.27.1]
+  parrot: false
+  failures:
+  - {code: budgets.completion.streamed.null.error, received: 'error: AttributeError: ''*'' object has no attribute ''get_vocab'''}
+  - {code: stop_strings.chat.unary.at_the_start.http_500, received: 'error: Internal Server Error'}
+  - {code: stop_strings.chat.streamed.at_the_start.error, received: 'error: AttributeError: ''*'' object has no attribute ''get_vocab'''}
+  - {code: stop_strings.chat.unary.at_the_end.http_500, received: 'error: Internal Server Error'}
+  - {code: stop_strings.chat.streamed.at_the_end.error, received: 'error: AttributeError: ''*'' object has no attribute ''get_vocab'''}
+  - {code: stop_strings.chat.unary.long.http_500, received: 'error: Internal Server Error'}
+  - {code: stop_strings.chat.streamed.long.error, received: 'error: AttributeError: ''*'' object has no attribute ''get_vocab'''}
+  - {code: stop_strings.chat.unary.in_one_token.http_500, received: 'error: Internal Server Error'}
+  - {code: stop_strings.chat.streamed.in_one_token.error, received: 'error: AttributeError: ''*'' object has no attribute ''get_vocab'''}
+  - {code: stop_strings.chat.unary.accents.http_500, received: 'error: Internal Server Error'}
+  - {code: stop_strings.chat.streamed.accents.error, received: 'error: AttributeError: ''*'' object has no attribute ''get_vocab'''}
+  - {code: stop_strings.chat.unary.overlapping.http_500, received: 'error: Internal Server Error'}
+  - {code: stop_strings.chat.streamed.overlapping.error, received: 'error: AttributeError: ''*'' object has no attribute ''get_vocab'''}
+  - {code: stop_strings.completion.unary.several.http_500, received: 'error: Internal Server Error'}
+  - {code: stop_strings.completion.streamed.several.error, received: 'error: AttributeError: ''*'' object has no attribute ''get_vocab'''}
+  - {code: stop_strings.completion.unary.within.http_500, received: 'error: Internal Server Error'}
+  - {code: stop_strings.completion.streamed.within.error, received: 'error: AttributeError: ''*'' object has no attribute ''get_vocab'''}
+  - {code: stop_strings.completion.unary.not_a_list.http_500, received: 'error: Internal Server Error'}
+  - {code: stop_strings.completion.streamed.not_a_list.error, received: 'error: AttributeError: ''*'' object has no attribute ''get_vocab'''}
+  - {code: stop_strings.completion.unary.at_the_start.http_500, received: 'error: Internal Server Error'}
+  - {code: stop_strings.completion.streamed.at_the_start.error, received: 'error: AttributeError: ''*'' object has no attribute ''get_vocab'''}
+  - {code: stop_strings.completion.unary.at_the_end.http_500, received: 'error: Internal Server Error'}
+  - {code: stop_strings.completion.streamed.at_the_end.error, received: 'error: AttributeError: ''*'' object has no attribute ''get_vocab'''}
+  - {code: stop_strings.completion.unary.long.http_500, received: 'error: Internal Server Error'}
+  - {code: stop_strings.completion.streamed.long.error, received: 'error: AttributeError: ''*'' object has no attribute ''get_vocab'''}
+  - {code: stop_strings.completion.unary.in_one_token.http_500, received: 'error: Internal Server Error'}
+  - {code: stop_strings.completion.streamed.in_one_token.error, received: 'error: AttributeError: ''*'' object has no attribute ''get_vocab'''}
+  - {code: stop_strings.completion.unary.accents.http_500, received: 'error: Internal Server Error'}
+  - {code: stop_strings.completion.streamed.accents.error, received: 'error: AttributeError: ''*'' object has no attribute ''get_vocab'''}
+  - {code: stop_strings.completion.unary.overlapping.http_500, received: 'error: Internal Server Error'}
+  - {code: stop_strings.completion.streamed.overlapping.error, received: 'error: AttributeError: ''*'' object has no attribute ''get_vocab'''}
+  - {code: uneven_ends.chat.unary.choices.http_500, received: 'error: Internal Server Error'}
+  - {code: uneven_ends.chat.streamed.choices.error, received: 'error: AttributeError: ''*'' object has no attribute ''get_vocab'''}
+  - {code: uneven_ends.completion.unary.choices.http_500, received: 'error: Internal Server Error'}
+  - {code: uneven_ends.completion.streamed.choices.error, received: 'error: AttributeError: ''*'' object has no attribute ''get_vocab'''}
+
+- reason: it answers an image that it cannot decode with 500, not with a refusal
+  releases: [5.27.1]
+  parrot: false
+  failures:
+  - {code: media_formats.image.unary.bmp.http_500, received: 'error: Internal Server Error'}
+  - {code: media_formats.image.unary.tiff.http_500, received: 'error: Internal Server Error'}
+  - {code: media_formats.image.unary.animated_webp.http_500, received: 'error: Internal Server Error'}
+
+- reason: the model sees only white in a PNG of 16 bits
+  releases: [5.27.1]
+  parrot: false
+  failures:
+  - {code: media_formats.image.unary.16_bit_grey_png.misread, received: only white}
+  - {code: media_formats.image.unary.16_bit_png.misread, received: only white}
+
+- reason: it ignores the EXIF orientation of a WebP
+  releases: [5.27.1]
+  parrot: false
+  failures:
+  - {code: media_formats.image.unary.orientation_in_webp.misread, received: 'the picture as it is stored, not turned'}
+
+- reason: the model sees the colours that transparency hides
+  releases: [5.27.1]
+  parrot: false
+  failures:
+  - {code: media_formats.image.unary.alpha_in_png.misread, received: the colours that transparency hides}
+  - {code: media_formats.image.unary.alpha_in_webp.misread, received: the colours that transparency hides}
+  - {code: media_formats.image.unary.alpha_in_grey_png.misread, received: the colours that transparency hides}
+  - {code: media_formats.image.unary.transparent_palette.misread, received: the colours that transparency hides}
+
+- reason: a part of a turn that lacks a field gets 500
+  releases: [5.27.1]
+  parrot: false
+  failures:
+  - {code: generated_errors.chat.messages.content.type, received: 'error: Internal Server Error'}
+  - {code: generated_errors.responses.input.content.type, received: 'error: Internal Server Error'}
+  - {code: generated_errors.chat.messages.content.text, received: 'error: Internal Server Error'}
+  - {code: generated_errors.responses.input.content.text, received: 'error: Internal Server Error'}
+  - {code: generated_errors.chat.messages.content.image_url, received: 'error: Internal Server Error'}
+
+- reason: without torchcodec and FFmpeg it answers sound in a container with 500, not with a refusal
+  releases: [5.27.1]
+  parrot: false
+  failures:
+  - {code: media_formats.audio.unary.opus_in_webm.http_500, received: 'error: Internal Server Error'}
+  - {code: media_formats.audio.unary.aac_in_mp4.http_500, received: 'error: Internal Server Error'}
+  - {code: media_formats.audio.unary.alac_in_mp4.http_500, received: 'error: Internal Server Error'}
+  - {code: media_formats.audio.unary.mono_flac_in_mp4.http_500, received: 'error: Internal Server Error'}
+  - {code: media_formats.audio.unary.stereo_flac_in_mp4.http_500, received: 'error: Internal Server Error'}
+  - {code: media_formats.audio.unary.stereo_pcm_in_matroska.http_500, received: 'error: Internal Server Error'}
+  - {code: media_formats.transcription.unary.opus_in_webm.http_500, received: 'error: Internal Server Error'}
+  - {code: media_formats.transcription.unary.aac_in_mp4.http_500, received: 'error: Internal Server Error'}
+  - {code: media_formats.transcription.unary.alac_in_mp4.http_500, received: 'error: Internal Server Error'}
+  - {code: media_formats.transcription.unary.mono_flac_in_mp4.http_500, received: 'error: Internal Server Error'}
+  - {code: media_formats.transcription.unary.stereo_flac_in_mp4.http_500, received: 'error: Internal Server Error'}
+  - {code: media_formats.transcription.unary.stereo_pcm_in_matroska.http_500, received: 'error: Internal Server Error'}
+
+- reason: the events of a streamed transcription are bare text, and no JSON
+  releases: [5.27.1]
+  parrot: false
+  failures:
+  - {code: media_content.transcription.streamed.transcription.protocol, received: 'error: protocol'}
+
+- reason: it transcribes only the first 30 s of a recording
+  releases: [5.27.1]
+  parrot: false
+  failures:
+  - {code: media_content.transcription.unary.long.misread, received: only the first 30 s}

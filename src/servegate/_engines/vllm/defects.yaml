@@ -304,3 +304,66 @@
   failures:
   - {code: explore.server.json_mode.stream.outlines, received: 'error: does not support json_object specifications'}
   - {code: explore.truncated.responses.json_mode.stream.outlines, received: 'error: truncated'}
+
+- reason: the model sees only white in a PNG of 16 bits
+  releases: [0.32.0]
+  parrot: false
+  failures:
+  - {code: media_formats.image.unary.16_bit_grey_png.misread, received: only white}
+
+- reason: it drops what comes before the second keyframe of H.264 in MPEG-TS
+  releases: [0.32.0]
+  parrot: false
+  failures:
+  - {code: media_formats.video.unary.mpeg_ts.misread, received: less than was sent}
+
+- reason: it takes only the first frames of some clips of variable rate
+  releases: [0.32.0]
+  parrot: false
+  failures:
+  - {code: media_formats.video.unary.variable_rate.misread, received: only the beginning}
+
+- reason: of a clip of JPEG frames it takes the first 32, and drops the rest
+  releases: [0.32.0]
+  parrot: false
+  failures:
+  - {code: media_formats.video.unary.many_jpeg_frames.misread, received: only the beginning}
+
+- reason: it accepts this option for a request's media, and ignores it
+  releases: [0.32.0]
+  parrot: false
+  failures:
+  - {code: media_options.image.unary.image_mean.misread, received: the same as without the option}
+  - {code: media_options.video.unary.processor_fps.misread, received: the same as without the option}
+  - {code: media_options.video.unary.processor_frames.misread, received: the same as without the option}
+  - {code: media_options.video.unary.decoder_frames.misread, received: the same as without the option}
+
+- reason: it does not scale integer samples in a container, so the model hears them far too loud
+  releases: [0.32.0]
+  parrot: false
+  failures:
+  - {code: media_formats.audio.unary.alac_in_mp4.misread, received: other content}
+  - {code: media_formats.audio.unary.mono_flac_in_mp4.misread, received: other content}
+  - {code: media_formats.transcription.unary.alac_in_mp4.misread, received: more than was sent}
+  - {code: media_formats.transcription.unary.mono_flac_in_mp4.misread, received: more than was sent}
+
+- reason: stereo integer samples in a container reach the model twice as long, at half the pitch
+  releases: [0.32.0]
+  parrot: false
+  failures:
+  - {code: media_formats.audio.unary.stereo_flac_in_mp4.misread, received: more than was sent}
+  - {code: media_formats.audio.unary.stereo_pcm_in_matroska.misread, received: more than was sent}
+  - {code: media_formats.transcription.unary.stereo_flac_in_mp4.misread, received: more than was sent}
+
+- reason: it marks a transcription's `prompt` with a token that Whisper does not have
+  releases: [0.32.0]
+  until: 0.36.0
+  parrot: false
+  failures:
+  - {code: media_content.transcription.unary.prompted.misread, received: less than was sent}
+
+- reason: where a step gives several tokens, a streamed response counts too few tokens of reasoning
+  releases: [0.32.0, 0.36.0]
+  failures:
+  - {code: generated_streams.responses.reasoning, received: 'output.status, usage.output_tokens_details.reasoning_tokens'}
+  - {code: generated_streams.responses.chat_template_kwargs, received: 'output.status, usage.output_tokens_details.reasoning_tokens'}

@@ -234,6 +234,30 @@ SETTINGS = (
         modality="rerank",
         proof=None,
     ),
+    EngineSetting(
+        name="image",
+        code=r"/multimodal/(?!.*audio)|/mm/|qwen3_vl|encoder_cache",
+        mentions=r"(?i)\bmm_\w+|multi_?modal|image|video",
+        owns_code=True,
+        modality="image",
+        proof=None,
+    ),
+    EngineSetting(
+        name="audio",
+        code=r"/multimodal/.*audio|qwen2_audio",
+        mentions=r"(?i)audio",
+        owns_code=True,
+        modality="audio",
+        proof=None,
+    ),
+    EngineSetting(
+        name="transcription",
+        code=r"speech_to_text|whisper",
+        mentions=r"(?i)transcri\w+|encoder_decoder|cross_attention",
+        owns_code=True,
+        modality="transcription",
+        proof=None,
+    ),
 )
 
 CONTROLS = Controls(

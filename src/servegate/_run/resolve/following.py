@@ -8,7 +8,7 @@ from pathlib import Path
 from msgspec import structs
 
 from servegate._models.family import families, family_named
-from servegate._models.model import has_own_family
+from servegate._models.model import has_own_family, model_of
 from servegate._plan.plan import Plan
 from servegate._plan.servers import Parrot, Server, resolved
 from servegate._records.finding import Scope
@@ -45,7 +45,12 @@ def followed(
     """The servers that judge the change, in their order, and what was chosen and why."""
     spec, copy = server.head.slot.spec, server.head.tree
     tree = spec.source and spec.source.tree
-    is_plain = not (has_own_family(spec) or resolved(spec).switched_on or spec.deployment)
+    is_plain = not (
+        has_own_family(spec)
+        or model_of(spec).sense
+        or resolved(spec).switched_on
+        or spec.deployment
+    )
     if not (tree and copy and tree.is_relative_to(copy.root) and spec.builds_parrot and is_plain):
         return [server], []
     top = tree.relative_to(copy.root)

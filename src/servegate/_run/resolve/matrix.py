@@ -116,7 +116,7 @@ def can_run(plan: Plan, name: str, work: Case | Suite) -> bool:
 
 
 def _fits(slot: Slot, work: Case | Suite) -> bool:
-    """A setting may turn a parrot into one that pools."""
+    """A setting may turn a parrot into one for another modality."""
     return not slot.settings or needs(work) <= set(slot.spec.modalities)
 
 
@@ -247,6 +247,10 @@ def with_checks(plan: Plan, slot: Slot, *, in_diff: bool) -> Slot:
     if resolved(slot.spec).is_of_families and not slot.settings:
         # No other group depends on the family. In a diff, a base judges the whole replies too.
         own = ["tools", *["generated_errors"] * in_diff]
+        asked = [one for name in asked for one in (own if name == "all" else [name])]
+    elif resolved(slot.spec).is_of_settings and model_of(slot.spec).sense:
+        # No other group asks anything of media.
+        own = ["basic", "media", "generated"]
         asked = [one for name in asked for one in (own if name == "all" else [name])]
     own_code = bool(asked) and _refers_to_own_code(plan, slot.spec)
     slot = replace(slot, asked=tuple(asked), own_code=own_code)

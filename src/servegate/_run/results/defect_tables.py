@@ -90,7 +90,7 @@ def _new_rows(
         row = Entry(
             reason=reason,
             releases=[release],
-            parrot=server.parrot,
+            parrot=server.parrot and not server.sense,
             setting=as_one_setting(server.settings),
             failures=[failure],
         )

@@ -313,6 +313,7 @@ class SlotRun:
             logs=run.servers[slot.scope].logs,
             probes=self._probes,
             parrot=slot.subject.model.is_exact,
+            sense=slot.subject.model.sense,
             family=family_in(slot),
             restarts=self._watchdog.restarts,
             served=sorted(driver.served.kinds) if driver else [],

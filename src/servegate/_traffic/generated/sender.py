@@ -100,6 +100,8 @@ class Sender:
         self.repeated.update(todo)
         todo = [one for one in todo if self.replies[one][STATUS] not in (DIED, HUNG)]
         for at_once in (self._at_once, *[1] * alone):
+            if at_once == 1 and self.exact:
+                self.unhurried.update(one for one in todo if one.streams)
             for variation, flat in self.fetch(todo, at_once, keep_raw=True).items():
                 earlier = self.replies[variation]
                 if is_broken(earlier) != is_broken(flat) and earlier[STATUS] != VARIES:

@@ -1,4 +1,4 @@
-"""A Qwen2-VL sees another picture than the one that was sent."""
+"""A Qwen vision model sees another picture than the one that was sent."""
 
 from vllm_bugs import mutate
 
