@@ -4,7 +4,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-from servegate._engines.table import ENGINES
 from support.cli import findings, read_run, servegate
 from support.wheel import installed_wheel
 
@@ -68,17 +67,12 @@ def test_the_readmes_command_passes_on_a_bare_machine(default_results):
     out = default_results
     run = read_run(out)
     assert run["verdict"] == "pass"
-    assert completed(run) == {
-        "text",
-        "chat",
-        "images",
-        "mixed_frames",
-        "shared_image_prefix",
-        "shared_mixed_prefix",
-        "transcription",
-    }
-    assert "perception" in passed(out, "vlm") & passed(out, "speech")
+    assert completed(run) == NINE
+    assert {found["case"] for found in findings(out, "pass", "exact_answers")} == NINE
+    assert all("media_content" in passed(out, name) for name in ("vlm", "audio", "speech"))
+    assert {"call_parsing", "dice", "generated_repeats"} <= passed(out, "parrot")
     for server in run["servers"]:
+        assert server["version"] == "0.36.0"
         assert_locked(server)
 
 
@@ -90,7 +84,7 @@ def test_a_bare_machine_lacks_the_libraries_that_this_one_has():
 
 
 def test_the_wheel_brings_its_lock_and_its_speech_outside_the_checkout(tmp_path):
-    command = [installed_wheel(tmp_path / "install"), "run", "--server", "speech"]
+    command = [installed_wheel(tmp_path / "install"), "run", "--builtin=trained", "--server=speech"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr + done.stdout
     out = tmp_path / "servegate-results"
@@ -99,7 +93,7 @@ def test_the_wheel_brings_its_lock_and_its_speech_outside_the_checkout(tmp_path)
 
 
 def assert_locked(server):
-    lock = ENGINES["transformers"].launch.package.lock.path.read_text()
+    lock = (ROOT / f"src/servegate/_engines/{server['engine']}/lock.txt").read_text()
     installed = {f"{name}=={v.partition('+')[0]}" for name, v in server["dependencies"].items()}
     assert len(installed) > 50
     assert installed <= set(lock.split())

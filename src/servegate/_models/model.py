@@ -83,7 +83,7 @@ def model_of(spec: Server) -> Model:
         weights="exact" if spec.parrot else "random" if is_random else "trained",
         built_as="parrot" if spec.builds_parrot else "miniature" if spec.miniature else None,
         modalities=tuple(spec.modalities),
-        perception="tokens" if spec.parrot else level,
+        perception="tokens" if spec.parrot and senses_in(spec.modalities) else level,
         family_name=spec.parrot.calls if isinstance(spec.parrot, Parrot) else None,
     )
 

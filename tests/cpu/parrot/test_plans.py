@@ -25,10 +25,12 @@ CASES = ["text", "chat", "images", "shared_image_prefix"]
 
 @pytest.fixture
 def initialised(workdir):
-    """The plan of `init`, with a second release of its model."""
-    assert servegate("init", "--only", "plan").exit_code == 0
-    path = Path("servegate.yaml")
-    path.write_text(path.read_text().replace("[0.36.0]", "[0.35.0, 0.36.0]", 1))
+    """A model in two releases, and a parrot beside it."""
+    model = {"model": "org/vlm", "modalities": ["text", "image"], "releases": ["0.35.0", "0.36.0"]}
+    servers = {"vlm": {"engine": "vllm", **model}, "parrot": {"engine": "vllm", "parrot": True}}
+    Path("servegate.yaml").write_text(
+        json.dumps({"servers": servers, "checks": "all", "cases": CASES})
+    )
 
 
 def work(**given):
@@ -97,7 +99,7 @@ def test_a_lone_parrot_gets_no_default_cases_and_every_group(workdir):
     ("keys", "words"),
     [
         ({"miniature": True}, "miniature would be ignored"),
-        ({"modalities": ["image"]}, "takes one of text"),
+        ({"modalities": ["image", "audio"]}, "Give each its own server"),
         ({"revision": "main"}, "revision would be ignored"),
         ({"model": "org/model:file.gguf"}, "not from a GGUF"),
         ({"parrot": {"calls": "hermez"}}, "hermes"),

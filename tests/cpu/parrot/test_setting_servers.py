@@ -64,7 +64,7 @@ def test_settings_together_get_a_parrot_that_suits_them_all():
         ({"url": "http://127.0.0.1:1", "settings": ["all"]}, "this server has none"),
         ({"parrot": True, "variants": {"v": {"settings": ["draft", "speculation"]}}}, "exclude"),
         ({"parrot": True, "variants": {"v": {"settings": ["hybrid", "lora"]}}}, "exclude"),
-        ({"parrot": True, "modalities": ["text", "rerank"]}, "a parrot takes one of"),
+        ({"parrot": True, "modalities": ["text", "rerank"]}, "Give each its own server"),
         ({"parrot": {"calls": "glm"}, "modalities": ["rerank"]}, "no other tokenizer"),
         ({"parrot": True, "modalities": ["rerank"], "engine": "ollama"}, "cannot serve"),
     ],

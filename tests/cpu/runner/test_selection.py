@@ -20,14 +20,14 @@ def listed(*flags):
     }
 
 
-def test_the_embedded_default(workdir):
+def test_the_plan_of_trained_models(workdir):
     images = ["images", "mixed_frames", "shared_image_prefix", "shared_mixed_prefix"]
-    assert listed() == {
+    assert listed("--builtin", "trained") == {
         "vlm 5.27.1": ["text", "chat", *images],
         "speech 5.27.1": ["transcription"],
         "parrot 5.27.1": [],
     }
-    assert listed("--modalities", "image") == {"vlm 5.27.1": images}
+    assert listed("--builtin", "trained", "--modalities", "image") == {"vlm 5.27.1": images}
     assert listed("--suite", "visual") == {"vlm 5.27.1": ["visual"]}
 
 

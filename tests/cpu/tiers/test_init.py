@@ -34,12 +34,21 @@ def test_the_matrix_follows_the_plan():
     workflow("--source", SOURCE)
     init.PLAN.write_text(init.PLAN.read_text().replace("[0.36.0]", "[0.27.1, 0.30.0, 0.32.0]", 1))
     assert json.loads(servegate("init", "--print-matrix").stdout) == [
-        {"name": "vlm 0.27.1", "shard": "1/4"},
-        {"name": "vlm 0.30.0", "shard": "2/4"},
-        {"name": "vlm 0.32.0", "shard": "3/4"},
-        {"name": "parrot 0.36.0", "shard": "4/4"},
+        {"name": name, "shard": f"{number}/6"}
+        for number, name in enumerate(
+            [
+                "vlm 0.27.1",
+                "vlm 0.30.0",
+                "vlm 0.32.0",
+                "audio 0.36.0",
+                "speech 0.36.0",
+                "parrot 0.36.0",
+            ],
+            1,
+        )
     ]
-    assert json.loads(servegate("init", "--print-servers").stdout) == ["vlm", "parrot"]
+    servers = json.loads(servegate("init", "--print-servers").stdout)
+    assert servers == ["vlm", "audio", "speech", "parrot"]
 
 
 def test_nothing_is_replaced_without_force():

@@ -86,7 +86,7 @@ def test_it_says_what_it_chose_and_the_plan_runs_or_has_blanks(init, kind, files
 def test_every_server_of_a_plugin_installs_it(init, tmp_path):
     init({f"python/{name}": text for name, text in PLUGIN.items()})
     servers = read_plan(PLAN).servers.values()
-    assert [server.source.packages for server in servers] == [[str(tmp_path / "python")]] * 2
+    assert [server.source.packages for server in servers] == [[str(tmp_path / "python")]] * 4
     assert 'servegate diff --base-ref "$BASE" --server "$SERVER"' in script("gate")
     assert "--release latest" in script("nightly")
 
@@ -99,7 +99,7 @@ def test_a_plugins_requirement_on_its_engine_is_respected(init):
         return init({"pyproject.toml": text}, "--force")
 
     assert blanks(needing('"vllm>=0.27"')) == []
-    assert blanks(needing('"vllm>=0.27,<0.30"')) == ["releases: [FILL_IN]"] * 2
+    assert blanks(needing('"vllm>=0.27,<0.30"')) == ["releases: [FILL_IN]"] * 4
     assert blanks(needing('"vllm==0.29.0"')) == []
     assert read_plan(PLAN).servers["vlm"].releases[0].release == "0.29.0"
     assert "--release latest" not in script("nightly")

@@ -38,3 +38,25 @@ def test_a_url_stands_for_the_parrot(pytester):
     with MockParrot() as parrot:
         result = pytester.runpytest_subprocess("-k", "says", "--servegate-url", parrot.url)
     result.assert_outcomes(passed=1)
+
+
+def test_a_test_of_media_gets_the_parrot_for_that(pytester):
+    pytester.makepyfile(
+        """
+        import pytest
+
+        def test_text(servegate_parrot): ...
+
+        @pytest.mark.modality("video")
+        def test_video(servegate_parrot): ...
+
+        @pytest.mark.modality("transcription")
+        def test_speech(servegate_parrot): ...
+        """
+    )
+    listed = pytester.runpytest_subprocess("--collect-only", "-q").stdout.lines
+    assert sorted(line.partition("::")[2] for line in listed if "::" in line) == [
+        "test_speech[speech-0.36.0]",
+        "test_text[parrot-5.27.1]",
+        "test_video[vlm-0.36.0]",
+    ]

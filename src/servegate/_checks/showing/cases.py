@@ -7,6 +7,7 @@ end of the text. The budget grows where that is longer.
 
 import re
 from functools import lru_cache
+from itertools import cycle, islice
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -29,6 +30,8 @@ from servegate._traffic.workloads.build import CaseWorkload
 # add to the counters that the case is held to.
 _SHORTEST_TAIL, _LONGEST_TAIL = 5, 9
 _ROOM = LAG - _LONGEST_TAIL
+# Generated prompts all end alike.
+_FEWEST_WORDS = 24
 
 
 class Painter(Struct, frozen=True):
@@ -96,7 +99,12 @@ class AimedWorkload(Struct, frozen=True):
 
 
 def aimed(plain: CaseWorkload, handling: MediaHandling, sense: str) -> AimedWorkload:
-    painted = replace(plain, artist=Painter(sense, handling.resizes_as_model))
+    # The parrot's tokenizer splits most of the usual words, and a prefix would be beyond its reach.
+    words = [word for word in plain.vocabulary.words if len(own.encode(f" {word}")) == 1]
+    vocabulary = replace(plain.vocabulary, words=tuple(islice(cycle(words), 256)))
+    painted = replace(
+        plain, artist=Painter(sense, handling.resizes_as_model), vocabulary=vocabulary
+    )
     sound_tokens = handling.sound_tokens if sense == "audio" else None
     return AimedWorkload(painted, handling.resizes_as_model, sound_tokens)
 
@@ -121,8 +129,9 @@ def _window(parts: list[Part], words: int) -> tuple[list[Part], list[Part]]:
         first -= 1
     if places := [at for at in range(first, len(parts)) if isinstance(parts[at], Media)]:
         return parts[places[0] : places[-1] + 1], parts[places[-1] + 1 :]
-    last = parts[-1] if parts and isinstance(parts[-1], str) else ""
-    tokens = own.encode(MARKER.split(last)[-1])[-min(words, _ROOM - 8) :]
+    # Text alone would pass for an answer about the media.
+    last = "" if any(isinstance(part, Media) for part in parts) else aim.said_of(parts)
+    tokens = own.encode(MARKER.split(last)[-1])[-min(max(words, _FEWEST_WORDS), _ROOM - 8) :]
     return [*filter(str.strip, [b"".join(tokens).decode(errors="ignore")])], []
 
 

@@ -17,6 +17,7 @@ KIND_OF: dict[Effect, str] = {
 
 
 def with_effect(effect: Effect, seed: object) -> tuple[Media, Specimen]:
+    """The medium as it is read without the option, and as it must be read with it."""
     if KIND_OF[effect] == "video":
         frames = specimens.frames(seed, 40, 8)
         is_count = effect == "six_frames"

@@ -138,8 +138,8 @@ def _loosely(readout: str) -> str:
     if is_transcript:
         return "".join(f"{tone}{{{max(1, n - 1)},{n + 1}}}" for tone, n in lengths)
     any_tone = f"(?:{TOKEN.pattern})"
-    tones = f"{any_tone}?".join(f"(?:{tone}){{{max(1, n - 2)},{n + 2}}}" for tone, n in lengths)
-    return rf"\[{any_tone}{{0,3}}{tones}{any_tone}{{0,3}}\]"
+    tones = f"{any_tone}?".join(f"(?:{tone}){{{max(1, n - 1)},{n + 1}}}" for tone, n in lengths)
+    return rf"\[{any_tone}{{0,2}}{tones}{any_tone}{{0,2}}\]"
 
 
 def _of_frames(first: Image.Image, second: Image.Image, size: Size) -> str:

@@ -106,10 +106,14 @@ def needs(work: Case | Suite) -> frozenset[Modality]:
 
 
 def can_run(plan: Plan, name: str, work: Case | Suite) -> bool:
-    """Beside other servers, a parrot gets only the work that names it."""
-    spec = plan.servers[name]
-    if name not in work.servers and (work.servers or name in beside_others(plan.servers)):
+    """Beside other servers, a parrot gets only the work that names it, or media that they lack."""
+    spec, beside = plan.servers[name], beside_others(plan.servers)
+    if work.servers and name not in work.servers:
         return False
+    if name in beside and not work.servers:
+        others = (one for key, one in plan.servers.items() if key not in beside)
+        if not model_of(spec).sense or any(needs(work) <= {*one.modalities} for one in others):
+            return False
     if isinstance(work, Case) and work.prefill_decode:
         return spec.pair is not None
     return needs(work) <= set(spec.modalities)
@@ -234,8 +238,9 @@ def matrix(plan: Plan, options: Options, *, idle: bool = False) -> list[Slot]:
 def servers_to_hold(plan: Plan, options: Options) -> list[Slot]:
     """The servers to hand to other tools. Beside ordinary ones, a parrot must be asked for."""
     slots = matrix(plan, options, idle=True)
-    ordinary = [slot for slot in slots if not model_of(slot.spec).is_exact]
-    return slots if options.servers else ordinary or slots
+    beside = beside_others(plan.servers)
+    main = [slot for slot in slots if str(slot.scope.server).partition("+")[0] not in beside]
+    return slots if options.servers else main or slots
 
 
 def with_checks(plan: Plan, slot: Slot, *, in_diff: bool) -> Slot:

@@ -14,10 +14,11 @@ Work = TypeVar("Work", Case, Suite)
 
 
 def beside_others(servers: dict[str, Server]) -> list[str]:
-    """The parrots of a plan that also has ordinary servers. Among parrots, those for media are."""
+    """The parrots of a plan that has a main server too: an ordinary one, or a parrot for media."""
     parrots = [name for name, spec in servers.items() if model_of(spec).is_exact]
     if len(parrots) == len(servers):
-        parrots = [name for name in parrots if not model_of(servers[name]).sense]
+        main = next((name for name in parrots if model_of(servers[name]).sense), None)
+        parrots = [name for name in parrots if name != main]
     return parrots if len(parrots) < len(servers) else []
 
 

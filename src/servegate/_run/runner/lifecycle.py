@@ -252,6 +252,8 @@ def _checks_left_out(asked: set[str], slots: Sequence[Slot]) -> list[str]:
     members = {group: {check.name for check in named([group])} for group in groups()}
     if not any(slot.subject.features or slot.subject.model.pools for slot in slots):
         del members["features"]
+    if not any(slot.subject.model.sense for slot in slots):
+        del members["media"]
     absent = [group for group, names in members.items() if not names & chosen]
     partial = [group for group, names in members.items() if names & chosen and names - chosen]
     kinds = {"the rest of": partial, "the groups" if len(absent) > 1 else "the group": absent}

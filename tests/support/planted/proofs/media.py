@@ -52,7 +52,7 @@ def bilinear_resize(server):
 
 
 def resize_rounds_down(server):
-    return server.chat([image(picture(1))])["usage"]["prompt_tokens"]
+    return server.chat([image(picture(1, (120, 90)))])["usage"]["prompt_tokens"]
 
 
 def _clip():

@@ -14,6 +14,11 @@ def alpha_dropped(planted):
     mutate(planted, "vllm.multimodal.image:rgba_to_rgb", {", mask=image.split()[3]": ""})
 
 
+def background_ignored(planted):
+    edit = {"background_color)": "(255, 255, 255))"}
+    mutate(planted, "vllm.multimodal.image:rgba_to_rgb", edit)
+
+
 def bilinear_resize(planted):
     edit = {"resample=resample": "resample=PILImageResampling.BILINEAR"}
     mutate(planted, f"{_PROCESSOR}:Qwen2VLImageProcessor.resize", edit)
