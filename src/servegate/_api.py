@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Literal
 
 from msgspec.structs import replace
 
@@ -37,6 +38,7 @@ class Plan:
 def load_plan(
     path: str | os.PathLike[str] | None = None,
     *,
+    builtin: Literal["parrots", "trained"] | None = None,
     url: str | None = None,
     model: str | None = None,
     servers: Iterable[str] = (),
@@ -52,6 +54,7 @@ def load_plan(
     """
     remember_environment()
     options = Options(
+        builtin=builtin,
         url=url,
         model=model,
         servers=_names(servers),

@@ -6,7 +6,8 @@
 
 `drawn.jsonl` has the first 100 fixes and 30 refactors of that list. Their labels were given by a
 model that read each change and had seen no result. The fixes are open and sealed in turn. Improve
-mechanisms from the open ones, and do not read the sealed ones. Results go to FOLDER/results.jsonl,
+mechanisms from the open ones, and do not read the sealed ones; any that was is marked `read`.
+Results go to FOLDER/results.jsonl,
 and what is there already is not run again.
 """
 
@@ -90,7 +91,8 @@ def tally(given):
         for needs in filter(
             None, ("anything", item.get("needs"), item.get("plain") and "a plain request")
         ):
-            groups.setdefault((item["set"], needs), []).append(results[item["place"]])
+            name = item["set"] + ", but read" * item.get("read", False)
+            groups.setdefault((name, needs), []).append(results[item["place"]])
     for (name, needs), own in sorted(groups.items()):
         statuses = Counter(one["status"] for one in own)
         ran = sum(one["status"] == 0 and one["ran"][0] > 0 for one in own)

@@ -80,6 +80,8 @@ def test_llama_cpp(shown, llama_parrot, llama):
     embedder = {"model": str(embedder_file()), "modalities": ["embedding"], "checks": ["all"]}
     on_models |= shown(engine="llama.cpp", args=["--embeddings"], **embedder)
     on_models |= shown(engine="llama.cpp", parrot=True, modalities=["image"], checks=OF_MEDIA)
+    hearing = {"modalities": ["audio"], "checks": ["generated_errors"]}
+    on_models |= shown(engine="llama.cpp", parrot=True, **hearing)
     assert_all_show("llama.cpp", "9222", on_parrots, on_models)
 
 
@@ -169,6 +171,6 @@ def test_transformers(shown):
         [one_sound | {"name": "transcription"}], **engine, **whisper, checks=["odd_media"]
     )
     trained = {"model": ENGINES["transformers"].launch.default_model}
-    checks = ["temperature", "tool_choice", "whole_prompt"]
+    checks = ["budgets", "temperature", "tool_choice", "whole_prompt"]
     on_models |= shown([ONE_REQUEST], **engine, **trained, checks=checks)
     assert_all_show("transformers", "5.27.1", on_parrots, on_models)

@@ -45,7 +45,7 @@ def send_scenarios_unmerged(server: Probe, scenarios: Sequence[S]) -> list[tuple
 
 def send_unmerged(server: Probe, requests: Sequence[Request]) -> list[Exchange]:
     """Their replies. Where merging does not show, a stream that is unlike its unary twin may be."""
-    replies = server.send_together(requests, "a script")
+    replies = server.send_together(requests, "a script") if requests else []
     pairs = list(zip(requests, replies, strict=True))
     unary = {repr(one): said(reply) for one, reply in pairs if not one.stream}
 

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import Literal
 
-from servegate._checks.tools._deltas import send_scenarios_unmerged
+from servegate._checks.tools._deltas import send_scenarios_unmerged, send_unmerged
 from servegate._checks.tools._exact import SceneScenario
 from servegate._checks.tools._scenes import Scene, note, offered, tool_apis, words
 from servegate.extend import (
@@ -25,7 +25,6 @@ from servegate.extend import (
     parrot_of,
     quote,
     refused,
-    send_scenarios,
     unsupported,
 )
 
@@ -57,10 +56,12 @@ def send_scenes(
                 ).both_ways()
     if planned and server.subject.has_own_family:
         return send_scenarios_unmerged(server, planned)
-    # Our own family's parsers read merged deltas alike, but for a marker inside reasoning's call.
+    # In our own family, merging shows as a stream that is unlike its twin. With a marker inside
+    # reasoning's call it is the other way round.
     delicate = [one for one in planned if one.scene.marker and one.scene.reasoning]
-    sent = send_scenarios(server, [one for one in planned if one not in delicate], "a script")
-    return sent + (send_scenarios_unmerged(server, delicate) if delicate else [])
+    plain = [one for one in planned if one not in delicate]
+    replies = send_unmerged(server, [one.request for one in plain])
+    return [*zip(plain, replies, strict=True), *send_scenarios_unmerged(server, delicate)]
 
 
 def on_api(sent: Sent, api: str) -> Sent:
