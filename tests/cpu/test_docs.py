@@ -1,5 +1,6 @@
 """The documented plans, commands and links are real."""
 
+import gzip
 import re
 import shlex
 from pathlib import Path
@@ -46,6 +47,8 @@ def test_documented_plans_are_valid(workdir, text):
     (workdir / "my-kv-plugin").mkdir()
     (workdir / "ci").mkdir()
     (workdir / "ci/acme.toml").write_text('like = "hermes"')
+    row = b'{"http": {"route": "/v1/completions", "request": {"payload": {"prompt": "Hi"}}}}'
+    (workdir / "gateway.log.gz").write_bytes(gzip.compress(row))
     (workdir / "vllm").mkdir()
     (workdir / "vllm/sampling_params.py").touch()
     (workdir / "servegate.yaml").write_text(text)

@@ -210,6 +210,14 @@ class Expect(Section, frozen=True, kw_only=True):
     finish_reason: Literal["stop", "length", "tool_calls"] | None = None
 
 
+class RecordedFields(Section, frozen=True, kw_only=True):
+    """Where the rows of a log have their request, as keys with dots between them."""
+
+    body: str | None = None
+    path: str | None = None
+    api: str | None = None
+
+
 class Case(Section, frozen=True, kw_only=True):
     """Requests of one shape, and the load at which they are sent."""
 
@@ -239,6 +247,7 @@ class Case(Section, frozen=True, kw_only=True):
     dataset: Dataset | None = None
     fresh: bool = True
     recorded: Path | None = None
+    recorded_fields: RecordedFields = RecordedFields()
     keep_model: bool = False
     keep_text: bool = False
     prefill_decode: bool = False

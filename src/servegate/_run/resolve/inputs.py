@@ -36,7 +36,10 @@ def traffic(work: Case | Suite) -> bytes:
             from servegate._traffic.workloads.recorded import recording_of
 
             # It may be a pipe, which only the recording can read.
-            read, plain = recording_of(plain.recorded).digest, structs.replace(plain, recorded=None)
+            read, plain = (
+                recording_of(plain.recorded, plain.recorded_fields).digest,
+                structs.replace(plain, recorded=None),
+            )
         elif plain.dataset and plain.dataset.kind == "jsonl":
             from servegate._traffic.workloads.datasets import read_rows
 

@@ -29,7 +29,7 @@ def send_recorded(
 ) -> tuple[CaseResult, list[Finding], KeyboardInterrupt | None, LoadOutcome]:
     """An interruption is returned, for the caller to raise once it has kept the result."""
     assert case.recorded is not None
-    recording = recording_of(case.recorded)
+    recording = recording_of(case.recorded, case.recorded_fields)
     if len(recording) != case.planned:
         raise UsageError(f"{case.recorded} has changed since the run began")
     model = model_of(live.spec)

@@ -132,7 +132,7 @@ def modalities_of(case: Case) -> frozenset[Modality]:
     if case.recorded:
         from servegate._traffic.workloads.recorded import recording_of
 
-        return frozenset({recording_of(case.recorded).modality})
+        return frozenset({recording_of(case.recorded, case.recorded_fields).modality})
     if case.api == "transcription":
         return frozenset({"transcription"})
     kinds = case.media_kinds

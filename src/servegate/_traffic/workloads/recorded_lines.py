@@ -1,12 +1,14 @@
-"""One line of recorded traffic: a request's body, alone or in a line of OpenAI's Batch format.
+"""One line of recorded traffic: a request's body, alone, in OpenAI's Batch format or in a log.
 
 A body is kept as the bytes that were written, so that nothing in it is spelled anew.
 """
 
 from typing import Annotated, Any
+from urllib.parse import urlsplit
 
 import msgspec
 from msgspec import Meta, Raw, Struct
+from msgspec.structs import replace
 
 from servegate._apis.bodies import Fields, fields_in, form_body
 from servegate._apis.frames import BAD_JSON
@@ -14,14 +16,21 @@ from servegate._apis.media import read_media
 from servegate._apis.payload import JSON
 from servegate._apis.table import endpoint_at, endpoint_named, endpoints
 from servegate._apis.values import read_list, read_object
+from servegate._plan.cases import RecordedFields
 from servegate._records.errors import UsageError
 from servegate._system.request_keys import remember_request
 from servegate._system.secrets import shown_url
 from servegate._system.text import shorten
+from servegate._traffic.workloads.recorded_logs import Row, api_path, logged_request, split_object
 
-_split_object = msgspec.json.Decoder(dict[str, Raw]).decode
 _BATCH_KEYS = {"body", "url", "custom_id", "method", "servegate"}
-_ANTHROPIC_KEYS = {"system", "stop_sequences", "anthropic_version", "output_config"}
+_ANTHROPIC_KEYS = {
+    "system",
+    "stop_sequences",
+    "anthropic_version",
+    "output_config",
+    "context_management",
+}
 _ANTHROPIC_BLOCKS = ("tool_use", "tool_result", "image", "document", "redacted_thinking")
 _RESPONSES_KEYS = {
     *("instructions", "max_output_tokens", "stream", "temperature", "top_p", "tools", "text"),
@@ -70,7 +79,6 @@ class Line(Struct, frozen=True, array_like=True):
 
 class _BatchLine(Struct):
     body: Raw
-    url: str | None = None
     method: str = "POST"
     custom_id: str | int | None = None
     servegate: Extras | None = None
@@ -79,68 +87,78 @@ class _BatchLine(Struct):
 _decode_batch_line = msgspec.json.Decoder(_BatchLine).decode
 
 
-def read_line(number: int, data: bytes) -> Line:
+def read_line(number: int, data: bytes, fields: RecordedFields) -> Line:
     """Raises UsageError for a line that is no request. Whether a server takes it is not judged."""
     try:
-        keys = _split_object(data).keys()
-        if not keys & _BATCH_KEYS:
-            line = Line(number, endpoint_named(_api_of_body(fields_in(JSON, data))).path, data)
-        elif "body" in keys:
-            line = _from_batch(number, _decode_batch_line(data))
+        row = split_object(data)
+        if "body" in row and not fields.body:
+            line = _from_batch(number, _decode_batch_line(data), row, fields)
+        elif logged := logged_request(row, fields):
+            line = _line(number, *logged, fields)
+        elif keys := row.keys() & _BATCH_KEYS:
+            raise UsageError(
+                f"`{min(keys)}` belongs to a Batch line, which has its request in `body`"
+            )
         else:
-            key = min(keys & _BATCH_KEYS)
-            raise UsageError(f"`{key}` belongs to a Batch line, which has its request in `body`")
+            line = _line(number, data, None, fields)
         remember_request(line.path, line.body)
         return line
     except BAD_JSON as error:
-        raise UsageError(_why_not_json(data, error)) from None
+        if not data.startswith(b"{"):
+            raise UsageError("expected a JSON object") from None
+        said = str(error) if isinstance(error, msgspec.DecodeError) else "it is nested too deeply"
+        raise UsageError(said) from None
 
 
-def _why_not_json(data: bytes, error: Exception) -> str:
-    if data.startswith(b"["):
-        return "expected one request a line, and this is an array; `jq -c '.[]'` converts one"
-    if data == b"{":
-        return "expected one request a line, and this one is spread out; `jq -c .` converts it"
-    if not data.startswith(b"{"):
-        return "expected a JSON object"
-    return str(error) if isinstance(error, msgspec.DecodeError) else "it is nested too deeply"
-
-
-def _from_batch(number: int, batch: _BatchLine) -> Line:
-    body, extras = bytes(batch.body), batch.servegate or Extras()
-    if not body.startswith(b"{"):
+def _line(number: int, body: bytes, url: str | None, fields: RecordedFields) -> Line:
+    if not body.lstrip().startswith(b"{"):
         raise UsageError("`body` must be a JSON object")
+    split_object(body)
+    if url is None:
+        path = endpoint_named(fields.api or _api_of_body(fields_in(JSON, body))).path
+    elif endpoint_at(path := _known_path(url)).modality == "transcription":
+        as_form(body)
+    return Line(number, path, body)
+
+
+def _from_batch(number: int, batch: _BatchLine, row: Row, fields: RecordedFields) -> Line:
     if batch.method.upper() != "POST":
         raise UsageError(f"the method is {shorten(batch.method, 20)}, and only POST is sent")
-    fields = fields_in(JSON, body)
-    path = (
-        endpoint_named(_api_of_body(fields)).path if batch.url is None else _known_path(batch.url)
+    logged = (
+        logged_request(row, replace(fields, body="body"))
+        if bytes(batch.body)[:1] in b'{"'
+        else None
     )
-    if extras.hang_up_after and fields.get("stream") is not True:
+    line, extras = _line(number, *(logged or (b"", None)), fields), batch.servegate or Extras()
+    if extras.hang_up_after and fields_in(JSON, line.body).get("stream") is not True:
         raise UsageError('`hang_up_after` needs `"stream": true` in the body')
-    if endpoint_at(path).modality == "transcription":
-        as_form(body)
     custom_id = None if batch.custom_id is None else str(batch.custom_id)
-    return Line(number, path, body, custom_id, extras)
+    return replace(line, custom_id=custom_id, extras=extras)
 
 
 def _known_path(url: str) -> str:
     """A file never chooses the host, and reaches no route that does more than answer."""
-    route, mark, query = url.partition("?")
-    route, known = "/" + route.strip("/"), [endpoint.path for endpoint in endpoints().values()]
-    # Azure's batches leave the version out.
-    path = next((one for one in (route, f"/v1{route}") if one in known), None)
-    if path is None or not all("!" <= character <= "~" for character in query):
-        given = shorten(shown_url(url), 80)
-        raise UsageError(f"the url is {given!r}; expected {', '.join(known)}")
-    return path + mark + query
+    parts = urlsplit(url)
+    # The query of a whole URL was meant for another server, and may hold its key.
+    query = "" if parts.netloc else parts.query
+    if (path := api_path(url)) is None or not all("!" <= character <= "~" for character in query):
+        known = ", ".join(endpoint.path for endpoint in endpoints().values())
+        raise UsageError(f"the url is {shorten(shown_url(url), 80)!r}; expected {known}")
+    return path + f"?{query}" * bool(query)
 
 
 def _api_of_body(fields: Fields) -> str:
     """A body with no `url` goes to a built-in API, which its keys tell."""
     keys = set(fields)
     if "messages" in keys:
-        return "messages" if keys & _ANTHROPIC_KEYS or _has_anthropic_parts(fields) else "chat"
+        if keys & _ANTHROPIC_KEYS or _has_anthropic_parts(fields):
+            return "messages"
+        if _may_be_anthropic(fields):
+            raise UsageError(
+                "it may be for chat or for Anthropic's Messages: give the line a `path`, or the "
+                "case `recorded_fields: {api: NAME}`"
+            )
+        return "chat"
     if "input" in keys:
         items = any(isinstance(item, dict) for item in read_list(fields["input"]))
         return "responses" if items or keys & _RESPONSES_KEYS else "embedding"
@@ -148,8 +166,18 @@ def _api_of_body(fields: Fields) -> str:
         return "completion"
     raise UsageError(
         "expected a request with `messages`, `prompt` or `input`, or a Batch line with `body`; "
-        f"this has {shorten(', '.join(sorted(keys)), 120) or 'no key'}"
+        f"this has {shorten(', '.join(sorted(keys)), 120) or 'no key'}. A case's `recorded_fields` "
+        "can say where the request is"
     )
+
+
+def _may_be_anthropic(fields: Fields) -> bool:
+    """Claude Code's smaller requests have only keys that some gateways take on chat too."""
+    turns = [read_object(turn) for turn in read_list(fields["messages"])]
+    if "max_tokens" not in fields or {turn.get("role") for turn in turns} & {"system", "tool"}:
+        return False
+    is_only_chat = "tools" in fields or "stream_options" in fields
+    return "user_id" in read_object(fields.get("metadata")) and not is_only_chat
 
 
 def _has_anthropic_parts(fields: Fields) -> bool:
@@ -165,7 +193,7 @@ def _has_anthropic_parts(fields: Fields) -> bool:
 
 def with_fields(body: bytes, **changes: Any) -> bytes:
     """The body with these fields set, or removed by None. The others keep their bytes."""
-    fields: dict[str, Any] = _split_object(body) | changes
+    fields: dict[str, Any] = split_object(body) | changes
     return msgspec.json.encode({name: value for name, value in fields.items() if value is not None})
 
 

@@ -33,7 +33,18 @@ SHAPES = ("sizes", "frames", "seconds")
 _ARENA_KEYS = ("max_images", "at")
 _SHAREGPT_KEYS = ("history", "prompt_range", "reply_range")
 _RECORDED_KEYS = (
-    *("name", "base", "size", "servers", "recorded", "keep_model", "keep_text", "api", "requests"),
+    *(
+        "name",
+        "base",
+        "size",
+        "servers",
+        "recorded",
+        "recorded_fields",
+        "keep_model",
+        "keep_text",
+        "api",
+        "requests",
+    ),
     *("rate", "concurrency", "arrival", "seed", "workers", "allowed_error_rate", "expect"),
     *("targets", "limits"),
 )
@@ -75,7 +86,9 @@ def _problems(case: Case) -> Iterator[Problem]:
         if case.expect:
             yield from _pattern_problems(case.expect)
         return
-    yield from _ignored(case, ("keep_model", "keep_text"), "it is for `recorded`")
+    yield from _ignored(
+        case, ("recorded_fields", "keep_model", "keep_text"), "it is for `recorded`"
+    )
     own, shared = media_specs(case), media_specs(case.prefix)
     specs = own | {f"prefix.{key}": spec for key, spec in shared.items()}
     for key, spec in specs.items():
