@@ -105,6 +105,7 @@ def test_current_vllm_on_both_frontends(shown):
             one["check"] for one in findings("out", "pass") if one["server"] == server["name"]
         }
         assert passed >= {"dice", "call_parsing", "stop_strings", "generated_repeats"}
+        assert passed >= {"agent_prompts", "agent_loop", "agent_streams", "optional_arguments"}
     assert {defect.code for defect in listed_for("vllm", "0.36.0", "rust_frontend")} <= seen
 
 

@@ -4,9 +4,11 @@ python tests/support/bent_proxy.py --upstream URL --port N --how refuse --when s
 """
 
 import argparse
+import contextlib
 import http.client
 import json
 import os
+import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -121,6 +123,18 @@ class Server(ThreadingHTTPServer):
 
     def handle_error(self, *_):
         """Clients hang up on purpose."""
+
+
+@contextlib.contextmanager
+def proxy(upstream, handler):
+    """Gives the URL of a proxy in this process, which bends only what its handler does."""
+    with Server(("127.0.0.1", 0), handler) as server:
+        server.given = argparse.Namespace(upstream=upstream, how=None)
+        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()
 
 
 def main():

@@ -1,15 +1,12 @@
 """A proxy that gets the images of chat requests wrong, in one way at a time."""
 
 import base64
-import contextlib
 import io
 import json
-import threading
-from types import SimpleNamespace
 
 from PIL import Image
 
-from support.bent_proxy import Handler, Server
+from support.bent_proxy import Handler, proxy
 
 
 def _images(body):
@@ -69,7 +66,6 @@ BENDS = {
 }
 
 
-@contextlib.contextmanager
 def bent_images(upstream, name):
     """Gives the proxy's URL."""
     state = {}
@@ -81,10 +77,4 @@ def bent_images(upstream, name):
                 data = json.dumps(body)
             return super().open(data)
 
-    with Server(("127.0.0.1", 0), Bending) as server:
-        server.given = SimpleNamespace(upstream=upstream, how=None)
-        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
-        try:
-            yield f"http://127.0.0.1:{server.server_port}"
-        finally:
-            server.shutdown()
+    return proxy(upstream, Bending)

@@ -256,23 +256,34 @@ def _stream_rules(events: Events, wants_usage: bool) -> Faults:
         yield "no_start", "it does not begin with exactly one message_start"
     if kinds[-2:] != ["message_delta", "message_stop"] or kinds.count("message_stop") > 1:
         yield "no_end", "it does not end with message_delta and one message_stop"
-    started, unstopped = 0, set()
+    started, unstopped = 0, dict[str, object]()
     for kind, event in zip(kinds, kept, strict=True):
         index = str(event.get("index"))
         if kind == "content_block_start":
             if index != str(started):
                 yield "block_index", "its blocks are not numbered from 0"
             started += 1
-            unstopped.add(index)
+            unstopped[index] = values.read_object(event.get("content_block")).get("type")
         elif kind in ("content_block_delta", "content_block_stop"):
             if index not in unstopped:
                 yield "outside_block", f"a {kind} is for a block that is not open"
-            if kind == "content_block_stop":
-                unstopped.discard(index)
+            elif kind == "content_block_stop":
+                del unstopped[index]
+            else:
+                delta = str(values.read_object(event.get("delta")).get("type"))
+                if unstopped[index] not in _BLOCKS_OF.get(delta, [unstopped[index]]):
+                    yield "other_block", f"a {delta} is for a block of another type"
     if unstopped:
         yield "open_block", "a block is never stopped"
 
 
+# The type of a delta -> those of the blocks that a client adds it to.
+_BLOCKS_OF = {
+    "text_delta": ["text"],
+    "thinking_delta": ["thinking"],
+    "signature_delta": ["thinking"],
+    "input_json_delta": ["tool_use", "server_tool_use"],
+}
 _BLOCK = Tagged(text={"text": str})
 _MESSAGE = {
     "id": str,

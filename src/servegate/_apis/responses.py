@@ -290,6 +290,7 @@ def _stream_rules(events: Events, wants_usage: bool) -> Faults:
     for thing in ("output_item", "content_part"):
         if kinds.count(f"{thing}.added") != kinds.count(f"{thing}.done"):
             yield f"open_{thing}", f"not every {thing} is both added and done"
+    yield from _item_rules(kinds, kept)
 
     def joined(kind: str, key: str) -> str:
         return "".join(str(e.get(key)) for k, e in zip(kinds, kept, strict=True) if k == kind)
@@ -303,6 +304,44 @@ def _stream_rules(events: Events, wants_usage: bool) -> Faults:
         yield "final_text", "the last event does not have the text of the deltas"
 
 
+def _item_rules(kinds: list[str], events: list[dict[str, Any]]) -> Faults:
+    """A client builds each item up from the events that name its place in the output."""
+    items: list[dict[str, Any]] = []
+    parts: list[int] = []
+    ended: set[int] = set()
+    for kind, event in zip(kinds, events, strict=True):
+        place, stem = event.get("output_index"), kind.partition(".")[0]
+        if kind == "output_item.added":
+            if place not in (None, len(items)):
+                yield "output_index", "its items are not numbered from 0 as they are added"
+            items, parts = [*items, read_object(event.get("item"))], [*parts, 0]
+        elif stem in _ITEM_OF:
+            named = event.get("item_id") or read_object(event.get("item")).get("id")
+            # The schema asks for the place. Without it, the id must do.
+            by_id = (n for n, item in enumerate(items) if item.get("id") == named)
+            place = next(by_id, len(items) - 1) if place is None else place
+            if place not in range(len(items)) or place in ended:
+                yield "outside_item", f"{kind} is for an item that is not open"
+                continue
+            if (wanted := _ITEM_OF[stem]) and items[place].get("type") not in wanted:
+                yield "other_item", f"{kind} is for an item of another type"
+            elif kind == "content_part.added":
+                parts[place] += 1
+            elif stem == "output_text" and event.get("content_index", 0) not in range(parts[place]):
+                yield "outside_part", f"{kind} is for a part that was not added"
+            elif kind == "output_item.done":
+                ended.add(place)
+
+
+# The first word of an event's type -> the types of item that it may be for. None: any.
+_ITEM_OF = {
+    "output_item": None,
+    "content_part": ("message", "reasoning"),
+    "output_text": ("message",),
+    "reasoning_text": ("reasoning",),
+    "reasoning_summary_text": ("reasoning",),
+    "function_call_arguments": ("function_call",),
+}
 _PART = Tagged(output_text={"text": str, "annotations": list})
 _ITEM = Tagged(
     message={

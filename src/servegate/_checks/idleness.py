@@ -1,16 +1,20 @@
 """Whether a server that has nothing to do still runs requests, or holds KV blocks."""
 
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Sequence
 
 from servegate._checks import scrape
-from servegate._checks.outcomes import NotSupported, Untestable, Wrong
+from servegate._checks.outcomes import NotSupported, Untestable, Wrong, refused, unanswered
 from servegate._checks.probe import Probe, fixture
+from servegate._records.exchange import Exchange
 from servegate._servers.ready import ask_ready
 
 # How long to wait for the gauges each time. The first wait is enough for most engines.
 _PATIENCE_S = (0.5, scrape.LAG_S, scrape.LAG_S / 6)
 # How many times `LAG_S` a request that an earlier check hung up on may take to end.
 _DRAINING = 5
+# Our own prompt is a line of text in a chat template. More than this is someone else's.
+_OUR_PROMPT_TOKENS = 150
 
 
 def insist_on_gauge(server: Probe, reading: scrape.Scrape) -> None:
@@ -89,4 +93,42 @@ def expect_idle(server: Probe, before: scrape.Scrape) -> str:
         "nothing runs, and KV blocks stay in use",
         expected=f"a share of {kv_used(server, before):.4g}",
         received=f"{kv_used(server, after):.4g}",
+    )
+
+
+def expect_stop_at_hang_up(
+    server: Probe, hang_up: Callable[[int], Exchange], budgets: Sequence[int]
+) -> str:
+    """Raise `Wrong` unless generation stops once `hang_up` has left a request with that budget."""
+    client, managed = server.client, server.spec.managed
+    before = before_hang_up(server)
+    gauge, idle = server.engine.counters["running"], before.figures.get("running", 0.0)
+    for budget in budgets:
+        # A refusal means that the context is too short for this budget.
+        if not refused(reply := hang_up(budget)):
+            break
+    if not reply.ok and reply.error_kind != "cancelled":
+        raise unanswered("a request to hang up on", reply)
+    # A wait for a busy /metrics is not the time that generation took to stop.
+    start = time.monotonic() - client.target.paused_s()
+    after = server.metrics(lambda now: now.figures.get("running", 0) <= idle)
+    seconds, grew = time.monotonic() - client.target.paused_s() - start, after.growth(before)
+    if (running := after.figures.get("running")) is None:
+        problem = after.problem or f"{gauge} is gone"
+        message = f"after a hang-up, {problem}"
+        raise Wrong("unreadable", message, reply, expected=gauge, received=problem)
+    # A server that is done within moments may simply have been faster than the hang-up.
+    ran_to_the_end = seconds > 2 and grew.get("output_tokens", 0) >= budget
+    if running <= idle and not ran_to_the_end:
+        return f"{gauge} was back at {running:.0f} after {seconds:.1f} s"
+    crowded = not managed and grew.get("prompt_tokens", 0) > _OUR_PROMPT_TOKENS
+    if crowded or has_other_traffic(server):
+        raise Untestable(f"{gauge} also counts other traffic, so ours cannot be told apart")
+    still = f"{gauge} at {running:.0f} after {seconds:.0f} s"
+    raise Wrong(
+        "went_on",
+        "generation went on after the client hung up",
+        reply,
+        expected=f"{gauge} back at {idle:.0f}, with the answer cut short",
+        received=still if running > idle else f"all {budget} tokens generated",
     )

@@ -44,7 +44,7 @@ from servegate._traffic.client.tokenize import token_counter
 
 Send = Callable[[Sequence[Request]], list[Exchange]]
 # Fields of a body that can change what a template writes after the last message.
-_SHAPING = (
+SHAPING = (
     "chat_template_kwargs", "add_generation_prompt", "continue_final_message", "reasoning",
     "reasoning_effort", "thinking",
 )  # fmt: skip
@@ -294,7 +294,7 @@ def _ruler_like(request: Request) -> Request:
         ruler(request.api),
         tools=request.tools,
         tool_choice="none" if request.tool_choice == "none" else None,
-        extra_body={k: v for k, v in request.extra_body.items() if k in _SHAPING},
+        extra_body={k: v for k, v in request.extra_body.items() if k in SHAPING},
     )
 
 

@@ -19,6 +19,7 @@ GROUPS = (
     "structured",
     "tools",
     "numerics",
+    "agents",
     "media",
     "features",
     "generated",

@@ -2,16 +2,19 @@
 
 import json
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 from servegate._apis.apis import encode
+from servegate._apis.endpoint import Endpoint
 from servegate._apis.table import endpoint_named, text_endpoints
 from servegate._checks.parrot_driver import ParrotDriver
-from servegate._checks.parrot_prompts import CannotScript
+from servegate._checks.parrot_prompts import SHAPING, CannotScript
 from servegate._models.model import model_of
 from servegate._models.turns import Call, Turn, Unwritable
+from servegate._pytest_plugin.conversation import Conversation, conversation
 from servegate._records.errors import RunnerError, UsageError, suggest
 from servegate._records.exchange import Exchange
 from servegate._records.request import Request, Tool
@@ -56,6 +59,14 @@ class Showing:
         return self._is_right(text)
 
 
+def _turn(given: str | Mapping[str, Any]) -> Turn:
+    fields = {"text": given} if isinstance(given, str) else given
+    for key in fields.keys() - (known := {"text", "calls", "reasoning"}):
+        raise UsageError(f"unknown key '{key}' in a turn; {suggest(key, known)}")
+    calls = [Call(*call) for call in fields.get("calls", ())]
+    return Turn(fields.get("text", ""), calls, fields.get("reasoning", ""))
+
+
 class Prompter:
     """Writes the scripts for one server. It measures the parrot when it is first asked."""
 
@@ -71,9 +82,7 @@ class Prompter:
         *,
         tools: bool,
     ) -> Script:
-        label = self._live.result.scope.label
-        if not model_of(self._live.spec).recites:
-            raise UsageError(f"{label} cannot say a script: give it `parrot: true` in the plan")
+        label = self._label_of_a_parrot()
         endpoints = {endpoint.name: endpoint for endpoint in text_endpoints()}
         if api not in endpoints:
             raise UsageError(f"unknown api '{api}'; {suggest(str(api), endpoints)}")
@@ -88,6 +97,30 @@ class Prompter:
         except CannotScript as problem:
             raise RunnerError(f"{label}: {problem}") from None
         return Script(str(said.request.messages[-1].parts[0]), dict(said.request.extra_body))
+
+    def converse(
+        self, turns: Sequence[str | Mapping[str, Any]]
+    ) -> AbstractContextManager[Conversation]:
+        self._label_of_a_parrot()
+        if not turns:
+            raise UsageError("a conversation needs at least one turn")
+        return conversation(self._live.target, [*map(_turn, turns)], self._aimed)
+
+    def _aimed(self, turn: Turn, endpoint: Endpoint, body: Mapping[str, Any]) -> dict[str, Any]:
+        target, key = self._live.target, endpoint.fields.prompt
+        shaping = {name: value for name, value in body.items() if name in SHAPING}
+        tools = (_ANY_TOOL,) if body.get("tools") else ()
+        request = self._parrot.say(turn, endpoint.name, tools=tools, extra_body=shaping).request
+        own = json.loads(encode(request, target.model, target.engine.dialect).body)[key]
+        given = body.get(key) or []
+        earlier = [{"role": "user", "content": given}] if isinstance(given, str) else given
+        return request.extra_body | {key: [*earlier, *own]}
+
+    def _label_of_a_parrot(self) -> str:
+        label = self._live.result.scope.label
+        if not model_of(self._live.spec).recites:
+            raise UsageError(f"{label} cannot say a script: give it `parrot: true` in the plan")
+        return label
 
     def show(self, kind: str, seed: int, api: str) -> Showing:
         from servegate._checks.showing import shown, specimens

@@ -1,7 +1,7 @@
 """The servers of one pytest run: each starts when first needed, and at most once."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -9,6 +9,7 @@ from typing import Any
 import pytest
 from msgspec.structs import replace
 
+from servegate._pytest_plugin.conversation import Conversation
 from servegate._pytest_plugin.scripts import Prompter, Script, Showing
 from servegate._records.errors import ServegateError, UsageError
 from servegate._records.events import Event, Step
@@ -51,6 +52,14 @@ class RunningServer:
         """
         with failing_plainly():
             return self._prompter.say(text, calls, reasoning, api, tools=tools)
+
+    def converse(self, *turns: str | Mapping[str, Any]) -> AbstractContextManager[Conversation]:
+        """Within the block, a URL at which this parrot says these turns, one for each request.
+
+        A turn is a text, or a mapping with the `text`, `calls` and `reasoning` that `say` takes.
+        """
+        with failing_plainly():
+            return self._prompter.converse(turns)
 
     def show(self, kind: str, *, seed: int = 0, api: str = "chat") -> Showing:
         """A new `image`, `video`, `audio` or `transcription`, with what this parrot says of it."""

@@ -26,6 +26,7 @@ from servegate._checks.idleness import (
     back_at,
     before_hang_up,
     expect_idle,
+    expect_stop_at_hang_up,
     has_other_traffic,
     kv_used,
 )
@@ -103,6 +104,7 @@ __all__ = [
     "differing_fields",
     "expect",
     "expect_idle",
+    "expect_stop_at_hang_up",
     "failure_code",
     "failure_of",
     "field_of",

@@ -72,9 +72,11 @@ OUTPUT = [{"type": "message", "content": [{"text": "Hi"}]}]
 STREAMS = {
     "responses": [
         _response("created", response={"id": "r"}),
-        _response("output_item.added"),
+        _response("output_item.added", item={"type": "message"}),
+        _response("content_part.added"),
         _response("output_text.delta", delta="Hi"),
         _response("output_text.done", text="Hi"),
+        _response("content_part.done"),
         _response("output_item.done"),
         _response("completed", response={"id": "r", "output": OUTPUT}),
     ],
@@ -94,9 +96,11 @@ STREAMS = {
     [
         ("responses", None, set()),
         ("responses", 0, {"no_start"}),
-        ("responses", 2, {"done_text", "final_text"}),
-        ("responses", 4, {"open_output_item"}),
-        ("responses", 5, {"no_end", "final_text"}),
+        ("responses", 1, {"outside_item", "open_output_item"}),
+        ("responses", 2, {"outside_part", "open_content_part"}),
+        ("responses", 3, {"done_text", "final_text"}),
+        ("responses", 6, {"open_output_item"}),
+        ("responses", 7, {"no_end", "final_text"}),
         ("messages", None, set()),
         ("messages", 0, {"no_start"}),
         ("messages", 1, {"outside_block"}),

@@ -125,6 +125,17 @@ def test_generation_must_stop_when_the_client_hangs_up(mock, monkeypatch):
     assert "vllm:num_requests_running at 1" in found.failed["cancellation"].received
 
 
+def test_generation_that_goes_on_after_a_unary_hang_up_fails(mock, monkeypatch):
+    def slowly(seen, wire):
+        mock.gap = 0.02 if seen.json.get("max_tokens", 0) > 100 else 0
+        return False
+
+    mock.answer, mock.script = None, slowly
+    monkeypatch.setattr("servegate._checks.scrape.LAG_S", 0.2)
+    found = inspect(mock.url, "text", only=["unary_cancellation"], ours=True, parrot=True)
+    assert found.failed["unary_cancellation"].code == "unary_cancellation.went_on"
+
+
 def test_a_busy_url_is_not_blamed_for_its_other_requests(mock, impatient):
     def busier(seen):
         running = f"running{{}} {len(mock.requests)}"

@@ -40,6 +40,7 @@ def test_with_no_plan_the_parrots_get_all_nine_cases_and_every_group_on_vllms_ow
         "structured",
         "tools",
         "numerics",
+        "agents",
         "media",
         "generated",
     }

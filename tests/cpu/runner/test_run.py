@@ -201,8 +201,11 @@ def test_a_field_that_the_engine_lacks_is_left_out_with_one_note(workdir):
 @pytest.mark.parametrize(
     ("checks", "named"),
     [
-        ("basic", "the groups api, sampling, structured, tools, numerics, generated"),
-        ("usage,sampling,structured,tools,numerics,generated", "the rest of basic; the group api"),
+        ("basic", "the groups api, sampling, structured, tools, numerics, agents, generated"),
+        (
+            "usage,sampling,structured,tools,numerics,agents,generated",
+            "the rest of basic; the group api",
+        ),
     ],
 )
 def test_a_group_that_ran_in_part_is_not_called_left_out(workdir, checks, named):

@@ -3,27 +3,23 @@
 import time
 
 from servegate.extend import (
+    Exchange,
     Media,
     NotSupported,
     Probe,
     SentCase,
-    Untestable,
     Wrong,
-    before_hang_up,
     case_check,
     check,
     expect_idle,
-    has_other_traffic,
+    expect_stop_at_hang_up,
     media_prompt,
     number_media,
     quote,
-    refused,
     unanswered,
 )
 
 _ENDLESS = "Write a very long story about the sea."
-# Our own prompt is a line of text in a chat template. More than this is someone else's.
-_OUR_PROMPT_TOKENS = 150
 # A line of the log may come a moment after the reply that it explains.
 _LOG_LAG_S = 1.0
 
@@ -31,39 +27,13 @@ _LOG_LAG_S = 1.0
 @check(group="basic", area="resilience", needs={"text"}, hurts=True)
 def cancellation(server: Probe) -> str:
     """Generation stops when the client hangs up."""
-    client, managed = server.client, server.spec.managed
-    before = before_hang_up(server)
-    gauge, idle = server.engine.counters["running"], before.figures.get("running", 0.0)
-    for budget in (2000, 400, 100):
-        request = server.request(_ENDLESS, stream=True, ignore_eos=True, max_tokens=budget)
-        # A refusal means that the context is too short for this budget.
-        if not refused(reply := server.hang_up(request)):
-            break
-    if not reply.ok and reply.error_kind != "cancelled":
-        raise unanswered("a request to hang up on", reply)
-    # A wait for a busy /metrics is not the time that generation took to stop.
-    start = time.monotonic() - client.target.paused_s()
-    after = server.metrics(lambda now: now.figures.get("running", 0) <= idle)
-    seconds, grew = time.monotonic() - client.target.paused_s() - start, after.growth(before)
-    if (running := after.figures.get("running")) is None:
-        problem = after.problem or f"{gauge} is gone"
-        message = f"after a hang-up, {problem}"
-        raise Wrong("unreadable", message, reply, expected=gauge, received=problem)
-    # A server that is done within moments may simply have been faster than the hang-up.
-    ran_to_the_end = seconds > 2 and grew.get("output_tokens", 0) >= budget
-    if running <= idle and not ran_to_the_end:
-        return f"{gauge} was back at {running:.0f} after {seconds:.1f} s"
-    crowded = not managed and grew.get("prompt_tokens", 0) > _OUR_PROMPT_TOKENS
-    if crowded or has_other_traffic(server):
-        raise Untestable(f"{gauge} also counts other traffic, so ours cannot be told apart")
-    still = f"{gauge} at {running:.0f} after {seconds:.0f} s"
-    raise Wrong(
-        "went_on",
-        "generation went on after the client hung up",
-        reply,
-        expected=f"{gauge} back at {idle:.0f}, with the answer cut short",
-        received=still if running > idle else f"all {budget} tokens generated",
-    )
+
+    def hang_up(budget: int) -> Exchange:
+        return server.hang_up(
+            server.request(_ENDLESS, stream=True, ignore_eos=True, max_tokens=budget)
+        )
+
+    return expect_stop_at_hang_up(server, hang_up, budgets=(2000, 400, 100))
 
 
 @case_check(group="basic", area="resilience", applies_to=lambda case: case.recorded is not None)

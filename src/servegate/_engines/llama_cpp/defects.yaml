@@ -433,3 +433,30 @@
   - {code: generated_errors.chat.messages.content.image_url, received: 'error: Invalid url value'}
   - {code: generated_errors.chat.messages.content.image_url.url, received: 'error: Invalid url value'}
   - {code: generated_errors.chat.messages.content.type, received: 'error: Failed to parse messages'}
+
+- reason: it drops the tools in a `namespace`, so the model never learns of them
+  releases: ['9222']
+  failures:
+  - {code: agent_prompts.responses.namespace.dropped, received: its text 2 of 2 did not reach the prompt}
+
+- reason: Messages puts a turn's text before the tool results that precede it
+  releases: ['9222']
+  failures:
+  - {code: agent_prompts.messages.results_and_text.order, received: earlier texts were put after its last}
+
+- reason: a call in the history whose arguments are no JSON gets 500
+  releases: ['9222']
+  failures:
+  - {code: agent_requests.chat.cut_arguments.http_500, received: 'error: Failed to parse tool call arguments as JSON'}
+
+- reason: it refuses a tool whose schema has a `pattern` with no anchors
+  releases: ['9222']
+  failures:
+  - {code: agent_schemas.chat.pattern.http_400, received: 'error: Unable to generate parser for this template. Automatic parser generation failed'}
+  - {code: agent_schemas.responses.pattern.http_400, received: 'error: Unable to generate parser for this template. Automatic parser generation failed'}
+  - {code: agent_schemas.messages.pattern.http_400, received: 'error: Unable to generate parser for this template. Automatic parser generation failed'}
+
+- reason: its grammar drops optional arguments that are not in the schema's order
+  releases: ['9222']
+  failures:
+  - {code: optional_arguments.chat.calls, received: a call from the script}

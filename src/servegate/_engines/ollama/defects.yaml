@@ -168,3 +168,66 @@
   releases: [0.24.0]
   failures:
   - {code: generated_types.messages.stop_sequences, received: content is missing}
+
+- reason: it drops earlier reasoning that comes as `reasoning_content` or `reasoning_text`
+  releases: [0.24.0]
+  failures:
+  - {code: agent_prompts.chat.reasoning_content.dropped, received: its text 2 of 4 did not reach the prompt}
+  - {code: agent_prompts.responses.replayed_reasoning.dropped, received: its text 2 of 4 did not reach the prompt}
+
+- reason: it drops the tools in a `namespace`, so the model never learns of them
+  releases: [0.24.0]
+  failures:
+  - {code: agent_prompts.responses.namespace.dropped, received: its text 2 of 2 did not reach the prompt}
+
+- reason: it accepts `previous_response_id`, and ignores it
+  releases: [0.24.0]
+  failures:
+  - {code: agent_prompts.responses.previous_response.dropped, received: its text 1 of 2 did not reach the prompt}
+
+- reason: it drops most keywords of a tool's schema
+  releases: [0.24.0]
+  failures:
+  - {code: agent_schemas.chat.pattern.dropped, received: no more}
+  - {code: agent_schemas.chat.anchored_pattern.dropped, received: no more}
+  - {code: agent_schemas.chat.format.dropped, received: no more}
+  - {code: agent_schemas.chat.lengths.dropped, received: no more}
+  - {code: agent_schemas.chat.const.dropped, received: no more}
+  - {code: agent_schemas.chat.default.dropped, received: no more}
+  - {code: agent_schemas.chat.title.dropped, received: no more}
+  - {code: agent_schemas.chat.minimum.dropped, received: no more}
+  - {code: agent_schemas.chat.maximum.dropped, received: no more}
+  - {code: agent_schemas.chat.exclusive_minimum.dropped, received: no more}
+  - {code: agent_schemas.chat.free_keys.dropped, received: no more}
+  - {code: agent_schemas.responses.pattern.dropped, received: no more}
+  - {code: agent_schemas.responses.anchored_pattern.dropped, received: no more}
+  - {code: agent_schemas.responses.format.dropped, received: no more}
+  - {code: agent_schemas.responses.lengths.dropped, received: no more}
+  - {code: agent_schemas.responses.const.dropped, received: no more}
+  - {code: agent_schemas.responses.default.dropped, received: no more}
+  - {code: agent_schemas.responses.title.dropped, received: no more}
+  - {code: agent_schemas.responses.minimum.dropped, received: no more}
+  - {code: agent_schemas.responses.maximum.dropped, received: no more}
+  - {code: agent_schemas.responses.exclusive_minimum.dropped, received: no more}
+  - {code: agent_schemas.responses.free_keys.dropped, received: no more}
+  - {code: agent_schemas.messages.pattern.dropped, received: no more}
+  - {code: agent_schemas.messages.anchored_pattern.dropped, received: no more}
+  - {code: agent_schemas.messages.format.dropped, received: no more}
+  - {code: agent_schemas.messages.lengths.dropped, received: no more}
+  - {code: agent_schemas.messages.const.dropped, received: no more}
+  - {code: agent_schemas.messages.default.dropped, received: no more}
+  - {code: agent_schemas.messages.title.dropped, received: no more}
+  - {code: agent_schemas.messages.minimum.dropped, received: no more}
+  - {code: agent_schemas.messages.maximum.dropped, received: no more}
+  - {code: agent_schemas.messages.exclusive_minimum.dropped, received: no more}
+  - {code: agent_schemas.messages.free_keys.dropped, received: no more}
+
+- reason: in a streamed response, a call takes the place of the text before it
+  releases: [0.24.0]
+  failures:
+  - {code: agent_streams.responses.open_output_item, received: not every output_item is both added and done}
+  - {code: agent_streams.responses.open_content_part, received: not every content_part is both added and done}
+  - {code: agent_streams.responses.output_index, received: its items are not numbered from * as they are added}
+  - {code: agent_streams.responses.other_item, received: function_call_arguments.delta is for an item of another type}
+  - {code: agent_streams.responses.done_text, received: output_text.done does not have the text of the deltas}
+  - {code: agent_streams.responses.final_text, received: the last event does not have the text of the deltas}

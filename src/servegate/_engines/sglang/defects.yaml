@@ -249,3 +249,8 @@
   failures:
   - {code: alive, received: 'in media_batches: AssertionError: Expected *, got *'}
   - {code: alive, received: 'AssertionError: Expected *, got *'}
+
+- reason: it drops the tools in a `namespace`, so the model never learns of them
+  releases: [1.0.1]
+  failures:
+  - {code: agent_prompts.responses.namespace.dropped, received: its text 2 of 2 did not reach the prompt}

@@ -389,3 +389,36 @@
   parrot: false
   failures:
   - {code: media_content.transcription.unary.long.misread, received: only the first 30 s}
+
+- reason: it drops the reasoning of earlier turns
+  releases: [5.27.1]
+  failures:
+  - {code: agent_prompts.chat.reasoning_content.dropped, received: its text 2 of 4 did not reach the prompt}
+  - {code: agent_prompts.responses.replayed_reasoning.dropped, received: its text 2 of 4 did not reach the prompt}
+
+- reason: it accepts `previous_response_id`, and ignores it
+  releases: [5.27.1]
+  failures:
+  - {code: agent_prompts.responses.previous_response.dropped, received: its text 1 of 2 did not reach the prompt}
+
+- reason: Responses refuses `client_metadata`, which Codex sends
+  releases: [5.27.1]
+  failures:
+  - {code: agent_requests.responses.options.http_422, received: 'error: Unexpected fields in the request'}
+
+- reason: a stream does not end with [DONE]
+  releases: [5.27.1]
+  failures:
+  - {code: agent_streams.chat.no_done, received: 'it does not end with [DONE]'}
+
+- reason: the events of a streamed response have no names
+  releases: [5.27.1]
+  failures:
+  - {code: agent_streams.responses.unnamed, received: its events have no names}
+
+- reason: a streamed call has a wrong `output_index`, and is followed by a second message
+  releases: [5.27.1]
+  failures:
+  - {code: agent_streams.responses.output_index, received: its items are not numbered from * as they are added}
+  - {code: agent_streams.responses.outside_item, received: function_call_arguments.done is for an item that is not open}
+  - {code: agent_streams.responses.done_text, received: output_text.done does not have the text of the deltas}

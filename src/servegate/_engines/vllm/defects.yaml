@@ -367,3 +367,9 @@
   failures:
   - {code: generated_streams.responses.reasoning, received: 'output.status, usage.output_tokens_details.reasoning_tokens'}
   - {code: generated_streams.responses.chat_template_kwargs, received: 'output.status, usage.output_tokens_details.reasoning_tokens'}
+
+- reason: the Rust frontend refuses a request with the built-in tool `web_search`, which Codex sends
+  releases: [0.36.0]
+  setting: rust_frontend
+  failures:
+  - {code: agent_requests.responses.web_search.http_400, received: 'error: Failed to deserialize the JSON body into the target type'}

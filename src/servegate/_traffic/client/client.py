@@ -131,6 +131,12 @@ class Client:
         """Hang up after the first token."""
         return self._run(lambda gate: self._exchange(gate, request, "probe", hang_up=True))
 
+    def give_up(self, request: Request, seconds: float) -> Exchange:
+        """Hang up after so long, unless the reply has come."""
+        return self._run(
+            lambda gate: self._exchange(gate, request, "probe", seconds, gives_up=True)
+        )
+
     def resend(self, path: str, content_type: str, body: bytes) -> Exchange:
         """Send bytes that were sent before."""
         return self.send(RawRequest(path, body, content_type))
@@ -166,6 +172,7 @@ class Client:
         phase: Phase,
         timeout: float | None = None,
         hang_up: bool = False,
+        gives_up: bool = False,
     ) -> Exchange:
         payload = encode(request, self.target.model, self.target.engine.dialect)
         exchange = new_exchange(payload, request, phase)
@@ -175,6 +182,8 @@ class Client:
         exchange.due_at = time.time() - (time.monotonic() - last.sent)
         last.reply.conclude(exchange, last.sent)
         last.write_to(exchange)
+        if gives_up and exchange.error_kind == "timeout":
+            exchange.error_kind, exchange.error, exchange.hung_up = "cancelled", "we hung up", True
         if self.record:
             self.record(exchange, payload.body)
         return exchange

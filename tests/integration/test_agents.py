@@ -1,0 +1,47 @@
+"""The group `agents`, before a real engine: behind a gateway with a bug, it names the bug."""
+
+import pytest
+
+from support.agent_bends import bent_gateway
+from support.cli import findings, servegate
+
+
+def failures(url, out, *checks):
+    result = servegate("run", "--url", url, "--parrot", "--out", out, "--checks", *checks)
+    codes = {found["code"] for found in findings(out, "fail")}
+    assert result.exit_code == bool(codes), result.output
+    return codes
+
+
+@pytest.mark.parametrize(
+    ("bend", "code"),
+    [
+        ("unknown_role", "agent_requests.chat.developer.http_400"),
+        ("no_enums", "agent_schemas.chat.enum.dropped"),
+        ("no_reasoning", "agent_prompts.chat.reasoning_content.dropped"),
+        ("system_twice", "agent_prompts.chat.two_system_turns.repeated"),
+        ("systems_swapped", "agent_prompts.chat.two_system_turns.order"),
+        ("user_in_the_prompt", "agent_prompts.chat.tool_texts.leaked"),
+        ("tools_rotated", "agent_loop.chat.uncached"),
+        ("renames_calls", "agent_loop.chat.turn_1.calls"),
+        ("no_done", "agent_streams.chat.no_done"),
+        ("buffers", "stream_pace.chat.buffered"),
+    ],
+)
+def test_each_bend_gets_its_code(llama_parrot, tmp_path, bend, code):
+    with bent_gateway(llama_parrot.url, bend) as url:
+        assert code in failures(url, tmp_path, code.partition(".")[0])
+
+
+def test_a_gateway_that_bends_nothing_passes(llama_parrot, tmp_path):
+    with bent_gateway(llama_parrot.url, "none") as url:
+        assert failures(url, tmp_path, "agents") == set()
+    passed = {found["check"] for found in findings(tmp_path, "pass")}
+    assert passed >= {"agent_requests", "agent_prompts", "agent_loop", "agent_streams"}
+
+
+def test_llama_cpp_drops_arguments_that_are_out_of_order(llama_parrot, tmp_path):
+    assert failures(llama_parrot.url, tmp_path, "optional_arguments") == set()
+    (found,) = findings(tmp_path, "known")
+    assert found["code"] == "optional_arguments.chat.calls"
+    assert "limit" not in found["received"]
