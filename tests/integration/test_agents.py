@@ -40,6 +40,14 @@ def test_a_gateway_that_bends_nothing_passes(llama_parrot, tmp_path):
     assert passed >= {"agent_requests", "agent_prompts", "agent_loop", "agent_streams"}
 
 
+@pytest.mark.parametrize(
+    ("bend", "check"), [("least_budget", "agent_prompts"), ("no_reasoning_parser", "agent_loop")]
+)
+def test_what_breaks_no_agent_is_no_failure(llama_parrot, tmp_path, bend, check):
+    with bent_gateway(llama_parrot.url, bend) as url:
+        assert failures(url, tmp_path, check) == set()
+
+
 def test_llama_cpp_drops_arguments_that_are_out_of_order(llama_parrot, tmp_path):
     assert failures(llama_parrot.url, tmp_path, "optional_arguments") == set()
     (found,) = findings(tmp_path, "known")

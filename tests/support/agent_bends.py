@@ -42,7 +42,14 @@ def _tools_rotated(body):
         body["tools"] = tools[by:] + tools[:by]
 
 
+def _least_budget(body):
+    if body.get("max_tokens") == 1:
+        body["max_tokens"] = 16
+
+
 REQUESTS = {
+    "least_budget": _least_budget,
+    "no_reasoning_parser": lambda body: body.update(reasoning_format="none"),
     "unknown_role": _unknown_role,
     "no_enums": _no_enums,
     "no_reasoning": _turns(lambda turns: _without("reasoning_content", turns)),

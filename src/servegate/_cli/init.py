@@ -184,7 +184,8 @@ def _to_fill_in(texts: dict[str, str]) -> str:
 def _next_step(kind: str) -> str:
     if kind == "client":
         return "servegate up -- YOUR TESTS"
-    behind = f"servegate up {BACKEND_PLAN} --out servegate-backend -- " if kind == "gateway" else ""
+    up = f"servegate up {BACKEND_PLAN} --breakable --out servegate-backend -- "
+    behind = up if kind == "gateway" else ""
     return f"servegate run --check-only, then {behind}servegate diff --base-ref HEAD"
 
 

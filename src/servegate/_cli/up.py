@@ -17,6 +17,7 @@ from servegate._run.resolve.options import DEFAULT_OUT
 from servegate._run.resolve.plans import resolve_plan
 from servegate._run.runner.hand_over import not_started, refuse_missing, run_command
 from servegate._run.runner.hold import hold
+from servegate._servers.breaker import relay_to
 
 
 class _WithCommand(click.Command):
@@ -48,8 +49,15 @@ class _WithCommand(click.Command):
     is_flag=True,
     help="Exit with 3 if the server's counters show that CMD sent nothing.",
 )
+@click.option(
+    "--breakable",
+    is_flag=True,
+    help="Give CMD the server through a relay, with which the checks of a gateway break it.",
+)
 @click.pass_obj
-def command(words: list[str] | None, /, plan: Path | None, strict: bool, **given: Any) -> None:
+def command(
+    words: list[str] | None, /, plan: Path | None, strict: bool, breakable: bool, **given: Any
+) -> None:
     """Start the plan's servers and hold them until interrupted, or run CMD against each.
 
     Each URL is printed on a line of its own on standard output when its server is ready.
@@ -61,8 +69,9 @@ def command(words: list[str] | None, /, plan: Path | None, strict: bool, **given
     """
     if words is not None:
         refuse_missing(words)
-    elif strict:
-        raise UsageError("--strict would be ignored without a command after --")
+    elif strict or breakable:
+        flag = "--strict" if strict else "--breakable"
+        raise UsageError(f"{flag} would be ignored without a command after --")
     options = flags.to_options(given)
     resolved = resolve_plan(plan, options, servers_only=True)
     logs = options.out / "logs" / "up"
@@ -71,10 +80,13 @@ def command(words: list[str] | None, /, plan: Path | None, strict: bool, **given
     except OSError as error:
         raise UsageError(f"cannot write logs to {logs}: {error.strerror}") from None
     slots, timeout = servers_to_hold(resolved.plan, options), resolved.plan.timeout
+    if breakable and not all(slot.spec.managed for slot in slots):
+        raise UsageError("--breakable is for a server that servegate starts, not one at a url")
     if words is None:
         _hold_all(slots, logs, timeout)
     else:
-        _conclude([_run_on(slot, words, logs, timeout, strict) for slot in slots], logs, strict)
+        ran = [_run_on(slot, words, logs, timeout, strict, breakable) for slot in slots]
+        _conclude(ran, logs, strict)
 
 
 def _hold_all(slots: list[Slot], logs: Path, timeout: float) -> None:
@@ -94,15 +106,18 @@ def _hold_all(slots: list[Slot], logs: Path, timeout: float) -> None:
         raise death
 
 
-def _run_on(slot: Slot, words: list[str], logs: Path, timeout: float, strict: bool) -> Finding:
+def _run_on(
+    slot: Slot, words: list[str], logs: Path, timeout: float, strict: bool, breakable: bool
+) -> Finding:
     with ExitStack() as stack:
         try:
             with progress() as emit:
                 live = stack.enter_context(hold(slot, logs, timeout, emit))
         except (ServerError, RunnerError) as error:
             return not_started(slot, error)
-        say(f"{slot.scope.label} serves {live.target.model} at {live.target.url}", err=True)
-        return run_command(slot, live, words, strict=strict)
+        url = stack.enter_context(relay_to(live.target.url)) if breakable else live.target.url
+        say(f"{slot.scope.label} serves {live.target.model} at {url}", err=True)
+        return run_command(slot, live, url, words, strict=strict)
 
 
 def _conclude(findings: list[Finding], logs: Path, strict: bool) -> None:

@@ -1,5 +1,6 @@
 """A plan's `command`: any server, with `{port}` where its port goes."""
 
+import os
 import re
 import shlex
 from collections.abc import Mapping
@@ -8,6 +9,7 @@ from servegate._plan.servers import Server
 from servegate._records.errors import RunnerError, UsageError
 
 _QUOTED = re.compile(r"""'[^']*'|\\.""", re.DOTALL)
+_HANDED_DOWN = re.compile(r"\$(SERVEGATE_URL\b|\{SERVEGATE_URL\})")
 _SHELL = re.compile(r"[|&;<>()\n*~]|^\s*(\w+=|(exec|cd|exit|source|\.) )")
 
 
@@ -17,16 +19,31 @@ def fill(text: str, spec: Server, port: int, release: str | None) -> str:
     return re.sub(r"(?<!\$)\{(port|release|model)\}", lambda match: values[match[1]], text)
 
 
+def backends_of(spec: Server) -> tuple[str, ...]:
+    """With the address that `servegate up` has handed down, where the plan names that."""
+    handed = os.environ.get("SERVEGATE_URL")
+    if not handed and any(map(is_handed_down, spec.backends)):
+        raise _not_up("backends has")
+    return tuple(str(handed) if is_handed_down(one) else one for one in spec.backends)
+
+
+def is_handed_down(backend: str) -> bool:
+    return bool(_HANDED_DOWN.fullmatch(backend.strip()))
+
+
+def _not_up(subject: str) -> RunnerError:
+    return RunnerError(
+        f"{subject} $SERVEGATE_URL, which is not set. Start its engine first, as in "
+        "`servegate up servegate-backend.yaml -- servegate run`"
+    )
+
+
 def refuse_missing_backend(spec: Server, inherited: Mapping[str, str]) -> None:
     """A gateway that gets no address dies, and that would look like its own fault."""
     command = spec.command or ""
     given = {*inherited, *spec.env, *re.findall(r"(\w+)=", command)}
-    reads = re.search(r"\$(SERVEGATE_URL\b|\{SERVEGATE_URL\})", command)
-    if reads and "SERVEGATE_URL" not in given:
-        raise RunnerError(
-            "the command reads $SERVEGATE_URL, which is not set. Start its engine first, as in "
-            "`servegate up servegate-backend.yaml -- servegate run`"
-        )
+    if _HANDED_DOWN.search(command) and "SERVEGATE_URL" not in given:
+        raise _not_up("the command reads")
 
 
 def command_words(spec: Server, port: int, release: str | None) -> list[str]:

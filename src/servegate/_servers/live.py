@@ -136,7 +136,6 @@ def target_for(spec: Server, url: str, timeout: float) -> Target:
         ca_file=spec.ca_file,
         client_cert=spec.client_cert,
         client_key=spec.client_key,
-        backends=tuple(spec.backends),
     )
 
 

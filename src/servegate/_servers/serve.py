@@ -27,6 +27,7 @@ from servegate._records.events import Emit, Note, Step, silent
 from servegate._records.exchange import Exchange
 from servegate._records.finding import Scope
 from servegate._records.run import ServerResult
+from servegate._servers.command import backends_of
 from servegate._servers.configure import chosen_port, plan_config
 from servegate._servers.containers import NoImageError
 from servegate._servers.detect import (
@@ -241,7 +242,7 @@ def _unless_lacking(live: LiveServer, error: ServegateError) -> ServegateError:
 
 
 def _new_server(scope: Scope, spec: Server, url: str, timeout: float) -> LiveServer:
-    target = target_for(spec, url, timeout)
+    target = replace(target_for(spec, url, timeout), backends=backends_of(spec))
     result = ServerResult(
         name=scope.server or "server",
         release=scope.release,

@@ -14,7 +14,7 @@ from servegate._models.model import has_own_family, model_of
 from servegate._plan.servers import Parrot, Server, Source, resolved
 from servegate._records.errors import UsageError
 from servegate._records.request import POOLING, Modality
-from servegate._servers.command import command_words
+from servegate._servers.command import command_words, is_handed_down
 from servegate._servers.config import ServerConfig
 from servegate._servers.configure import chosen_port, plan_config
 from servegate._servers.engine_settings import too_new_a_setting
@@ -128,7 +128,8 @@ def _check_connection(spec: Server) -> None:
     if spec.client_key and not spec.client_cert:
         raise UsageError("client_key would be ignored without client_cert", key="client_key")
     for backend in spec.backends:
-        _keyed("backends", backend_url, backend)
+        if not is_handed_down(backend):
+            _keyed("backends", backend_url, backend)
     if spec.backends:
         _refuse(spec, ["replicas"], "the metrics of all `backends` are added up")
     if spec.url is not None:

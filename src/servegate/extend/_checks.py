@@ -1,5 +1,6 @@
 """The public names for checks."""
 
+from servegate._checks.breaking import reply_when_broken
 from servegate._checks.controls import (
     companion_of,
     dice_under_adapters,
@@ -125,6 +126,7 @@ __all__ = [
     "refusals_of_deployment",
     "refused",
     "reply_check",
+    "reply_when_broken",
     "send_scenarios",
     "send_with_header",
     "served",

@@ -10,7 +10,7 @@ import pytest
 from servegate._plan.servers import Server, Source
 from servegate._records.errors import RunnerError, ServerError
 from servegate._records.finding import Scope
-from servegate._servers.command import command_words
+from servegate._servers.command import backends_of, command_words
 from servegate._servers.containers import give_back
 from servegate._servers.live import target_for
 from servegate._servers.ready import Startup, ask_ready
@@ -248,3 +248,12 @@ def test_nothing_outlives_a_killed_owner(tmp_path):
     assert started
     assert eventually((tmp_path / "cleaned").exists)
     assert all(is_gone(int(file.read_text())) for file in tmp_path.glob("*.pid"))
+
+
+def test_a_backend_may_be_the_address_that_up_hands_down(monkeypatch):
+    spec = Server(backends=["${SERVEGATE_URL}", "http://127.0.0.1:2"])
+    monkeypatch.setenv("SERVEGATE_URL", "http://127.0.0.1:1")
+    assert backends_of(spec) == ("http://127.0.0.1:1", "http://127.0.0.1:2")
+    monkeypatch.delenv("SERVEGATE_URL")
+    with pytest.raises(RunnerError, match=r"backends has \$SERVEGATE_URL, which is not set"):
+        backends_of(spec)

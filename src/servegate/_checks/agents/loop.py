@@ -103,11 +103,7 @@ def _played(server: Probe) -> list[tuple[Turn, Exchange, Exchange]]:
     require_api(server)
     played = loop_played(server, server.api)
     first = played[0][1]
-    if (
-        first.ok
-        and not first.tool_calls
-        and ("<tool_call>" in first.text or "<think>" in first.text)
-    ):
+    if "<think>" in first.text or ("<tool_call>" in first.text and not first.tool_calls):
         raise NotSupported(f"the server has no parser at work, and gave {quote(first)}", first)
     return played
 

@@ -130,10 +130,10 @@ def agent_prompts(server: Probe) -> Iterator[Said]:
     faults: list[Said] = []
     for name, requests in planned.items():
         samples = [next(replies) for _ in requests]
-        read = [next(iter(words_in(reply)), "") for reply in samples]
+        read = [next(iter(_bare_words(reply)), "") for reply in samples]
         earlier = firsts[name][1]
         marks = [*(own[str(own[name].after)].marks if earlier else ()), *own[name].marks]
-        if fault := _misread(marks, read, words_in(earlier) if earlier else []):
+        if fault := _misread(marks, read, _bare_words(earlier) if earlier else []):
             # The parrot cannot read what follows its end tokens.
             if not any(read[-_BEYOND_THE_TAIL:]) and fault[0] == "dropped":
                 fault = "order", "earlier texts were put after its last"
@@ -143,6 +143,11 @@ def agent_prompts(server: Probe) -> Iterator[Said]:
             wrong.expected, wrong.symptom = "each text once, in its order", words
             faults.append(wrong)
     yield from faults or [f"the prompts of {len(planned)} requests were read back"]
+
+
+def _bare_words(reply: Exchange) -> list[str]:
+    """Where a budget of one token is refused or raised, the reply runs on into a full stop."""
+    return [word.partition(".")[0] or word for word in words_in(reply)]
 
 
 def _misread(marks: list[str], read: list[str], answered: list[str]) -> tuple[str, str] | None:

@@ -1,7 +1,7 @@
 <# `prefix` is set for jobs that join someone else's workflow, whose names and `env` are not ours. #>
 <% set by_server = kind in ("engine", "plugin", "deployment") %>
 <% set server = ' --server "$SERVER"' if by_server else "" %>
-<% set servegate = ("servegate up " ~ backend ~ " --out servegate-backend -- " if kind == "gateway" else "") ~ "servegate" %>
+<% set servegate = ("servegate up " ~ backend ~ " --breakable --out servegate-backend -- " if kind == "gateway" else "") ~ "servegate" %>
 <% set tests = command or toolchain.test %>
 <% macro install(history=false) %>
       - uses: actions/checkout@v6

@@ -54,8 +54,9 @@ servers:
   <% if kind == "gateway" %>
     # The engine behind it serves the parrot, a tiny constructed model that says any script, so each
     # reply has one right answer. Run this plan with that engine up:
-    #   servegate up << backend >> --out servegate-backend -- servegate run
+    #   servegate up << backend >> --breakable --out servegate-backend -- servegate run
     parrot: true
+    backends: [$SERVEGATE_URL]  # its metrics are read there, and its own known defects are excused
   <% else %>
     modalities: [text]          # also image, video, audio, transcription, embedding
   <% endif %>

@@ -31,11 +31,13 @@ def not_started(slot: Slot, error: ServerError | RunnerError) -> Finding:
     return if_declared(failure(slot.scope, "start", error), slot.known_failures)
 
 
-def run_command(slot: Slot, live: LiveServer, command: Sequence[str], *, strict: bool) -> Finding:
-    """`strict` asks the server's counters whether the command has used it at all."""
+def run_command(
+    slot: Slot, live: LiveServer, url: str, command: Sequence[str], *, strict: bool
+) -> Finding:
+    """The command is given `url`. `strict` asks the server's counters whether it was used."""
     client = Client(live.target)
     before = scrape(client) if strict else None
-    status = run_on_terminal(command, os.environ | _variables(slot, live))
+    status = run_on_terminal(command, os.environ | _variables(slot, live, url))
     # A death explains the command's failure, and may be the machine's fault.
     if death := live.death(wait=1.0 if status else 0.0):
         return failure(slot.scope, "alive", death)
@@ -49,9 +51,9 @@ def run_command(slot: Slot, live: LiveServer, command: Sequence[str], *, strict:
     return slot.scope.finding("command", Verdict.PASS, f"{name} passed")
 
 
-def _variables(slot: Slot, live: LiveServer) -> dict[str, str]:
+def _variables(slot: Slot, live: LiveServer, url: str) -> dict[str, str]:
     variables = {
-        "SERVEGATE_URL": live.target.url,
+        "SERVEGATE_URL": url,
         "SERVEGATE_MODEL": live.target.model,
         "SERVEGATE_RELEASE": slot.scope.release or "",
         "SERVEGATE_SERVER": slot.scope.server or "",

@@ -1,0 +1,95 @@
+"""A relay before an engine that breaks single requests, to see what a gateway makes of that.
+
+It passes bytes on as they come, hang-ups too. A request asks for its own break with a word in its
+prompt, which any gateway forwards. So nothing else is touched, and the engine itself stays up.
+"""
+
+import json
+import re
+import select
+import socket
+import socketserver
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from urllib.parse import urlsplit
+
+from servegate._servers.ports import LOOPBACK
+
+# The relay itself answers this, with how many requests it has broken.
+COUNT_PATH = "/servegate-breaks"
+# A reply that dies or stalls does so just before the event with this word.
+CUT_AT = "river"
+STALL_S = 2.0
+_ASKED = re.compile(b"servegate-break-(dies|stalls|busy)")
+# How much of the last piece is searched again, since a word may lie across two.
+_OVERLAP = 32
+
+
+def asking_for(how: str) -> str:
+    return f"servegate-break-{how}"
+
+
+def _reply(status: str, document: object) -> bytes:
+    body = json.dumps(document)
+    head = f"Content-Type: application/json\r\nContent-Length: {len(body)}\r\nConnection: close"
+    return f"HTTP/1.1 {status}\r\n{head}\r\n\r\n{body}".encode()
+
+
+_BUSY = _reply("429 Too Many Requests", {"error": {"message": "busy", "type": "rate_limit_error"}})
+
+
+class _Relay(socketserver.ThreadingTCPServer):
+    daemon_threads = True
+    request_queue_size = socket.SOMAXCONN
+
+    def __init__(self, url: str) -> None:
+        super().__init__((LOOPBACK, 0), _Connection)
+        self.engine = urlsplit(url).hostname, urlsplit(url).port or 80
+        self.broken: list[str] = []
+
+
+class _Connection(socketserver.BaseRequestHandler):
+    server: _Relay
+
+    def handle(self) -> None:
+        with suppress(OSError), socket.create_connection(self.server.engine) as engine:
+            for one in (self.request, engine):
+                one.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            self._pass_on(self.request, engine)
+
+    def _pass_on(self, client: socket.socket, engine: socket.socket) -> None:
+        sockets, waiting = {one.fileno(): one for one in (client, engine)}, select.poll()
+        for one in sockets:
+            waiting.register(one, select.POLLIN)
+        how, last = "", b""
+        while data := (source := sockets[waiting.poll()[0][0]]).recv(1 << 16):
+            seen, last = last + data, data[-_OVERLAP:]
+            if source is client:
+                if data.startswith(f"GET {COUNT_PATH} ".encode()):
+                    client.sendall(_reply("200 OK", {"broken": len(self.server.broken)}))
+                    return
+                # A connection carries one request after another.
+                how = "" if data.startswith((b"GET ", b"POST ")) else how
+                how = asked[1].decode() if (asked := _ASKED.search(seen)) else how
+                engine.sendall(data)
+            elif how == "busy" or (how and CUT_AT.encode() in seen):
+                self.server.broken.append(how)
+                events, end, _ = data[: max(data.find(CUT_AT.encode()), 0)].rpartition(b"\n\n")
+                client.sendall(_BUSY if how == "busy" else events + end)
+                time.sleep(STALL_S * (how == "stalls"))
+                return
+            else:
+                client.sendall(data)
+
+
+@contextmanager
+def relay_to(url: str) -> Iterator[str]:
+    """The URL of a relay to that engine, which must speak plain HTTP."""
+    with _Relay(url) as relay:
+        threading.Thread(target=relay.serve_forever, args=(0.02,), daemon=True).start()
+        try:
+            yield f"http://{LOOPBACK}:{relay.server_address[1]}{urlsplit(url).path}"
+        finally:
+            relay.shutdown()
