@@ -3,6 +3,7 @@
 import io
 import os
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from fractions import Fraction
 from functools import cache
 from typing import Any
@@ -206,7 +207,11 @@ def _clips() -> Named:
     # The encoder of AV1 would describe itself on stderr. This stays out of `os.environ`.
     os.putenv("SVT_LOG", "1")
     for name, (subtype, encoding) in _CLIPS.items():
-        yield name, Specimen(clip_of(specimens.frames(name, 20, 10), 10, subtype, **encoding))
+        # Under root, that encoder gives its caller's thread real-time priority for good. Servers
+        # would inherit it, and starve one another. So the thread is one that ends here.
+        with ThreadPoolExecutor(1) as apart:
+            made = apart.submit(clip_of, specimens.frames(name, 20, 10), 10, subtype, **encoding)
+        yield name, Specimen(made.result())
     rate = Fraction(30_000, 1001)
     yield "fractional_rate", Specimen(clip_of(specimens.frames("ntsc", 70, float(rate)), rate))
     upright = specimens.frames("upright", 4, 2, (96, 96))
