@@ -131,7 +131,9 @@ def test_sglang(shown, servegate_servers, workdir):
     on_parrots |= set(disobeyed_choices(held))
     kinds = [SGLANG | {"modalities": [kind]} for kind in ("image", "audio")]
     checks = ["media_formats", "generated_errors", "generated_counts"]
-    assert_all_show("sglang", "1.0.1", on_parrots, shown_by_all(kinds, checks))
+    # Two sounds in one request kill it, and `listed_for` leaves deaths out.
+    on_models = shown_by_all(kinds, checks) - {"generated_errors.chat.messages.content"}
+    assert_all_show("sglang", "1.0.1", on_parrots, on_models)
 
 
 def disobeyed_choices(server):
