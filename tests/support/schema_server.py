@@ -169,6 +169,8 @@ class _Handler(BaseHTTPRequestHandler):
         server.headers = self.headers
         server.running.add(self)
         try:
+            if not isinstance(body, dict):
+                raise Refusal("the body is no object")
             if self.path == "/tokenize":
                 reply = {"count": len(server.prompt(body)) + ("count" in server.bugs)}
             elif self.path == CHAT:

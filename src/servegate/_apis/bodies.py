@@ -23,11 +23,12 @@ def json_body(fields: Fields) -> tuple[str, bytes]:
 
 
 def form_body(fields: Fields) -> tuple[str, bytes]:
-    """A form in which each `Media` is a file, after the other fields."""
+    """A form in which each `Media` is a file, after the other fields. A list repeats its name."""
     parts = [
-        (f'name="{name}"', value.encode() if isinstance(value, str) else msgspec.json.encode(value))
+        (f'name="{name}"', one.encode() if isinstance(one, str) else msgspec.json.encode(one))
         for name, value in fields.items()
-        if not isinstance(value, Media)
+        for one in (value if isinstance(value, list) else [value])
+        if not isinstance(one, Media)
     ]
     # A file cannot hold its own hash.
     digest = hashlib.sha256()

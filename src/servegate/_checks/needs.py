@@ -108,8 +108,8 @@ NEEDS: Mapping[str, Need] = {
     "media_parrot": Need("a parrot for media", lambda subject: subject.model.sense is not None),
     "pooling_parrot": Need("a parrot that pools", _is_pooling_parrot),
     "scenes": Need(
-        "text, or a parrot that pools",
-        lambda subject: subject.text_api is not None or _is_pooling_parrot(subject),
+        "text, or a parrot",
+        lambda subject: subject.text_api is not None or subject.model.is_exact,
     ),
     **{name: _of_feature(name) for name in get_args(Feature)},
     "families": Need("`families`", lambda subject: subject.is_of_families),

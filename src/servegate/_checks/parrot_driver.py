@@ -194,13 +194,19 @@ class ParrotDriver:
                 return token
         raise NotSupported("the ids of this parrot's tokens cannot be learnt")
 
+    def token_ids(self, script: str) -> list[int] | None:
+        """None unless it has the built-in tokenizer."""
+        if not (tokenizer := self.has_own_tokenizer and self._prompts.built_tokenizer):
+            return None
+        ids, pieces = tokenizer.ids, self._prompts.own_pieces(script)
+        # An added token is spelt as it is.
+        return [
+            ids.get(own.spell(one)) or ids.get(one.decode(errors="replace"), 0) for one in pieces
+        ]
+
     def was_steered(self, script: str, reply: Exchange) -> bool:
         """Whether a grammar kept the parrot from this script, for which it had budget enough."""
-        tokenizer = reply.token_ids and self.has_own_tokenizer and self._prompts.built_tokenizer
-        if tokenizer and reply.token_ids:
-            ids, pieces = tokenizer.ids, self._prompts.own_pieces(script)
-            # An added token is spelt as it is.
-            wanted = [ids.get(own.spell(piece)) or ids.get(piece.decode(), 0) for piece in pieces]
+        if reply.token_ids and (wanted := self.token_ids(script)) is not None:
             goes_on = len(reply.token_ids) > len(wanted) + 1
             return goes_on or wanted[: len(reply.token_ids)] != reply.token_ids[: len(wanted)]
         made = reply.output_tokens

@@ -1,5 +1,6 @@
 """Progress on standard error, and the table and exit status that end a command."""
 
+import math
 import os
 import sys
 import time
@@ -58,11 +59,14 @@ def _how_far(event: Progress) -> str:
 class _Plain:
     def __init__(self) -> None:
         self._began = self._last = time.monotonic()
+        self._last_of_run = -math.inf
 
     def __call__(self, event: Event) -> None:
         now = time.monotonic()
-        if isinstance(event, Progress) and now - self._last < _HEARTBEAT_S:
-            return
+        if isinstance(event, Progress):
+            if now - (self._last_of_run if event.of_run else self._last) < _HEARTBEAT_S:
+                return
+            self._last_of_run = now if event.of_run else self._last_of_run
         self._last = now
         minutes, seconds = divmod(int(now - self._began), 60)
         text = f"  {_how_far(event) or 'working'}" if isinstance(event, Progress) else _line(event)
@@ -93,9 +97,13 @@ def _live() -> Iterator[Emit]:
         refresh_per_second=4,
         redirect_stdout=sys.stdout.isatty(),
     ) as display:
+        overall = ""
 
         def emit(event: Event) -> None:
-            if isinstance(event, Progress):
+            nonlocal overall
+            if isinstance(event, Progress) and event.of_run:
+                overall = f"[{_how_far(event)}] "
+            elif isinstance(event, Progress):
                 text = for_terminal(_how_far(event))
                 for task in display.tasks:
                     display.update(task.id, completed=event.done, total=event.total, detail=text)
@@ -103,7 +111,7 @@ def _live() -> Iterator[Emit]:
                 for task in display.tasks:
                     console.print(f"  {task.description} ({task.elapsed or 0:.1f} s)", style="dim")
                     display.remove_task(task.id)
-                display.add_task(for_terminal(_line(event)), total=None, detail="")
+                display.add_task(for_terminal(overall + _line(event)), total=None, detail="")
             else:
                 console.print(for_terminal(_line(event)))
 

@@ -21,6 +21,7 @@ from servegate._records.errors import RunnerError, UsageError
 from servegate._records.exchange import Exchange, StoredBody
 from servegate._records.request import RawRequest
 from servegate._run.resolve.options import Options
+from servegate._run.runner.changed_lines import as_sent
 from servegate._run.runner.replay import faults_in
 from servegate._system.request_keys import stored_body, stored_path
 from servegate._system.secrets import HIDDEN, shown
@@ -28,6 +29,7 @@ from servegate._system.store import load_run, read_body, read_exchanges
 from servegate._system.text import for_terminal, shorten
 from servegate._traffic.client.client import Client
 from servegate._traffic.client.target import Target, base_url
+from servegate._traffic.generated.surface import is_allowed
 from servegate._traffic.workloads.recorded import RecordedWorkload, recording_of
 
 _LONGEST_INLINE = 8000
@@ -85,7 +87,7 @@ def command(folder: Path, request_id: str, curl: bool, source: Path | None, **gi
     else:
         if HIDDEN in saved.path or HIDDEN.encode() in body:
             say(f"It has {HIDDEN} in place of a key. For a recorded one, give --recorded FILE.")
-        exchange = client.resend(saved.path, saved.content_type, body)
+        exchange = client.send(as_sent(saved, body))
     if exchange.error_kind in ("client", "busy"):
         raise RunnerError(exchange.error or "")
     if saved.expected:
@@ -106,8 +108,10 @@ def _find(folder: Path, request_id: str) -> Exchange:
     if saved is None:
         raise UsageError(f"there is no request '{request_id}' in {folder / 'requests.jsonl'}")
     route, _, query = saved.path.partition("?")
-    known = route in {one.path for one in endpoints().values()} and re.fullmatch("[!-~]*", query)
-    if not known or not re.fullmatch(r"[\w/+;=. -]+", saved.content_type):
+    known = route in {one.path for one in endpoints().values()} or is_allowed(route)
+    words = [saved.content_type, *saved.headers, *saved.headers.values()]
+    is_plain = all(re.fullmatch(r"[\w/+;=. -]+", word) for word in words)
+    if not (known and is_plain and re.fullmatch("[!-~]*", query)):
         raise UsageError(f"the record of {request_id} is not that of a request that we sent")
     return saved
 
@@ -148,8 +152,8 @@ def _curl(
 ) -> str:
     api = endpoint_at(saved.path)
     words = ["curl", "-sS", "-N", "--globoff", url + saved.path]
-    headers = {"Content-Type": saved.content_type, **api.headers, **shown(options.headers)}
-    for name, value in headers.items():
+    headers = {"Content-Type": saved.content_type, **api.headers, **saved.headers}
+    for name, value in (headers | shown(options.headers)).items():
         words += ["-H", f"{name}: {value}"]
     files = {
         "--cacert": options.ca_file,

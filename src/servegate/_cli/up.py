@@ -122,11 +122,13 @@ def _run_on(
 
 def _conclude(findings: list[Finding], logs: Path, strict: bool) -> None:
     say("", err=True)
+    say(f"The servers' logs are in {logs}", err=True)
     for found in findings:
-        say(f"{found.verdict:5}  {found.scope.label}: {found.message}", err=True)
+        # Where the command fails and the server lives, that is no verdict on the server.
+        form = "{1}, using {0}" if found.check == "command" else "{0}: {1}"
+        say(f"{found.verdict:5}  {form.format(found.scope.label, found.message)}", err=True)
         if found.log:
             say(found.log, err=True)
-    say(f"The servers' logs are in {logs}", err=True)
     if all(found.verdict is Verdict.KNOWN for found in findings):
         raise RunnerError("the command never ran: every release is known not to start")
     sys.exit(exit_code(overall(findings), strict=strict))

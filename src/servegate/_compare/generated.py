@@ -126,7 +126,8 @@ def _finding(
         fields = dict.fromkeys(each.field.lstrip("@") for each in cause.differences)
         what = f"{some([f'`{field}`' for field in fields], 3)} {cause.kind}"
     where = some(sorted({each.route for each in cause.requests}), 4)
-    text = f"{what}, in {len(cause.requests):,} on {where}. The smallest: "
+    count = f"{len(cause.requests):,} request{'s' * (len(cause.requests) > 1)}"
+    text = f"{what}, in {count} to {where}. The smallest: "
     text += shorten(one.in_words(new.scenes[one.scene]), 400)
     if cause.kind != "gained" and against is Against.BASELINE:
         text += f"; {ACCEPT}"

@@ -85,6 +85,20 @@ class Rebuild:
 
 
 @dataclass(frozen=True, kw_only=True)
+class OptionSources:
+    """Where a checkout declares its options, as annotated names with defaults."""
+
+    # A pattern of files in the package -> the flag for a `name` that is declared there. A flag that
+    # is only the name must be spelt out in the file `listed_in`, unless the pattern is in `whole`.
+    flags: Mapping[str, str]
+    listed_in: str
+    whole: tuple[str, ...] = ()
+    variables: str
+    # The options that are never tried: they open something, need a GPU, or leave no server.
+    never: str
+
+
+@dataclass(frozen=True, kw_only=True)
 class Checkout:
     """An engine's repository, for `source: {tree: PATH}`."""
 
@@ -96,6 +110,9 @@ class Checkout:
     built: tuple[str, ...] = ()
     # The package's folders that hold its tool and reasoning parsers.
     parsers: tuple[str, ...] = ()
+    # Flags that switch routes and fields on, for the servers that a change adds.
+    more_flags: tuple[str, ...] = ()
+    options: "OptionSources | None" = None
     # A variable that turns a built program on -> the variable for its path, and its file's name.
     programs: Mapping[str, tuple[str, str]] = field(default_factory=dict)
 

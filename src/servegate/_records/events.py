@@ -25,6 +25,8 @@ class Progress(Struct, frozen=True):
     done: int | None = None
     total: int | None = None
     detail: str = ""
+    # Whether it is about the whole run, and counts servers.
+    of_run: bool = False
 
 
 class Note(Struct, frozen=True):

@@ -91,6 +91,8 @@ class Exchange(Struct, kw_only=True, omit_defaults=True):
     # The name of the endpoint that read the reply.
     api: str = "chat"
     content_type: str = "application/json"
+    # The headers that a generated request adds.
+    headers: dict[str, str] = {}
     body: StoredBody | None = None
     # The budget of each choice, and the number of choices, that the body asked for.
     max_tokens: int | None = None

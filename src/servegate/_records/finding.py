@@ -87,6 +87,9 @@ class Finding(Struct, frozen=True, kw_only=True):
     outline: str | None = None
     # The changed lines that its request runs, as in `vllm/outputs.py:12,40-44`.
     changed_lines: str | None = None
+    # For a request to a parrot: what it was to say, and the request's other fields, as JSON.
+    script: str | None = None
+    parameters: dict[str, str] | None = None
 
     def __hash__(self) -> int:
         # `faulty` has no hash, and findings may be kept in sets.

@@ -17,6 +17,8 @@ class Scene(Struct, frozen=True, kw_only=True, omit_defaults=True):
     after: str | None = None
     # Whether it samples, so that a batch may change its reply.
     alone: bool = False
+    # Whether it is sent as a form, in which a data URL is a file.
+    form: bool = False
 
 
 class Focus(Struct, frozen=True):
@@ -24,6 +26,12 @@ class Focus(Struct, frozen=True):
 
     words: frozenset[str]
     literals: tuple[str | float, ...]
+    # What it may look up in an object that has no schema.
+    keys: tuple[str, ...] = ()
+    # Each changed function: its file, and its statements.
+    functions: tuple[tuple[str, list[int]], ...] = ()
+    # Whether it can act only where one of those runs.
+    is_local: bool = False
 
 
 class Share(Struct, frozen=True):

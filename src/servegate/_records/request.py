@@ -109,6 +109,8 @@ class RawRequest(Struct, frozen=True):
     group: int | None = None
     # Close the connection after this many chunks with output.
     hang_up_after: int | None = None
+    # Beside those that every request to the server has.
+    headers: dict[str, str] = {}
 
 
 class Workload(Protocol):

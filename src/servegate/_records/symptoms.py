@@ -50,6 +50,11 @@ def symptom_of(received: str | None, expected: str | None, reply: "Exchange | No
     return gist(received) if len(re.findall(r"\d+(?:\.\d+)?", received)) < 3 else "other figures"
 
 
+def is_error(symptom: str | None) -> bool:
+    """Whether it quotes an error, in enough words to tell that one from others."""
+    return bool(symptom and symptom.startswith(_ERROR) and len(symptom.split()) > 3)
+
+
 def of_error(words: str) -> str:
     return _ERROR + gist(words)
 

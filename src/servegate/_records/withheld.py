@@ -68,7 +68,9 @@ def _finding(finding: Finding, of_recorded: bool) -> Finding:
         if not quotes:
             return finding
     message = finding.outline or (WITHHELD if quotes else finding.message)
-    quoted = dict.fromkeys(("expected", "received", "symptom", "log", "faulty"))
+    quoted = dict.fromkeys(
+        ("expected", "received", "symptom", "log", "faulty", "script", "parameters")
+    )
     return replace(finding, message=message, **quoted)
 
 

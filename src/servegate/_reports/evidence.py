@@ -16,6 +16,7 @@ from servegate._records.exchange import Exchange
 from servegate._records.finding import Scope
 from servegate._records.request import Media
 from servegate._reports.charts import Span
+from servegate._reports.sent import in_a_line, parameters_of, readable
 from servegate._system.store import read_body, read_exchanges
 from servegate._traffic.media.images import open_image, open_recording
 
@@ -44,6 +45,7 @@ class Sent:
     prompt: str | None = None
     previews: list[Preview] = field(default_factory=list)
     not_shown: int = 0
+    parameters: str = ""
     # What the base of a diff replied to the same request, if it got it.
     on_base: str | None = None
 
@@ -127,8 +129,9 @@ def _sent(folder: Path, exchange: Exchange, room: int) -> Sent:
         return Sent(exchange, not_shown=exchange.media)
     media = media_in_body(exchange.content_type, body)
     previews = [_preview(medium) for medium in media[: _PER_REQUEST if room > 0 else 0]]
-    prompt = prompt_in_body(exchange.content_type, body)
-    return Sent(exchange, prompt, previews, len(media) - len(previews))
+    prompt = readable(prompt_in_body(exchange.content_type, body))
+    parameters = in_a_line(parameters_of(exchange, body))
+    return Sent(exchange, prompt, previews, len(media) - len(previews), parameters)
 
 
 def _preview(medium: Media) -> Preview:

@@ -117,9 +117,8 @@ def told_once(run: Run, findings: list[Finding]) -> list[Finding]:
 
 
 def main_diffs(run: Run) -> list[Diff]:
-    """The run's diffs, with one for all the families of a parrot, since their sides are alike."""
-    known, chosen = members(run), dict[object, Diff]()
+    """The run's diffs, with one for all that have the same sides and differ in the same ways."""
+    chosen: dict[object, Diff] = {}
     for diff in run.diffs:
-        member = known.get(diff.head.scope)
-        chosen.setdefault(member.parent if member else diff.head.scope, diff)
+        chosen.setdefault((diff.base.title, diff.head.title, *diff.settings), diff)
     return list(chosen.values())

@@ -1,5 +1,6 @@
 """The words and figures that every report shares."""
 
+import json
 import shlex
 from collections import Counter
 from collections.abc import Iterable
@@ -7,12 +8,13 @@ from typing import NamedTuple, TypeVar
 
 from servegate._apis.table import text_endpoints
 from servegate._compare.accepted import can_accept
-from servegate._compare.figures import titled
+from servegate._compare.figures import some, titled
 from servegate._compare.regressions import started
 from servegate._records.finding import WORST_FIRST, Finding, Scope, Verdict, overall
 from servegate._records.replies import ChangedReplies
 from servegate._records.run import CaseResult, Difference, Measured, Percentiles, Run
 from servegate._reports import families
+from servegate._reports.sent import in_a_line
 from servegate._system.text import NOT_MEASURED, number
 from servegate._system.text import clip as clip
 from servegate._system.text import shorten as shorten
@@ -53,7 +55,16 @@ def headline(run: Run) -> str:
         a_base_started = any(started(d.base_findings, d.base.server) for d in run.diffs)
         if run.verdict is Verdict.FAIL and not a_base_started:
             meaning = "The head failed, and the base did not start."
+    if run.verdict is Verdict.FAIL and (names := _failed_servers(run)):
+        meaning = f"{meaning.removesuffix('.')}: {some(names, 3)}."
     return f"{meaning} Interrupted by {run.interrupted}." if run.interrupted else meaning
+
+
+def _failed_servers(run: Run) -> list[str]:
+    """By their names in the plan. One that options describe has none."""
+    failed = (f.server for f in run.findings if f.verdict is Verdict.FAIL and f.server)
+    names = dict.fromkeys(run.policy.plan_names.get(name, name) for name in failed)
+    return [name for name in names if name not in ("server", "head")]
 
 
 def _known_seen(run: Run) -> str:
@@ -75,8 +86,8 @@ def tally(run: Run) -> str:
     return ", ".join(parts) or "none ran"
 
 
-def reasons(run: Run) -> list[Finding]:
-    """The findings that need attention, worst first."""
+def needing_attention(run: Run) -> list[Finding]:
+    """Worst first."""
 
     def is_news(finding: Finding) -> bool:
         if finding.verdict is Verdict.KNOWN:
@@ -109,14 +120,18 @@ class KnownBug(NamedTuple):
 
 
 def known_bugs(run: Run) -> list[KnownBug]:
-    """Each counts once on a server, however many checks and families met it."""
-    bugs: dict[tuple[str, str], KnownBug] = {}
+    """Each counts once for a release, however many servers, checks and families met it."""
+    bugs: dict[tuple[str | None, str], KnownBug] = {}
     members = families.members(run)
     for found in run.findings:
         if found.cause == "defect":
             member = members.get(found.scope)
-            key = (member.parent if member else found.scope.within(None)).label, found.defect or ""
-            bug = bugs.setdefault(key, KnownBug(*key, [], found.request_id, []))
+            server, told = (
+                (member.parent if member else found.scope.within(None)),
+                found.defect or "",
+            )
+            first = KnownBug(server.label, told, [], found.request_id, [])
+            bug = bugs.setdefault((found.release, told), first)
             family = member.family if member else None
             for listed, name in ((bug.checks, found.check), (bug.families, family)):
                 listed += [name] if name and name not in listed else []
@@ -200,6 +215,8 @@ def change(difference: Difference) -> str:
 def evidence_of(finding: Finding) -> list[tuple[str, str]]:
     """The labelled parts of a finding beyond its message."""
     parts = (
+        ("Script", finding.script and json.dumps(finding.script, ensure_ascii=False)),
+        ("Parameters", in_a_line(finding.parameters) if finding.parameters else None),
         ("Expected", finding.expected),
         ("Received", finding.received),
         ("Code", finding.code),

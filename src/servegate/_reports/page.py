@@ -12,7 +12,8 @@ from servegate._records.finding import Scope, Verdict
 from servegate._records.run import CaseResult, Item, Run
 from servegate._reports import charts, families, figures, sides
 from servegate._reports.evidence import gather
-from servegate._reports.proof import proof
+from servegate._reports.proof import proof, warnings
+from servegate._reports.reasons import heading, reasons
 from servegate._system.text import NOT_MEASURED, number, printable
 
 # What the page holds at most. The rest is counted there, and stays in run.json.
@@ -22,10 +23,10 @@ _LATENCIES = {"ttft_ms": "First token", "tpot_ms": "Time per token", "e2e_ms": "
 
 
 def render_page(run: Run, folder: Path) -> bytes:
-    worse = sides.worse(run) if run.diffs else []
-    reasons = [change.first for change in worse] or figures.reasons(run)
+    why = reasons(run)
+    shown = why[: _MOST["reasons"]]
     flips = sorted(_flips(run), key=lambda flip: flip[1] != "lost")
-    wanted = [finding.request_id for finding in reasons[: _MOST["reasons"]] if finding.request_id]
+    wanted = [one.first.request_id for one in shown if one.first.request_id]
     wanted += [item.request_id for _, _, item in flips[: _MOST["flips"]]]
     verdicts = figures.verdicts(run)
     passing = [case for case in run.cases if verdicts[case.scope] is Verdict.PASS]
@@ -49,13 +50,14 @@ def render_page(run: Run, folder: Path) -> bytes:
         figures=figures,
         charts=charts,
         sides=sides,
-        worse=worse,
         samples=[(case, samples[case.scope]) for case in passing if case.scope in samples],
         most=_MOST,
-        reasons=reasons,
+        reasons=why,
+        heading=heading(run),
+        warnings=warnings(run),
         proof=proof(run),
         # Reversed, so that a scope links to its worst finding.
-        anchors={f.scope: n for n, f in [*enumerate(reasons[: _MOST["reasons"]])][::-1]},
+        anchors={f.scope: n for n, one in [*enumerate(shown)][::-1] for f in one.findings},
         sent=sent,
         flips=flips,
         verdicts=verdicts,

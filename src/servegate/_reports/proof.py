@@ -8,7 +8,7 @@ from servegate._records.diff import ChangeResult
 from servegate._records.finding import Finding, Scope, Verdict
 from servegate._records.run import Run, ServerResult
 from servegate._reports import families
-from servegate._reports.figures import EXCUSED, KnownBug, api_titles, counted, known_bugs
+from servegate._reports.figures import EXCUSED, api_titles, counted, known_bugs
 from servegate._system.text import shorten
 
 _AREAS = {
@@ -22,11 +22,20 @@ _AREAS = {
     "baseline_accuracy": "accuracy against the baseline",
     "baseline_timing": "speed against the baseline",
 }
-_MOST_GAPS = 6
+_MOST_GAPS, _MOST_REACHED = 5, 2
+
+
+def warnings(run: Run) -> list[tuple[str, str]]:
+    """What a reviewer must read before any verdict: a change's own excuses, and what cannot run."""
+    lines = [("Not run", text) for text in run.policy.not_run]
+    return lines + [("Loosened", text) for text in run.policy.new_excuses]
 
 
 def proof(run: Run) -> list[tuple[str, str]]:
-    """Each line's label and text. An area is proved only as far as its checks passed."""
+    """Each line's label and text. An area is proved only as far as its checks passed.
+
+    After failures, it says only what was not judged.
+    """
     areas: dict[str, list[Finding]] = {}
     members = families.members(run)
     for finding in run.findings:
@@ -51,42 +60,52 @@ def proof(run: Run) -> list[tuple[str, str]]:
         elif not own and any(finding.cause == "not_run" for finding in open_):
             skipped.append(area)
     gaps = [line for _, line in named]
-    if len(gaps) > _MOST_GAPS:
-        rest = [name for name, _ in named[_MOST_GAPS - 1 :]]
-        gaps[_MOST_GAPS - 1 :] = [f"{', '.join(rest)}: the reasons are in run.json"]
+    most = 1 if failed else _MOST_GAPS
+    if len(gaps) > most:
+        rest = [name for name, _ in named[most - 1 :]]
+        gaps[most - 1 :] = [f"{', '.join(rest)}: the reasons are in run.json"]
     if skipped:
         gaps.append(f"{', '.join(skipped)}: something else failed first")
-    lines = [("Not run", text) for text in run.policy.not_run]
+    lines = [("Engine", engines)] if (engines := _engines(run)) else []
     lines += _change(run.change) if run.change else []
-    lines += [("Loosened", text) for text in run.policy.new_excuses]
-    lines += [("Failed", ", ".join(failed))] if failed else []
-    lines.append(("Proved", ", ".join(proved) or "nothing"))
+    lines += [] if failed else [("Proved", ", ".join(proved) or "nothing")]
     lines += [("Not proved", gap) for gap in gaps]
+    left_out = [("Left out", "; ".join(run.policy.left_out))] if run.policy.left_out else []
     lines += families.coverage(run)
-    by_server: dict[str, list[KnownBug]] = {}
-    for bug in known_bugs(run):
-        by_server.setdefault(bug.server, []).append(bug)
-    for server, bugs in list(by_server.items())[:_MOST_GAPS]:
+    if failed:
+        return lines + left_out
+    if bugs := known_bugs(run):
         count, checks = counted(len(bugs), "known engine bug"), [c for b in bugs for c in b.checks]
-        lines.append(("Known", f"{server} has {count}, in {_some(checks)}"))
+        servers = [*dict.fromkeys(bug.server for bug in bugs)]
+        who = f"{some(servers, 3)} {'have' if servers[1:] else 'has'}"
+        lines.append(("Known", f"{who} {count}, in {_some(checks)}"))
     if accepted := [finding.check for finding in run.findings if finding.cause == "accepted"]:
         count = counted(len(accepted), "failure")
         lines.append(("Accepted", f"{count} of {ACCEPTED_FILE}, in {_some(accepted)}"))
     bases = {diff.base.server for diff in run.diffs}
     reached = filter(None, (_reach(one) for one in run.servers if one.name not in bases))
-    lines += [("Reached", text) for text in [*reached][:_MOST_GAPS]]
+    lines += [("Reached", text) for text in [*reached][:_MOST_REACHED]]
     deployed = {_deployed(one): None for one in run.servers if one.name not in bases}
     lines += [("Flags", text) for text in deployed if text]
     stood_in = {f"{one.engine}'s {one.stood_in}": None for one in run.servers if one.stood_in}
     lines += [("Stood in", f"for {text}") for text in stood_in]
-    if run.policy.left_out:
-        lines.append(("Left out", "; ".join(run.policy.left_out)))
-    return lines
+    return lines + left_out
+
+
+def _engines(run: Run) -> str:
+    """Each engine with its release, and how many servers it ran."""
+    bases = {diff.base.server for diff in run.diffs}
+    counts = Counter(
+        " ".join(filter(None, (one.engine, one.release or one.version)))
+        for one in run.servers
+        if one.name not in bases and one.engine not in (None, "unknown")
+    )
+    return some([f"{name} ({n} servers)" if n > 1 else name for name, n in counts.items()], 6)
 
 
 def _change(change: ChangeResult) -> list[tuple[str, str]]:
     """That a line ran does not mean that a fault in it would have been noticed."""
-    lines, ran = [("Chosen", text) for text in change.chosen], change.statements
+    lines, ran = [("Chosen", "; ".join(change.chosen))] * bool(change.chosen), change.statements
     if ran.of:
         lines.append(("Ran", f"{ran.reached:,} of {counted(ran.of, 'changed statement')}"))
     missed = [f"{path}:{one.missed}" for path, one in change.files.items() if one.missed]

@@ -49,15 +49,10 @@ class Change:
         name = " / ".join(filter(None, (self.server, first.check)))
         return f"{name} ({', '.join(where)})" if where else name
 
-    @property
-    def other_codes(self) -> list[str]:
-        codes = dict.fromkeys(finding.code for finding in self.findings)
-        return [code for code in codes if code and code != self.first.code]
-
 
 def worse(run: Run) -> list[Change]:
     """The findings that need attention: worst first, and those that the base passed before all."""
-    changes = _changes(run, figures.reasons(run))
+    changes = _changes(run, figures.needing_attention(run))
     return sorted(
         changes, key=lambda c: (WORST_FIRST.index(c.first.verdict), _ON_THE_BASE.index(c.on_base))
     )

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterable, Sequence
 
-from servegate._records.finding import WORST_FIRST, Finding, Scope, Verdict
+from servegate._compare.figures import some
+from servegate._records.finding import WORST_FIRST, Scope, Verdict
 from servegate._records.run import Run
 from servegate._reports import families, figures, sides
 from servegate._reports.markdown import code, escaped, fenced
-from servegate._reports.proof import proof
+from servegate._reports.proof import proof, warnings
+from servegate._reports.reasons import Reason, heading, reasons
 from servegate._system.text import printable
 
 # GitHub refuses a comment of more than 65,536 characters. These budgets, in bytes, stay under it.
@@ -27,10 +29,11 @@ def render_summary(run: Run) -> bytes:
     blocks = [
         f"## {_ICONS.get(run.verdict, '⚠️')} servegate: {run.verdict}",
         f"{escaped(figures.headline(run))} Checks: {tally}.",
-        _sides(run),
-        _within(_LIST, [f"- **{label}:** {escaped(text)}" for label, text in proof(run)]),
-        _worse(run) if run.diffs else _why(run),
+        _labelled(warnings(run)),
+        _why(run),
         accept and f"If these failures may stay, record them: {code(accept)}",
+        _labelled(proof(run)),
+        _sides(run),
         _better(run),
         _replies(run),
         _families(run),
@@ -55,27 +58,20 @@ def _within(budget: int, entries: Sequence[str]) -> str:
     return "\n".join(entries)
 
 
+def _labelled(lines: Iterable[tuple[str, str]]) -> str:
+    return _within(_LIST, [f"- **{label}:** {escaped(text)}" for label, text in lines])
+
+
 def _why(run: Run) -> str:
-    entries = [
-        _reason(f, " / ".join(filter(None, (f.scope.label, f.check))), n < _DETAILED)
-        for n, f in enumerate(figures.reasons(run))
-    ]
-    return "**Why**\n\n" + _within(_REASONS, entries) if entries else ""
+    entries = [_reason(one, number) for number, one in enumerate(reasons(run))]
+    budget = _REASONS - 3 * _SHORT * bool(run.diffs)
+    return f"**{heading(run)}**\n\n" + _within(budget, entries) if entries else ""
 
 
 def _sides(run: Run) -> str:
     diffs = families.main_diffs(run)
     rows = [f"| {escaped(d.base.title, 200)} | {escaped(d.head.title, 200)} |" for d in diffs]
     return _within(_SHORT, ["| Base | Head |", "| --- | --- |", *rows]) if rows else ""
-
-
-def _worse(run: Run) -> str:
-    entries = [
-        _reason(c.first, c.title + (c.on_base and f", on the base {c.on_base}"), n < _DETAILED)
-        for n, c in enumerate(sides.worse(run))
-    ]
-    title = "What got worse" if run.verdict is Verdict.FAIL else "What needs attention"
-    return f"**{title}**\n\n" + _within(_REASONS - 3 * _SHORT, entries) if entries else ""
 
 
 def _better(run: Run) -> str:
@@ -122,14 +118,18 @@ def _setup(run: Run) -> str:
     )
 
 
-def _reason(finding: Finding, where: str, detailed: bool) -> str:
+def _reason(reason: Reason, number: int) -> str:
+    """The first has its evidence open, and the next few have it folded."""
+    finding = reason.first
+    where = reason.title + (reason.on_base and f", on the base {reason.on_base}")
     entry = f"- **{finding.verdict}** {escaped(where)}: {escaped(finding.message)}"
-    evidence = figures.evidence_of(finding)
-    if not (detailed and evidence):
+    entry += f" (also in {escaped(some(reason.also_in, 4))})" * bool(reason.also_in)
+    if number >= _DETAILED or not (evidence := figures.evidence_of(finding)):
         return entry
     body = "\n".join(f"{label}: {figures.clip(printable(text), 1200)}" for label, text in evidence)
-    lines = ["<details><summary>Details</summary>", "", *fenced(body, "text")]
-    return "\n".join([entry, *(f"  {line}".rstrip() for line in [*lines, "", "</details>", ""])])
+    opening = f"<details{'' if number else ' open'}><summary>Details</summary>"
+    lines = [opening, "", *fenced(body, "text"), "", "</details>", ""]
+    return "\n".join([entry, *(f"  {line}".rstrip() for line in lines)])
 
 
 def _known_bugs(run: Run) -> str:

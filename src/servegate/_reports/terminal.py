@@ -2,42 +2,45 @@
 
 import re
 import textwrap
-from collections.abc import Callable, Iterator, Sequence
-
-from msgspec.structs import replace
+from collections.abc import Callable, Iterable, Iterator
 
 from servegate._compare.figures import some
-from servegate._compare.generated import CHECK as GENERATED
-from servegate._records.finding import Finding, Scope, Verdict
+from servegate._records.finding import Verdict
 from servegate._records.run import CaseResult, Measured, Percentiles, Run
 from servegate._reports import families, figures, sides
-from servegate._reports.proof import proof
+from servegate._reports.proof import proof, warnings
+from servegate._reports.reasons import Reason, heading, reasons
 from servegate._system.processes.faults import root_error
 from servegate._system.text import NOT_MEASURED, for_terminal, number, shorten
 
 Paint = Callable[[str, Verdict], str]
-_REASONS_SHOWN = 12
+_IN_FULL, _IN_A_LINE = 4, 40
 _LOG_LINES = 12
-_FAMILIES_SHOWN = 16
-_API_AREAS = ("api", "sampling", "structured", "tools")
+_FAMILIES_SHOWN, _ROWS_SHOWN = 16, 24
 
 
 def render_terminal(run: Run, paint: Paint) -> str:
     """`paint` colours a verdict's word. All other text is made safe for a terminal and a CI log."""
+    tally = sides.tally(run) if run.diffs else figures.tally(run)
     blocks = [
-        [for_terminal(f"{label + ':':<12}{text}") for label, text in proof(run)],
+        _labelled(warnings(run)),
+        *_reasons(run, paint),
+        _labelled(proof(run)),
         *(_diff(run, paint) if run.diffs else _run(run, paint)),
         [
-            f"{paint(run.verdict.upper(), run.verdict)}  {figures.headline(run)} "
-            f"Checks: {sides.tally(run) if run.diffs else figures.tally(run)}."
+            f"{paint(run.verdict.upper(), run.verdict)}  "
+            + for_terminal(f"{figures.headline(run)} Checks: {tally}.")
         ],
     ]
     return "\n\n".join("\n".join(block) for block in blocks if block)
 
 
+def _labelled(lines: Iterable[tuple[str, str]]) -> list[str]:
+    return [for_terminal(f"{label + ':':<11} {text}") for label, text in lines]
+
+
 def _run(run: Run, paint: Paint) -> list[list[str]]:
-    tables = [_cases(run, paint), _stages(run), _differences(run, paint), _families(run, paint)]
-    return [*tables, *_reasons(run, paint)]
+    return [_cases(run, paint), _stages(run), _differences(run, paint), _families(run, paint)]
 
 
 def _families(run: Run, paint: Paint) -> list[str]:
@@ -53,12 +56,11 @@ def _families(run: Run, paint: Paint) -> list[str]:
 
 
 def _diff(run: Run, paint: Paint) -> Iterator[list[str]]:
-    """What matters most comes last, since that is what a terminal shows."""
     for diff in families.main_diffs(run):
-        lines = [f"{side.server + ':':<11} {side.title}" for side in (diff.base, diff.head)]
+        lines = [("Base", diff.base.title), ("Head", diff.head.title)]
         if differing := [*diff.settings, *diff.dependencies]:
-            lines.append(f"{'Differs:':<12}{some(differing, 8)}")
-        yield [for_terminal(figures.clip(line, 600)) for line in lines]
+            lines.append(("Differs", some(differing, 8)))
+        yield _labelled((label, figures.clip(text, 600)) for label, text in lines)
     verdicts = figures.verdicts(run)
     rows = [
         [title, sides.case_cell(old), sides.case_cell(new), verdicts[new.scope]]
@@ -75,21 +77,6 @@ def _diff(run: Run, paint: Paint) -> Iterator[list[str]]:
         for label, find in lists.items()
         if (changes := find(run))
     ]
-    worse, commands = sides.worse(run), set[str]()
-    for change in worse[:_REASONS_SHOWN]:
-        more = [f"also: {some(change.other_codes, 3)}"] if change.other_codes else []
-        if base := change.base:
-            other = base.code not in (None, change.first.code) and change.on_base == "fail"
-            said = f"{base.verdict}: {shorten(base.message, 160)}"
-            more.append(f"base: {f'fails in another way: {base.code}' if other else said}")
-        yield _reason(change.first, change.title, paint, commands, more)
-    others = worse[_REASONS_SHOWN:]
-    yield [
-        f"{paint(found.verdict, found.verdict)}  {for_terminal(shorten(found.message, 240))}"
-        for found in (change.first for change in others if change.first.check == GENERATED)
-    ]
-    if rest := [change.title for change in others]:
-        yield [for_terminal(f"More reasons are in report.html: {some(rest)}.")]
 
 
 def _table(header: list[str], rows: list[list[str]], paint: Paint | None = None) -> list[str]:
@@ -122,6 +109,8 @@ def _cases(run: Run, paint: Paint) -> list[str]:
         )
         if server in verdicts and not (died and verdicts[server] is Verdict.PASS):
             rows.append([server.label, "(server checks)", *blank, verdicts[server]])
+    if len(rows) > _ROWS_SHOWN:
+        rows = [row for row in rows if row[-1] not in (Verdict.PASS, Verdict.KNOWN)][:_ROWS_SHOWN]
     return _table(["Server", "Case", *figures.CASE_COLUMNS, "Verdict"], rows, paint)
 
 
@@ -175,7 +164,8 @@ def _queueing(stage: Measured) -> tuple[Percentiles | None, Percentiles | None]:
 
 
 def _differences(run: Run, paint: Paint) -> list[str]:
-    shown = [d for d in run.differences if len(run.differences) <= 12 or d.verdict != "pass"]
+    moved = [d for d in run.differences if d.before != d.after or not run.diffs]
+    shown = [d for d in moved if len(moved) <= 12 or d.verdict != "pass"]
     rows = [
         [
             difference.scope.label,
@@ -201,34 +191,22 @@ def _up_to_root_error(log: str) -> list[str]:
 
 
 def _reasons(run: Run, paint: Paint) -> Iterator[list[str]]:
-    """Findings that differ only in their case are told once, as are a check's on several APIs."""
-    groups: dict[tuple[object, ...], list[Finding]] = {}
-    members = families.members(run)
-    for finding in figures.reasons(run):
-        of_an_api = finding.part in figures.api_titles() or finding.area in _API_AREAS
-        what = None if of_an_api else finding.message
-        kind = families.kind_of(finding, members.get(finding.scope))
-        key = (finding.server, finding.release, finding.check, finding.verdict, what, kind)
-        groups.setdefault(key, []).append(finding)
-    commands: set[str] = set()
-    for group in list(groups.values())[:_REASONS_SHOWN]:
-        finding = group[0]
-        cases = ", ".join(dict.fromkeys(other.case for other in group if other.case))
-        where = Scope(finding.server, finding.release, cases).label
-        title = ": ".join(filter(None, (where, finding.check)))
-        alike = all(other.reproduce == finding.reproduce for other in group)
-        shown = finding if alike else replace(finding, reproduce=None)
-        codes = dict.fromkeys(o.code for o in group if o.code and o.code != finding.code)
-        more = [f"also: {some([*codes], 3)}"] if codes else []
-        yield _reason(shown, title, paint, commands, more)
-    if len(groups) > _REASONS_SHOWN:
-        yield [f"{len(groups) - _REASONS_SHOWN} more reasons are in report.html."]
+    """The first few in full, and then a line for each."""
+    found, commands = reasons(run), set[str]()
+    yield [f"{heading(run)}:"] if found and run.diffs else []
+    yield from (_reason(one, paint, commands) for one in found[:_IN_FULL])
+    yield [
+        f"{paint(one.first.verdict, one.first.verdict)}  "
+        + for_terminal(shorten(f"{one.title}: {one.first.message}", 240))
+        for one in found[_IN_FULL:_IN_A_LINE]
+    ]
+    if rest := found[_IN_A_LINE:]:
+        yield [f"{figures.counted(len(rest), 'more reason')}: see report.html."]
 
 
-def _reason(
-    finding: Finding, title: str, paint: Paint, commands: set[str], more: Sequence[str] = ()
-) -> list[str]:
+def _reason(reason: Reason, paint: Paint, commands: set[str]) -> list[str]:
     """`commands` are those that have been shown, and are not repeated."""
+    finding = reason.first
     lines = [figures.clip(finding.message, 1500)]
     for label, text in figures.evidence_of(finding):
         if label == "Server log":
@@ -236,12 +214,22 @@ def _reason(
             lines += ["server log:", *(f"  | {line}" for line in tail)]
         elif label != "Reproduce":
             lines.append(f"{label.lower()}: {shorten(text, 300)}")
-    lines += more
+    if reason.also_in:
+        lines.append(f"also in: {shorten(some(reason.also_in, 4), 300)}")
+    elif reason.other_codes:
+        lines.append(f"also: {some(reason.other_codes, 3)}")
+    if base := reason.base:
+        is_other = base.code not in (None, finding.code) and reason.on_base == "fail"
+        said = f"{base.verdict}: {shorten(base.message, 160)}"
+        lines.append(f"base: {f'fails in another way: {base.code}' if is_other else said}")
     if finding.reproduce and finding.reproduce not in commands:
         commands.add(finding.reproduce)
         lines.append(f"reproduce: {finding.reproduce}")
     body = textwrap.indent(for_terminal("\n".join(lines)), "  ")
-    return [f"{paint(finding.verdict, finding.verdict)}  {for_terminal(shorten(title))}", body]
+    return [
+        f"{paint(finding.verdict, finding.verdict)}  {for_terminal(shorten(reason.title))}",
+        body,
+    ]
 
 
 def _sweep_result(case: CaseResult) -> str:

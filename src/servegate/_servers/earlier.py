@@ -20,6 +20,8 @@ class EarlierStarts(Struct, frozen=True, kw_only=True):
     side: str = ""
     # False for a server whose timing or memory counts.
     may_fork: bool = False
+    # Whether the side's first start may be a fork too, since no change can alter the imports.
+    forks_first: bool = False
     records_lines: bool = False
     # Where it records the lines of a change, beside the head's other servers.
     changed_lines: "Lines | None" = None

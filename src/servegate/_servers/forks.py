@@ -1,12 +1,14 @@
 """Forked starts: an engine is imported once, and each further server of a run is a copy of that.
 
 The first start of each engine in a run is plain, since importing everything beforehand would hide a
-fault in the order of imports. It also tells which modules there are to import. A template is good
+fault in the order of imports. It also tells which modules there are to import, and the cache keeps
+that list for a diff whose change lies inside functions and can alter no import. A template is good
 only for the very environment that it was made in, because imports read hundreds of variables.
 `hooks/servegate_hooks/template.py` is the other end.
 """
 
 import contextlib
+import hashlib
 import json
 import os
 import socket
@@ -23,6 +25,8 @@ import psutil
 from servegate._engines.launch import Forking
 from servegate._records.events import Emit, Progress
 from servegate._servers.hooking import hooked
+from servegate._system.cache import cached
+from servegate._system.files import cache_dir, write_atomic
 from servegate._system.processes.process import REAPER, supervise
 from servegate._system.text import shorten
 
@@ -70,6 +74,18 @@ class _Template:
     users: int = 0
 
 
+def _kept_imports(python: Path) -> Path:
+    return cache_dir() / "imports" / hashlib.sha256(os.fsencode(python)).hexdigest()[:16] / "names"
+
+
+def _keep(listing: Path, python: Path) -> None:
+    """A start that failed early has listed too little."""
+    file, names = _kept_imports(python), listing.read_bytes()
+    with contextlib.suppress(OSError), cached(file.parent, lambda folder: None):
+        if not file.exists() or 2 * len(names) > file.stat().st_size:
+            write_atomic(file, names)
+
+
 class Templates:
     """The templates of one run. They end with the block."""
 
@@ -90,7 +106,7 @@ class Templates:
     def has_started(self, engine: Hashable) -> bool:
         return engine in self._imports
 
-    def first_start(self, engine: Hashable) -> Path | None:
+    def first_start(self, engine: Hashable, python: Path) -> Path | None:
         """If the engine has not been started yet: the file in which it is to list its imports."""
         with self._lock:
             if engine in self._imports:
@@ -98,7 +114,16 @@ class Templates:
             folder = self._stack.enter_context(tempfile.TemporaryDirectory(prefix="servegate-"))
             (listing := Path(folder, "imports")).touch()
             self._imports[engine] = listing
+            self._stack.callback(_keep, listing, python)
             return listing
+
+    def recall(self, engine: Hashable, python: Path) -> None:
+        """Take the imports of an earlier run's plain start, in place of one in this run."""
+        with contextlib.suppress(OSError):
+            kept = _kept_imports(python).read_bytes()
+            if listing := self.first_start(engine, python):
+                listing.write_bytes(kept)
+                self.start_ended(engine)
 
     def start_ended(self, engine: Hashable) -> None:
         self._listed.add(engine)

@@ -35,14 +35,20 @@ class Lines:
         used[list(beyond)] = 0
         return [int(place) for place in np.flatnonzero(used)]
 
-    def run_again(self, lines: list[int], work: Callable[[], object]) -> list[int]:
-        """Those of these lines, which have all run, that `work` runs too."""
+    def during(self, lines: list[int], work: Callable[[], object]) -> set[int]:
+        """Those of these lines that `work` runs, whether or not they had run before."""
+        before = self._hits[lines].copy()
         self._hits[lines] = 0
         try:
             work()
-            return [line for line in lines if self._hits[line]]
+            return {line for line in lines if self._hits[line]}
         finally:
-            self._hits[lines] = 1
+            self._hits[[line for line, hit in zip(lines, before, strict=True) if hit]] = 1
+
+    def places(self, path: str, lines: Iterable[int] | None = None) -> list[int]:
+        """Of these lines of a file, or of all. There are none until the server has imported it."""
+        own = [one for one in self._read_modules() if is_named(path, one.name)]
+        return [one.start + line for one in own for line in lines or one.lines]
 
     def named(self, lines: Iterable[int]) -> dict[str, str]:
         wanted = set(lines)
@@ -74,6 +80,11 @@ class Lines:
 def recording_lines(only: Sequence[str] = ()) -> Iterator[Lines]:
     with tempfile.TemporaryDirectory(prefix="servegate-") as folder:
         yield Lines(Path(folder), only)
+
+
+def is_named(path: str, name: str) -> bool:
+    """Whether a repository's file is the one with this path from the top of its package."""
+    return f"/{path}".endswith(f"/{name}")
 
 
 def lines_in(ranges: str) -> set[int]:

@@ -12,7 +12,16 @@ from servegate._records.errors import RunnerError
 from servegate._records.events import Emit, Progress, silent
 from servegate._system.files import cache_dir
 
-KINDS = ("environments", "miniatures", "parrots", "bases", "gguf", "bytecode", "generated")
+KINDS = (
+    "environments",
+    "miniatures",
+    "parrots",
+    "bases",
+    "gguf",
+    "bytecode",
+    "generated",
+    "imports",
+)
 # Written last. An environment cannot be built aside and renamed, since it records its own path.
 _FINISHED = ".finished"
 

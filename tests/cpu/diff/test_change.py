@@ -9,7 +9,7 @@ from servegate._reports.annotations import annotations
 from servegate._run.resolve.change import changed_code
 from servegate._run.resolve.commits import against_commit
 from servegate._run.resolve.options import Options
-from servegate._run.runner.changed_lines import change_result, judge_share, named_lines
+from servegate._run.runner.changed_lines import change_result, has_missed, judge_share, named_lines
 from support.scratch_git import Repository
 
 SOURCE = """\
@@ -111,3 +111,60 @@ def test_the_change_chooses_the_servers(workdir, file, new, servers, is_narrowed
         own = next(one for one in plan.servers if one.name == "p")
         assert ("all" not in own.head.slot.asked) == is_narrowed
         assert len(plan.chosen) == len(servers) - 1 + is_narrowed
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "is_local"),
+    [("> LIMIT", ">= LIMIT", True), ("= 4", "= 5", False), ("def ", "@cache\ndef ", False)],
+)
+def test_a_change_is_local_only_inside_functions(tmp_path, old, new, is_local):
+    assert change_of(tmp_path, old, new)[0].is_local == is_local
+
+
+OPTIONS = {
+    "vllm/engine/arg_utils.py": 'FLAGS = ["--max-logprobs", "--logprobs-mode", "--strict", '
+    '"--trust-remote-code", "--chat-file"]\n',
+    "vllm/config/model.py": """\
+Mode = Literal["raw", "processed", "logits"]
+
+
+class ModelConfig:
+    max_logprobs: int = Field(default=20, ge=-1)
+    logprobs_mode: Mode = "raw"
+    strict: bool = True
+    internal: bool = False
+    trust_remote_code: bool = False
+    chat_file: str | None = None
+""",
+    "vllm/config/pooler.py": "class PoolerConfig:\n    chunked: bool = False\n",
+    "vllm/envs.py": "if TYPE_CHECKING:\n    VLLM_QUICK: bool = False\n",
+}
+
+
+@pytest.mark.parametrize(
+    ("new", "args", "env"),
+    [
+        ("c.max_logprobs or c.strict", ["--max-logprobs", "2", "--no-strict"], {}),
+        ('c.logprobs_mode == "logits"', ["--logprobs-mode", "logits"], {}),
+        ("c.chunked or envs.VLLM_QUICK", ["--pooler-config.chunked", "true"], {"VLLM_QUICK": "1"}),
+        ("c.internal or c.trust_remote_code or c.chat_file", None, None),
+    ],
+)
+def test_the_options_that_a_change_reads_get_another_value(workdir, new, args, env):
+    repo, file = Repository(workdir), "vllm/sampling_params.py"
+    repo.commit("Start", ENGINE | OPTIONS)
+    repo.write({file: ENGINE[file].replace("OLD", new)})
+    with against_commit(None, Options(in_diff=True), "HEAD", []) as plan:
+        tried = [side.slot.spec for one in plan.servers[1:] for side in (one.base, one.head)]
+        assert [(spec.args, spec.env) for spec in tried] == [(args, env)] * (2 if args else 0)
+
+
+def test_a_setting_that_the_file_mentions_waits_until_a_function_has_not_run(workdir):
+    repo, file = Repository(workdir), "vllm/sampling_params.py"
+    source = f"{ENGINE[file]}\n\ndef other():\n    return lora_request\n"
+    repo.commit("Start", ENGINE | {file: source})
+    repo.write({file: source.replace("OLD", "1")})
+    with against_commit(None, Options(in_diff=True), "HEAD", []) as plan:
+        assert [one.name for one in plan.servers] == ["p", "p+lora"]
+        assert "had not run" in plan.servers[1].chosen.if_missed
+        assert [has_missed(plan.change, [{file: ran}]) for ran in ("2", "6")] == [False, True]

@@ -180,7 +180,7 @@ def test_a_reference_that_did_not_start_is_not_taken_for_the_base(tmp_path):
     run = load_run(tmp_path)
     (diff,) = run.diffs
     diff.base_findings.append(Scope("s:reference").finding("start", Verdict.FAIL, "it exited"))
-    assert headline(run) == "The head is worse than the base."
+    assert headline(run) == "The head is worse than the base: s."
 
 
 @pytest.mark.parametrize(("timing", "overlap"), [("--no-timing", False), ("--pairs=2", True)])

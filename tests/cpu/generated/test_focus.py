@@ -2,12 +2,13 @@
 
 import json
 
-from servegate._checks.generating.focus import about
+from servegate._checks.generating.focus import about, around
 from servegate._engines.table import ENGINES
 from servegate._records.generated import Focus, Scene
 from servegate._traffic.client.client import Client
 from servegate._traffic.client.target import Target
 from servegate._traffic.generated.generator import Generator
+from servegate._traffic.generated.media import ODD_MEDIA, MediaWords
 from servegate._traffic.generated.sender import Care, Sender
 from servegate._traffic.generated.surface import Surface
 from servegate._traffic.generated.variation import Variation
@@ -20,7 +21,7 @@ SCENES = {"chat.text": Scene(path=CHAT, body=json.dumps(BODY))}
 def chosen(words, literals=()):
     generator = Generator(Surface.of(OPENAPI, ENGINES["openai"]), SCENES, SCENES)
     focus = Focus(frozenset(words), tuple(literals))
-    return about(focus, generator, {}, lambda one: True, {"X-Rank": "parallel_rank"})
+    return about(focus, generator, {}, lambda one: True, {"X-Rank": "parallel_rank"}, 900)
 
 
 def test_the_named_fields_get_the_literals_alone_and_in_pairs():
@@ -32,6 +33,30 @@ def test_the_named_fields_get_the_literals_alone_and_in_pairs():
 
 def test_a_field_that_names_a_file_gets_no_literal():
     assert {one.edits.get("/lora_path") for one in chosen({"lora_path"}, ["weights"])} <= {None}
+
+
+def test_a_request_that_reached_the_change_gets_each_other_field_and_the_keys_that_it_reads():
+    generator = Generator(Surface.of({}, ENGINES["vllm"]), SCENES, SCENES)
+    first = Variation("chat.text", {"/echo": True})
+    focus = Focus(frozenset(), (), ("tokenize", "model_path"))
+    edits = [one.edits for one in around([first], focus, generator, {}, lambda one: True, 900)]
+    assert all(one["/echo"] for one in edits)
+    assert {"/echo": True, "/top_k": 2} in edits
+    assert {"/echo": True, "/chat_template_kwargs/tokenize": False} in edits
+    assert "model_path" not in str(edits)
+
+
+def test_each_medium_is_replaced_by_each_odd_one_and_all_are_inline():
+    part = {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}}
+    body = BODY | {"messages": [{"role": "user", "content": [part]}]}
+    scenes = {"chat.image": Scene(path=CHAT, body=json.dumps(body))}
+    generator = Generator(Surface.of({}, ENGINES["vllm"]), scenes, scenes)
+    sent = [one.fields_sent(scenes[one.scene], MediaWords()) for one in generator.other_media()]
+    parts = [one["messages"][0]["content"][0] for one in sent]
+    urls = {one["image_url"]["url"] for one in parts if "image_url" in one}
+    assert len(urls - {part["image_url"]["url"]}) == len(ODD_MEDIA)
+    assert {url[:5] for url in urls} == {"data:"}
+    assert "image_embeds" in {one["type"] for one in parts}
 
 
 def test_a_header_that_the_code_names_is_sent_and_is_not_in_the_body():

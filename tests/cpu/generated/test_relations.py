@@ -80,7 +80,7 @@ def test_nothing_reconfigures_the_server_or_makes_it_open_anything(workdir, monk
     with SchemaServer("crash") as server:
         result = run(workdir, server, "--seconds", "1", allow_harm=harm)
     assert result.exit_code == harm
-    posted = [(path, body) for path, body in server.seen if body is not None]
+    posted = [(path, body) for path, body in server.seen if isinstance(body, dict)]
     assert not any("lora" in path or "reset" in path for path, _ in server.seen)
     assert {body.get("model") for _, body in posted} <= {"p", None}
     assert {body.get(name) for _, body in posted for name in ("lora_path", "webhook")} == {None}

@@ -30,7 +30,7 @@ def fault(name, kind, **more):
 
 def test_a_fault_is_told_once_with_the_families_that_have_it():
     run = run_of(*(fault(name, "no_call") for name in NAMES[:4]), fault("gemma4", "name"))
-    assert [found.message for found in figures.reasons(run)] == [
+    assert [found.message for found in figures.needing_attention(run)] == [
         "it has no_call. The families gemma4, kimi_k2 have this too",
         "it has name",
     ]

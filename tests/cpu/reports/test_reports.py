@@ -78,10 +78,9 @@ def test_the_page_gives_the_verdict_then_its_reasons_then_the_rest(plain):
         "First token",
         "Requests over time",
     ]
-    # What was proved opens the page, and quotes some of the reasons.
     opening, why, rest = page(plain).text.partition("Why")
     assert order[0] in opening
-    assert opening.index(order[0]) < opening.index("Proved")
+    assert "proved" not in opening.lower()
     places = [(why + rest).index(text) for text in order[1:]]
     assert places == sorted(places)
 
@@ -161,7 +160,8 @@ def test_a_cut_leaves_no_part_of_a_secret(tmp_path):
 def test_reports_stay_small_however_much_went_wrong(tmp_path, plain):
     long = "<é`@" * 400
     found = [
-        Scope("s", None, f"c{n}").finding("x", Verdict.FAIL, long, log=long) for n in range(400)
+        Scope("s", None, f"c{n}").finding("x", Verdict.FAIL, f"{n}{long}", log=long)
+        for n in range(400)
     ]
     cases = [CaseResult(name=f"c{n}", server="s", release=None, planned=1) for n in range(400)]
     run = Run(verdict=Verdict.FAIL, findings=found, cases=cases, notes=[long] * 70)

@@ -34,11 +34,12 @@ def against_baseline(*more):
     return servegate("run", "--baseline", "base.json", *more).exit_code
 
 
-def test_every_report_opens_with_what_was_proved_and_what_was_not(workdir):
+def test_a_green_report_opens_with_what_was_proved_and_what_was_not(workdir):
     with MockServer() as server:
         result = servegate("run", "--url", server.url, "--case", "text")
     opening = result.stdout.strip().split("\n\n")[0].splitlines()
-    assert opening[0].split(":", 1)[1].strip().startswith("serving")
+    assert opening[0].split() == ["Engine:", "openai"]
+    assert opening[1].split(":", 1)[1].strip().startswith("serving")
     assert any(line.startswith("Not proved: metrics") for line in opening)
     assert "--checks all" in opening[-1]
     assert len(opening) <= 8

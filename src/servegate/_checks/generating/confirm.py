@@ -31,7 +31,13 @@ def catch_up(sender: Sender, earlier: Generated, replies: Replies, *, harm: bool
         del sender.replies[one]
         sender.repeated.discard(one)
     sender.scenes |= scenes
-    sender.send(one for one in replies if one.scene in scenes and (harm or not one.odd))
+    sender.send(askable(earlier, replies, harm=harm))
+
+
+def askable(earlier: Generated, replies: Replies, *, harm: bool) -> list[Variation]:
+    """Those of the other side's requests that this server may get."""
+    scenes = {name for name, scene in earlier.scenes.items() if is_allowed(scene.path)}
+    return [one for one in replies if one.scene in scenes and (harm or not one.odd)]
 
 
 def confirm_on_head(sender: Sender, old: Replies, *, shrink: bool) -> list[Variation]:

@@ -1,15 +1,15 @@
 """Generated requests about a change: on the fields that its code names, with its literals."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import combinations, product
 
+from servegate._checks.generating.search import in_turns
 from servegate._records.generated import Focus
 from servegate._traffic.generated.generator import Generator, shuffled
 from servegate._traffic.generated.normal import ERROR, Flat
 from servegate._traffic.generated.variation import STREAM, Variation
 
-_MOST = 900
 _HEADER_VALUES = ("1", "0", "-1", "9" * 30, "fox")
 # Every request has these, so that code names them says little.
 _COMMON = {"model", "type", "text", "content", "role", "name", "id", "true", "false", "null"}
@@ -21,6 +21,7 @@ def about(
     replies: Mapping[Variation, Flat],
     allowed: Callable[[Variation], bool],
     headers: Mapping[str, str],
+    most: int,
 ) -> list[Variation]:
     """Those that have the most of the change's words come first."""
     # A folder `beam_search` is about the field `use_beam_search`.
@@ -52,11 +53,47 @@ def about(
     # Most literals are refused, and their pairs would crowd out those of the schema's own values.
     kinds += ([*_pairs(some, generator, replies)] for some in (on_named, [*on_named, *kinds[0]]))
     kinds.append([*_with_headers(headers, focus, on_named, generator)])
+    kinds.append([*generator.selecting(focus.keys)])
+    new = ([one for one in shuffled(kind) if one not in replies and allowed(one)] for kind in kinds)
+    return _shared([sorted(some, key=lambda one: -min(weight(one), 3)) for some in new], most)
+
+
+def around(
+    firsts: Sequence[Variation],
+    focus: Focus,
+    generator: Generator,
+    replies: Mapping[Variation, Flat],
+    allowed: Callable[[Variation], bool],
+    most: int,
+) -> list[Variation]:
+    """Requests that have reached the change, each with one thing more."""
+    singles = [one for one in generator.singles() if generator.combines(one)]
+    # Null and the default are as good as absent, and what is refused gets nowhere.
+    taken = [
+        one
+        for one in singles
+        if ERROR not in replies.get(one, {ERROR: ""} if one.odd else {})
+        if [*one.edits.values()] != [None] and not generator.default_of(one)
+    ]
+    kinds: list[list[Variation]] = []
+    for first in (one.less("again") for one in firsts):
+        beside = (
+            first.plus(other.edits, odd=other.odd)
+            for other in taken
+            if other.route == first.route and other.edits.keys().isdisjoint(first.edits)
+        )
+        varied = [first.plus(STREAM), *generator.deeper(first), *generator.elsewhere(first)]
+        free = generator.with_keys(first, focus.keys)
+        kinds += (in_turns(some) for some in (beside, varied, free))
+    new = ([one for one in kind if one not in replies and allowed(one)] for kind in kinds)
+    return _shared([*new], most)
+
+
+def _shared(kinds: list[list[Variation]], most: int) -> list[Variation]:
+    """The first of each kind. What a short one leaves goes to the others."""
     chosen: dict[Variation, None] = {}
     for number, kind in enumerate(sorted(kinds, key=len)):
-        new = [one for one in shuffled(kind) if one not in replies and allowed(one)]
-        new.sort(key=lambda one: -min(weight(one), 3))
-        chosen |= dict.fromkeys(new[: (_MOST - len(chosen)) // (len(kinds) - number)])
+        chosen |= dict.fromkeys(kind[: (most - len(chosen)) // (len(kinds) - number)])
     return [*chosen]
 
 

@@ -8,17 +8,20 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
+from servegate._apis.media import as_data_url
 from servegate._apis.pooling import pooling_routes
 from servegate._apis.table import endpoint_named
+from servegate._checks.generating.strayed import strayed
 from servegate._checks.outcomes import Fatal, NotSupported, Outcome
 from servegate._checks.parrot import parrot_of
+from servegate._checks.parrot_prompts import CannotScript
 from servegate._checks.parts import apis_taking
 from servegate._checks.probe import Probe
 from servegate._checks.scenarios import OFFERED, Scenario
 from servegate._checks.showing import specimens
 from servegate._checks.showing.shown import show
 from servegate._models.parrot.script import DIE
-from servegate._models.turns import Call, Turn, Unwritable
+from servegate._models.turns import Call, Turn, Unwritable, Written
 from servegate._records.errors import UsageError
 from servegate._records.exchange import ToolCall
 from servegate._records.generated import Scene
@@ -71,6 +74,8 @@ def own_scenes(server: Probe) -> dict[str, Scene]:
     """A trained model has only the plainest, since its tokens are dear."""
     if modality := server.model.pools:
         return {f"{modality}.{PLAIN}": _pooling_scene(modality)}
+    if server.model.sense == "transcription":
+        return {f"transcription.{PLAIN}": _transcription_scene(server)}
     apis = apis_taking()(server.subject)
     if not server.model.is_exact:
         plain = {api: server.request("Name a colour.", api=api, max_tokens=2) for api in apis}
@@ -94,6 +99,13 @@ def _with_media(server: Probe, scenes: dict[str, Scene]) -> Iterator[tuple[str, 
             if plain := scenes.get(f"{api}.{PLAIN}"):
                 request = show(server, kind, medium, api=api).request
                 yield f"{api}.{kind}", replace(_scene(server, request), words=plain.words)
+
+
+def _transcription_scene(server: Probe) -> Scene:
+    sound = as_data_url(specimens.small("transcription"))
+    body = as_json({"model": "$model", "temperature": 0, "file": sound})
+    words = {"text": "13", "word": "3", "piece": "35", "token": 300}
+    return Scene(path=endpoint_named("transcription").path, body=body, words=words, form=True)
 
 
 def _pooling_scene(modality: Modality) -> Scene:
@@ -125,6 +137,16 @@ def further_scenes(server: Probe) -> dict[str, Scene]:
     return scenes
 
 
+def strayed_scenes(server: Probe, literals: Iterable[str | float]) -> dict[str, Scene]:
+    """Chats in which the model strays from its format, for a change that a parser may run."""
+    parrot, scenes = parrot_of(server), {}
+    for name, script, fields in strayed(parrot, [one for one in literals if isinstance(one, str)]):
+        with suppress(Unwritable, UsageError, NotSupported, CannotScript):
+            said = parrot.say(Written(script), "chat", **fields)
+            scenes[f"chat.{name}"] = _scene(server, said.request, {"script": str(script)})
+    return scenes
+
+
 def _planned(server: Probe, plan: Callable[[Probe], Iterable[Any]], api: str) -> list[Any]:
     """The same on every run, so that an accepted change is known again."""
     probe = Probe(server._state, "generated", api, is_fixture=True)
@@ -148,8 +170,10 @@ def _scripted(
             is_offered = all(endpoint.accepts(key) for key in fields if key in _FEATURES)
             if is_offered and (endpoint.templated or not reasons):
                 with suppress(Unwritable, UsageError, NotSupported):
-                    request = parrot.say(turn, api, **fields).request
-                    yield f"{api}.{name}", _scene(server, request, words)
+                    said = parrot.say(turn, api, **fields)
+                    ids = parrot.token_ids(said.script) if words else None
+                    own = words | ({"tokens": ids} if ids else {})
+                    yield f"{api}.{name}", _scene(server, said.request, own)
 
 
 _FEATURES = ("tools", "json_mode", "seed")

@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
+from servegate._checks.generating.reach import runners_of
 from servegate._records.symptoms import gist
 from servegate._servers.lines import Lines
 from servegate._system.cache import cached
@@ -32,6 +33,7 @@ def spread(sender: Sender, generator: Generator, allowed: Allowed, total: int) -
         return (other for one in _effective(sender) for other in generator.elsewhere(one))
 
     steps: list[tuple[Callable[[], Iterable[Variation]], float]] = [
+        (generator.other_media, 1),
         (generator.further_singles, 0.3),
         (generator.crossings, 0.3),
         (deeper, 0.35),
@@ -132,25 +134,13 @@ class Search:
     def _try(self, batch: Iterable[Variation]) -> bool:
         before = self._lines.ran() if self._lines else None
         sent = self._sender.send(batch)
-        if self._lines and before is not None:
-            self._attribute(self._lines, self._lines.ran(beyond=before), sent)
+        if (lines := self._lines) and before is not None:
+            found = runners_of(lines, self._sender, {*lines.ran(beyond=before)}, sent)
+            self.kept |= {one: lines.named(own) for one, own in found}
         for one in sent:
             if self._is_new_kind(one):
                 self.kept.setdefault(one, {})
         return bool(sent)
-
-    def _attribute(self, lines: Lines, new: list[int], suspects: list[Variation]) -> None:
-        """Find who ran the `new` lines, by forgetting them and sending half of the suspects."""
-        if not (new and suspects):
-            return
-        if not suspects[1:]:
-            self.kept[suspects[0]] = lines.named(new)
-            return
-        for half in (suspects[: len(suspects) // 2], suspects[len(suspects) // 2 :]):
-            if new:
-                again = lines.run_again(new, lambda half=half: self._sender.fetch(half))  # type: ignore[misc]
-                self._attribute(lines, again, half)
-                new = sorted({*new} - {*again})
 
     def _is_new_kind(self, variation: Variation) -> bool:
         flat = self._sender.replies[variation]

@@ -8,22 +8,24 @@ from msgspec.structs import replace
 from servegate._apis.rules import violations
 from servegate._apis.table import endpoint_at
 from servegate._checks.generating.care import known_killers, may_hurt, sender_for
-from servegate._checks.generating.confirm import catch_up, confirm_on_head
-from servegate._checks.generating.focus import about
-from servegate._checks.generating.scenes import further_scenes, own_scenes
+from servegate._checks.generating.confirm import askable, catch_up, confirm_on_head
+from servegate._checks.generating.focus import about, around
+from servegate._checks.generating.reach import Reach
+from servegate._checks.generating.scenes import further_scenes, own_scenes, strayed_scenes
 from servegate._checks.generating.search import Search, add_to_corpus, read_corpus, spread
 from servegate._checks.outcomes import Unjudged, Wrong
 from servegate._checks.parrot import parrot_of
 from servegate._checks.probe import Probe, fixture
 from servegate._compare.generated import comparable
+from servegate._models.model import Model
 from servegate._records.errors import RunnerError, ServerError
 from servegate._records.exchange import Exchange
-from servegate._records.generated import Generated, Share
+from servegate._records.generated import Focus, Generated, Share
 from servegate._servers.ready import ready_request
 from servegate._system.text import shorten
 from servegate._traffic.client.client import Reply
 from servegate._traffic.generated.generator import Generator, shuffled
-from servegate._traffic.generated.normal import DIED, FORM, STATUS, Flat
+from servegate._traffic.generated.normal import DIED, FORM, STATUS, Flat, is_broken
 from servegate._traffic.generated.schema import properties
 from servegate._traffic.generated.stored import digest_of, packed, unpacked
 from servegate._traffic.generated.surface import OPENAPI, Surface, routes
@@ -32,6 +34,8 @@ from servegate._traffic.generated.variation import STREAM, Variation
 # A trained model gets so many requests in a run, and in all on each side of a diff.
 _TRAINED = (32, 96)
 _SHARE_OF_MANY = 8
+# So many are about a change, and these shares of that around the ones that have reached it.
+_ABOUT_A_CHANGE, _ROUNDS_AROUND = 900, (0.6, 0.3)
 Faults = Callable[[Variation], Collection[str]]
 
 
@@ -43,7 +47,7 @@ class GeneratedReplies:
         self._how, self._harm = self._state.generation, may_hurt(server.live)
         self.exact = server.model.is_exact
         model = server.model
-        self._family = parrot_of(server).style.name if model.recites else model.pools or ""
+        self._family = parrot_of(server).style.name if model.recites else _kind_of(model)
         self._surface = Surface.of(server.get(OPENAPI).json(), server.engine)
         scenes = {
             name: scene
@@ -75,6 +79,10 @@ class GeneratedReplies:
         self.misfits: dict[Variation, set[str]] = {}
         self._shown: dict[Variation, str] = {}
         self._kept: dict[Variation, dict[str, str]] = {}
+        lines, focus = server.live.lines, self._how.focus
+        self._reach = Reach(self._sender, lines, focus) if lines and focus and self.exact else None
+        # Whether a request's reply may differ from the base's, for all that is known of a change.
+        self._matters: Callable[[Variation], bool] = lambda one: True
         self._own, self._generator = list(scenes), Generator(self._surface, scenes, ())
 
     @property
@@ -201,7 +209,7 @@ class GeneratedReplies:
         corpus_name = f"{self._server.engine.name}-{self._family}"
         kept = [one for one in read_corpus(corpus_name) if self._allowed(one)] if self.exact else []
         if earlier:
-            catch_up(sender, earlier, old, harm=self._harm)
+            self._send(one for one in askable(earlier, old, harm=self._harm) if self._matters(one))
         if how.side != "head" or not earlier:
             sender.send(kept)
             if how.side:
@@ -215,16 +223,47 @@ class GeneratedReplies:
             # In a diff, the base judges these.
             self.judged += [*kept, *self._kept]
         if how.focus and self.exact:
-            headers = self._server.engine.generating.headers
-            sender.send(about(how.focus, self._generator, sender.replies, self._allowed, headers))
+            self._send_about(how.focus, f"{corpus_name}-changes")
         if earlier:
             shown = confirm_on_head(sender, old, shrink=bool(how.side))
             self._shown = {one: self._show(one).id for one in shown}
 
+    def _send_about(self, focus: Focus, corpus: str) -> None:
+        """The requests about a change. Those that reach new lines of it are varied, and kept."""
+        server, sender, generator = self._server, self._sender, self._generator
+        most = _ABOUT_A_CHANGE // (3 if server.subject.is_of_families else 1)
+
+        def wanted(one: Variation) -> bool:
+            return self._allowed(one) and self._matters(one)
+
+        before = {*sender.replies}
+        self._send(filter(wanted, read_corpus(corpus)))
+        headers = server.engine.generating.headers
+        self._send(about(focus, generator, sender.replies, wanted, headers, most))
+        firsts = self._reach.firsts if self._reach else []
+        is_parsed = server.subject.is_of_families or any("parser" in one for one in focus.words)
+        if server.model.recites and is_parsed and self._harm and self._reach:
+            sender.scenes |= (strayed := strayed_scenes(server, focus.literals))
+            both_ways = Generator(self._surface, strayed, ()).bare(strayed)
+            self._reach.send_if_related(both_ways, lambda o: (o.scene.split("_")[0], o.streams))
+        # Only our own scenes have their fields walked.
+        generator, done = Generator(self._surface, sender.scenes, generator.varied), 0
+        for share in _ROUNDS_AROUND:
+            new, done = firsts[done:], len(firsts)
+            self._send(around(new, focus, generator, sender.replies, wanted, int(most * share)))
+        add_to_corpus(corpus, (one for one in firsts if one.edits and one.scene in self._own))
+        # The base need not be asked these.
+        for one in {*(self._reach.unrelated() if self._reach else ())} - before:
+            if not is_broken(sender.replies[one]):
+                del sender.replies[one]
+
+    def _send(self, variations: Iterable[Variation]) -> None:
+        (self._reach or self._sender).send(variations)
+
     def _share_of(self, count: int) -> int:
         """Most requests are about the API server, which few families and settings change."""
         subject = self._server.subject
-        is_whole = subject.model.pools or any(one.of_the_api for one in subject.switched_on)
+        is_whole = not subject.model.recites or any(one.of_the_api for one in subject.switched_on)
         return count if is_whole else count // _SHARE_OF_MANY
 
     def _show(self, variation: Variation) -> Exchange:
@@ -237,7 +276,7 @@ class GeneratedReplies:
     def _send_core(self, most: int) -> None:
         """Routes that the server lacks, and scenes that it refuses, are not varied."""
         sender, own = self._sender, self._own
-        sender.send(bare := self._generator.bare(own))
+        self._send(bare := self._generator.bare(own))
         answered = [name for name in own if sender.replies[Variation(name)][STATUS] == 200]
         self._generator = Generator(self._surface, {n: sender.scenes[n] for n in own}, answered)
         core = [one for one in self._generator.core() if one.scene in answered]
@@ -247,11 +286,13 @@ class GeneratedReplies:
             order = {one: n for n, one in enumerate(shuffled(o.less("/stream") for o in core))}
             core = sorted(core, key=lambda one: (not one.again, order[one.less("/stream")]))[:most]
         self.judged = [*bare, *core]
-        sender.send(core)
+        self._send(core)
+        if self._reach:
+            self._matters = self._reach.may_differ(by_function=self._server.subject.is_of_families)
 
     def _send_spread(self, total: int) -> None:
         sender = self._sender
-        if self.exact:
+        if self._server.model.recites:
             further = further_scenes(self._server)
             apis = {name.partition(".")[0] for name in self._generator.varied}
             further = {name: one for name, one in further.items() if name.partition(".")[0] in apis}
@@ -270,9 +311,14 @@ class GeneratedReplies:
             document = reply.json()
             # It may ask for embeddings as text, or as bytes.
             is_typed = document is not None and "encoding_format" not in variation.fields
+            is_typed &= endpoint.reply_schema is not None
             if is_typed and variation not in self.misfits:
                 found = violations(endpoint.reply_schema, document)
                 self.misfits[variation] = {f"{path} is {fault}" for fault, path in found}
+
+
+def _kind_of(model: Model) -> str:
+    return model.pools or model.sense or ""
 
 
 @fixture

@@ -33,7 +33,7 @@ from servegate._engines.settings import Signature
 from servegate._engines.vllm.deploying import DEPLOYING
 from servegate._engines.vllm.media import MEDIA, TRUST_OPTIONS
 from servegate._engines.vllm.pairing import PAIRING
-from servegate._engines.vllm.settings import CONTROLS, SETTINGS
+from servegate._engines.vllm.settings import CONTROLS, OPTION_SOURCES, SETTINGS
 
 _HERE = Path(__file__).parent
 _CPU_WHEELS = CpuWheels(
@@ -212,6 +212,8 @@ VLLM = Engine(
                 landmark="vllm/sampling_params.py",
                 built=("_version", "third_party", "vllm_flash_attn"),
                 parsers=("parser", "reasoning", "tool_parsers"),
+                more_flags=("--enable-scale-out", "--enable-mm-embeds"),
+                options=OPTION_SOURCES,
                 programs={"VLLM_USE_RUST_FRONTEND": ("VLLM_RUST_FRONTEND_PATH", "vllm-rs")},
             ),
             forking=Forking(

@@ -1,5 +1,6 @@
 """vLLM's named settings."""
 
+from servegate._engines.launch import OptionSources
 from servegate._engines.settings import (
     Companion,
     Control,
@@ -165,12 +166,14 @@ SETTINGS = (
         name="more_routes",
         of_the_api=True,
         code=r"scale_out|derender|embed_utils",
-        mentions=r"enable_store|response_store|prompt_embeds",
+        owns_code=True,
+        mentions=r"enable_store|response_store|prompt_embeds|GenerateRequest|(?i:derender)",
         flags=dict.fromkeys(
             (
                 *("--enable-tokenizer-info-endpoint", "--enable-server-load-tracking"),
                 *("--enable-request-id-headers", "--trust-request-chat-template"),
                 *("--enable-log-requests", "--enable-log-outputs", "--enable-prompt-embeds"),
+                "--enable-scale-out",
             )
         ),
         env={"VLLM_ENABLE_RESPONSES_API_STORE": "1", **_DEV_MODE},
@@ -237,7 +240,7 @@ SETTINGS = (
     EngineSetting(
         name="image",
         code=r"/multimodal/(?!.*audio)|/mm/|qwen3_vl|encoder_cache",
-        mentions=r"(?i)\bmm_\w+|multi_?modal|image|video",
+        mentions=r"(?i)\bmm_\w+|multi_?modal|image|video|(?<![a-z])media",
         owns_code=True,
         modality="image",
         proof=None,
@@ -258,6 +261,25 @@ SETTINGS = (
         modality="transcription",
         proof=None,
     ),
+)
+
+OPTION_SOURCES = OptionSources(
+    flags={
+        "entrypoints/*/cli_args.py": "--{flag}",
+        **{
+            f"config/{name}.py": "--{flag}"
+            for name in ("model", "cache", "scheduler", "multimodal", "lora", "observability")
+        },
+        "config/pooler.py": "--pooler-config.{name}",
+        "config/structured_outputs.py": "--structured-outputs-config.{name}",
+    },
+    listed_in="engine/arg_utils.py",
+    whole=("entrypoints/*/cli_args.py",),
+    variables="envs.py",
+    never=r".*(remote|ssl|host|port|uds|path|dir|url|domain|redirect|plugin|server|offline|trace)"
+    r"(?![a-z]).*|.*(eager|cuda|gpu|rocm|xpu|tpu|nccl|triton|aiter|moe|fp[48]|offload|sleep).*"
+    r"|.*(dtype|backend|format|impl|worker|multiproc|timeout|usage_stats|tokenizer|_only).*"
+    r"|runner|convert|task|seed|block_size|max_model_len|enable_lora|enable_auto_tool_choice",
 )
 
 CONTROLS = Controls(

@@ -23,3 +23,9 @@ def stand_in(marker: str) -> str:
     """The token that comes out as `marker`. Parsers search prompts, so it must not contain it."""
     masked = marker.translate(_BRACKETS)
     return f"~{masked}~" if masked != marker else f"~{marker[0]}~{marker[1:]}~"
+
+
+def as_said(text: str) -> str:
+    """The text with each `stand_in` of a marker in brackets replaced by that marker."""
+    unmasked = {masked: plain for plain, masked in _BRACKETS.items()}
+    return re.sub(r"~([({][^~\s]+[)}])~", lambda found: found[1].translate(unmasked), text)

@@ -27,8 +27,15 @@ class ChangedFile:
     # The names and the short texts in the changed functions, and the literals in the changed lines.
     words: set[str]
     literals: list[str | float]
-    # The changed lines of both sides, and the names of their functions.
+    # The changed lines of both sides, the conditions that lead to them, and the names of their
+    # functions and classes.
     text: str
+    # What the changed functions may look up in a mapping, or their classes are registered as.
+    keys: list[str]
+    # The statements of each changed function of the head.
+    functions: list[list[int]]
+    # Whether the change can act only where one of those functions runs.
+    is_local: bool
 
 
 def changed_code(base: Path, head: Path, paths: Iterable[Path]) -> list[ChangedFile]:
@@ -78,7 +85,17 @@ def _changed(
         for side, own in zip(sides, lines, strict=True)
         for n in sorted(own)
     )
-    text = "\n".join([*(node.name for node in functions), *changed])
+    classes = [node for node in touched if isinstance(node, ast.ClassDef)]
+    guards = [
+        ast.unparse(node.test)
+        for function in functions
+        for node in ast.walk(function)
+        if isinstance(node, ast.If) and (node in touched or isinstance(node.body[-1], ast.Return))
+    ]
+    text = "\n".join([*(node.name for node in (*classes, *functions)), *changed, *guards])
+    inside = {node for node in ast.walk(trees[1]) if node in functions}
+    recorded = {node.lineno for node in statements_in(trees[1])}
+    own = [sorted(recorded & {*range(f.lineno, (f.end_lineno or 0) + 1)}) for f in inside]
     literals = (node.value for node in touched if isinstance(node, ast.Constant))
     return ChangedFile(
         path=path,
@@ -90,7 +107,29 @@ def _changed(
         },
         literals=[*dict.fromkeys(one for one in literals if _is_value(one))],  # type: ignore[list-item]
         text=text,
+        keys=[*dict.fromkeys(_keys(classes, functions, text))],
+        functions=sorted(own),
+        is_local=all(own) and _outline(sources[0]) == _outline(sources[1]),
     )
+
+
+def _keys(
+    classes: Iterable[ast.ClassDef], functions: Iterable[ast.AST], text: str
+) -> Iterator[str]:
+    for node in (*(one for own in classes for one in own.decorator_list), *functions):
+        texts = (one.value for one in ast.walk(node) if isinstance(one, ast.Constant))
+        yield from (one for one in texts if isinstance(one, str) and one.isidentifier())
+    yield from re.findall(r"(?<=\w\.)[a-z]\w+\b(?![.(])", text)
+
+
+def _outline(source: bytes) -> str:
+    """A module, less the bodies of its functions. Those that only calls can reach go whole."""
+    tree = ast.parse(source)
+    tree.body = [n for n in tree.body if not isinstance(n, _FUNCTIONS) or n.decorator_list]
+    for node in ast.walk(tree):
+        if isinstance(node, _FUNCTIONS):
+            node.body, node.returns = [], None
+    return ast.dump(tree)
 
 
 def _statements(tree: ast.Module, lines: set[int], after_removals: list[int]) -> list[int]:

@@ -32,14 +32,23 @@ _ADVICE = (
 )
 
 
+class Chosen(NamedTuple):
+    """Of a server that a change has chosen. `like` is the plan's server that it is made from."""
+
+    like: str
+    # If it runs only where a changed function has not run by its turn: why it was chosen.
+    if_missed: str | None = None
+    # Whether it has flags that the change suggests, with which even the base may not work.
+    is_attempt: bool = False
+
+
 class ServerSides(NamedTuple):
     """The two sides of the server that has this `name` in the plan."""
 
     name: str
     base: Side
     head: Side
-    # If the change has chosen it: the name of the plan's server that it is made from.
-    chosen_for: str | None = None
+    chosen: Chosen | None = None
 
 
 @dataclass(frozen=True)

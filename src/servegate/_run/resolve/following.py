@@ -13,20 +13,24 @@ from servegate._plan.plan import Plan
 from servegate._plan.servers import Parrot, Server, resolved
 from servegate._records.finding import Scope
 from servegate._run.resolve.change import ChangedFile
-from servegate._run.resolve.diff_plan import ServerSides
+from servegate._run.resolve.diff_plan import Chosen, ServerSides
 from servegate._run.resolve.families import family_servers
 from servegate._run.resolve.matrix import Slot, with_checks
 from servegate._run.resolve.parser_graph import parsers_using
 from servegate._run.resolve.settings import setting_servers
 from servegate._run.resolve.sides import Side
+from servegate._run.resolve.suggested import Suggested, suggested
+from servegate._servers.configure import asked_config
 from servegate._servers.engine_settings import settings_of
 from servegate._servers.releases import engine_of
 from servegate._servers.tree import checkout_of
 
 # What the plan's own server gets, where all of the change is in code that only others run.
 _CORE = ("basic", "api")
+_BESIDE_PARSERS = (*_CORE, "structured", "agents")
 # A mention in a changed line counts for less than a file's name, or any parser that uses the code.
 _MENTIONED = 100
+_MOST_SPARE = 2
 
 
 @dataclass(frozen=True, order=True)
@@ -58,19 +62,63 @@ def followed(
     ranked: dict[str, _Choice] = {}
     for choice in sorted([*_families(spec, copy.root, top, files), *_settings(spec, files)]):
         ranked.setdefault(choice.name, choice)
+    # The plan's own parrot is of the default family, so it runs that one's parsers too.
     default = ranked.pop(family_named(None).name, None)
+    is_parsing = bool(may_narrow and default and {one.path for one in files} <= {*default.owns})
+    if default and is_parsing and ranked and plan.change.most:
+        ranked = {default.name: default} | ranked
+    is_parsing &= family_named(None).name in ranked
     chosen, left = [*ranked.values()][: plan.change.most], [*ranked][plan.change.most :]
     said = [f"{one.name}, since {one.why}" for one in chosen]
     if left:
         said.append(f"not {', '.join(left)}, which `change.most` leaves out")
     owned = {path for one in chosen for path in one.owns} - {*(default.owns if default else ())}
     further = [_with_choice(server, one, plan) for one in chosen]
-    if not (may_narrow and files and owned >= {one.path for one in files}):
-        return [server, *further], said
-    said.append(f"on {server.name} itself, only the groups {' and '.join(_CORE)}")
-    core = structs.replace(plan, checks=[*_CORE])
+    is_narrowed = may_narrow and files and owned >= {one.path for one in files}
+    last: list[ServerSides] = []
+    if plan.change.most and (tried := _suggested(server, top, files)):
+        last.append(_with_flags(further[0] if is_narrowed else server, server.name, tried, plan))
+        said.append(f"{tried}, since the change reads that")
+    spare = sorted(one for one in _nearby(spec, copy.root, files) if one.name not in ranked)
+    for one in spare[: min(_MOST_SPARE, plan.change.most - len(chosen))]:
+        why = f"{one.name}, since a changed function had not run, and {one.why}"
+        last.append(_with_choice(server, one, plan)._replace(chosen=Chosen(server.name, why)))
+    if not (is_narrowed or is_parsing):
+        return [server, *further, *last], said
+    groups = _CORE if is_narrowed else _BESIDE_PARSERS
+    said.append(f"on {server.name} itself, only the groups {', '.join(groups)}")
+    core = structs.replace(plan, checks=[*groups])
     base, head = (_with_slot(side, side.slot, core) for side in (server.base, server.head))
-    return [*further, server._replace(base=base, head=head)], said
+    return [*further, server._replace(base=base, head=head), *last], said
+
+
+def _suggested(server: ServerSides, top: Path, files: list[ChangedFile]) -> Suggested | None:
+    checkout, base = checkout_of(server.head.slot.spec), server.base.tree
+    if not (checkout.options and base):
+        return None
+    text = "\n".join(one.text for one in files)
+    found = suggested(base.root / top / checkout.folder, checkout.options, text)
+    return found if any(found) else None
+
+
+def _with_flags(like: ServerSides, in_plan: str, tried: Suggested, plan: Plan) -> ServerSides:
+    """No answer is known under these flags, so it gets only what the base is the judge of."""
+    name = f"{like.name}+flags"
+
+    def varied(side: Side) -> Side:
+        spec = resolved(side.slot.spec)
+        spec = structs.replace(
+            spec,
+            args=[*spec.args, *tried.args],
+            env=spec.env | tried.env,
+            checks=["generated_errors"],
+            is_of_settings=True,
+            require=[],
+            reference=None,
+        )
+        return _alone(side, name, spec, plan)
+
+    return ServerSides(name, varied(like.base), varied(like.head), Chosen(in_plan, is_attempt=True))
 
 
 def _families(spec: Server, root: Path, top: Path, files: list[ChangedFile]) -> Iterator[_Choice]:
@@ -113,6 +161,15 @@ def _settings(spec: Server, files: list[ChangedFile]) -> Iterator[_Choice]:
             yield _Choice(_MENTIONED + place, False, one.name, f"the change mentions {found[0]}")
 
 
+def _nearby(spec: Server, root: Path, files: list[ChangedFile]) -> Iterator[_Choice]:
+    """The settings that the rest of the changed files mention, the most often first."""
+    sources = (root / one.path for one in files)
+    text = "\n".join(one.read_text(errors="replace") for one in sources if one.is_file())
+    for one in settings_of(spec).values():
+        if one.mentions and (found := [*re.finditer(one.mentions, text)]):
+            yield _Choice(-len(found), False, one.name, f"its file mentions {found[0][0]}")
+
+
 def _with_choice(server: ServerSides, choice: _Choice, plan: Plan) -> ServerSides:
     name = f"{server.name}+{choice.name}"
 
@@ -125,11 +182,16 @@ def _with_choice(server: ServerSides, choice: _Choice, plan: Plan) -> ServerSide
             spec = structs.replace(resolved(spec), is_optional=True)
         else:
             spec = setting_servers(structs.replace(spec, settings=[choice.name]))[choice.name]
-        scope = Scope(f"{side.role}:{name}", side.slot.scope.release)
-        side = replace(side, slots=side.slots[:1])
-        return _with_slot(side, Slot(scope, spec, for_checks=True), plan)
+        more = [flag for flag in checkout_of(spec).more_flags if not asked_config(spec).has(flag)]
+        return _alone(side, name, structs.replace(spec, args=[*spec.args, *more]), plan)
 
-    return ServerSides(name, varied(server.base), varied(server.head), chosen_for=server.name)
+    return ServerSides(name, varied(server.base), varied(server.head), Chosen(server.name))
+
+
+def _alone(side: Side, name: str, spec: Server, plan: Plan) -> Side:
+    """The side with this server in place of its own, and with no work but its checks."""
+    scope = Scope(f"{side.role}:{name}", side.slot.scope.release)
+    return _with_slot(replace(side, slots=[]), Slot(scope, spec, for_checks=True), plan)
 
 
 def _with_slot(side: Side, slot: Slot, plan: Plan) -> Side:

@@ -188,13 +188,14 @@ class Results:
     def finish(self, run: Run, *, reports: bool = True) -> Run:
         """Write every file, then move them all into place. Returns the run as it was saved."""
         from servegate._reports.files import PUBLIC_RUN, render_reports
+        from servegate._reports.sent import with_requests
 
         if self._files.error:
             raise self._cannot_write(self._files.error)
-        run = run_fit_to_save(run)
         with _uninterrupted():
             try:
                 self._files.close()
+                run = run_fit_to_save(with_requests(run, self._staging) if reports else run)
                 for log in [log for folder in self._logs_of_parts for log in folder.iterdir()]:
                     log.replace(self.logs / log.name)
                 files = render_reports(run, self._staging) if reports else {}

@@ -21,14 +21,20 @@ from servegate._compare.regressions import has_started, improvements, judge_chec
 from servegate._compare.sides import compare_sides, judge_base, other_changes
 from servegate._records.diff import Diff, SideResult
 from servegate._records.events import Emit, Note
-from servegate._records.finding import Finding, Verdict
-from servegate._records.generated import Focus
+from servegate._records.finding import FAULTS, Finding, Verdict, is_unavailable
 from servegate._records.run import Policy, Run
-from servegate._run.resolve.diff_plan import DiffPlan, ServerSides
+from servegate._run.resolve.diff_plan import Chosen, DiffPlan, ServerSides
 from servegate._run.resolve.excuses import beside_base
 from servegate._run.resolve.reproduce import flag_words
 from servegate._run.resolve.sides import Side
-from servegate._run.runner.changed_lines import change_result, judge_share, named_lines
+from servegate._run.runner.changed_lines import (
+    change_result,
+    focus_of,
+    has_missed,
+    judge_share,
+    named_lines,
+)
+from servegate._run.runner.countdown import Countdown
 from servegate._run.runner.generated import confirm_differences
 from servegate._run.runner.jobs import Job, can_stand_by, run_jobs, servers_at_once
 from servegate._run.runner.lifecycle import OpenRun, raise_if_interrupted, run_and_record
@@ -37,6 +43,7 @@ from servegate._run.runner.side import SideRun
 from servegate._run.runner.timing import SPEED, cases_to_time, speed_findings, time_in_turn
 from servegate._servers.lines import recording_lines
 from servegate._system.machine import usable_cores
+from servegate._system.text import shorten
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,32 +70,44 @@ def run_diff(plan: DiffPlan, how: DiffOptions, emit: Emit) -> Run:
         run.fields |= {name: [] for name in ("diffs", "differences", "changed_replies", "series")}
         with ExitStack() as stack:
             if plan.change:
-                _follow_change(run, plan, stack)
+                _follow_change(run, plan, chosen, stack)
             for number, server in enumerate(plan.servers, start=1):
+                if why := _if_missed(server):
+                    if not has_missed(plan.change, _ran(run, plan)):
+                        continue
+                    chosen.append(why)
+                    run.emit(Note(f"chosen for this change: {why}"))
                 _ServerDiff(run, plan, how, server, str(number) if plan.servers[1:] else "").judge()
+                countdown.one_done(run.emit)
 
-    owed = [Owed(server.head.slot.scope, "base") for server in plan.servers]
+    chosen, countdown = [*plan.chosen], Countdown(len(plan.servers))
+    owed = [Owed(one.head.slot.scope, "base") for one in plan.servers if not _if_missed(one)]
     resolved = dataclasses.replace(plan.resolved, argv=[])
     return run_and_record("diff", resolved, options, [], work, emit, owed)
 
 
-def _follow_change(run: OpenRun, plan: DiffPlan, stack: ExitStack) -> None:
+def _if_missed(server: ServerSides) -> str | None:
+    return server.chosen.if_missed if server.chosen else None
+
+
+def _follow_change(run: OpenRun, plan: DiffPlan, chosen: list[str], stack: ExitStack) -> None:
     """Have the head's servers record the changed files, and say in the end which lines ran."""
-    words = {w for file in plan.change for w in (*file.words, *file.path.with_suffix("").parts)}
-    literals = dict.fromkeys(one for file in plan.change for one in file.literals)
-    run.focus = Focus(frozenset(words), tuple(literals))
+    run.focus = focus_of(plan.change)
     run.changed_lines = stack.enter_context(recording_lines([str(f.path) for f in plan.change]))
     for sentence in plan.chosen:
         run.emit(Note(f"chosen for this change: {sentence}"))
 
     def conclude() -> None:
-        heads = (run.servers.get(server.head.slot.scope) for server in plan.servers)
-        recorded = [one.coverage.files for one in heads if one and one.coverage]
-        ran = ({name: lines.ran for name, lines in files.items()} for files in recorded)
-        run.fields["change"] = result = change_result(plan.change, plan.chosen, ran)
+        run.fields["change"] = result = change_result(plan.change, chosen, _ran(run, plan))
         run.findings += judge_share(result, plan.resolved.plan.change.must_run)
 
     stack.callback(conclude)
+
+
+def _ran(run: OpenRun, plan: DiffPlan) -> list[dict[str, str]]:
+    heads = (run.servers.get(server.head.slot.scope) for server in plan.servers)
+    recorded = [one.coverage.files for one in heads if one and one.coverage]
+    return [{name: lines.ran for name, lines in files.items()} for files in recorded]
 
 
 class _ServerDiff:
@@ -99,10 +118,11 @@ class _ServerDiff:
     ) -> None:
         self._run, self._plan, self._how, self._number = run, plan, how, number
         self._name, self._slot = server.name, server.head.slot
-        self._in_plan = server.chosen_for or server.name
+        self._in_plan, _, self._is_attempt = server.chosen or Chosen(server.name)
         timed = bool(how.pairs and self._slot.cases)
+        generates = any(check.group == "generated" for check in self._slot.checks)
         # The base is asked the head's own requests afterwards, so both stay up.
-        self._asks_base = bool(run.focus) and self._slot.subject.model.is_exact
+        self._asks_base = bool(run.focus) and generates and self._slot.subject.model.is_exact
 
         def side_run(side: Side, base: SideRun | None = None) -> SideRun:
             prefix, keep = f"{side.role}{number}-", timed or self._asks_base
@@ -117,12 +137,15 @@ class _ServerDiff:
             works: list[Callable[[Job], None]] = [
                 partial(side.judge, fresh=self._how.fresh_base) for side in (base, head)
             ]
+            if self._is_attempt and not self._base_works():
+                return
             try:
                 jobs = servers_at_once(self._run.options, [self._slot])
                 if self._asks_base:
                     jobs = self._run.options.jobs or 1
-                    if not self._how.fresh_base and base.is_cached(self._run):
-                        base.judge(Job(self._run))
+                    if base.result or (not self._how.fresh_base and base.is_cached(self._run)):
+                        if not base.result:
+                            base.judge(Job(self._run))
                         jobs = self._run.options.jobs or usable_cores()
                         works[:1] = [base.start_early] * (overlap and jobs > 1)
                 run_jobs(self._run, works, jobs if overlap else 1)
@@ -135,6 +158,20 @@ class _ServerDiff:
                     self._compare(old, new)
             if old and new and self._how.pairs:
                 self._time(old, new)
+
+    def _base_works(self) -> bool:
+        """Flags that nobody has asked for may leave no working server, and that is no verdict."""
+        self._base.judge(Job(self._run), fresh=self._how.fresh_base)
+        assert self._base.result
+        found = self._base.result.findings
+        stopped = [f for f in found if f.verdict in FAULTS and f.check in ("start", "parrot")]
+        stopped += [f for f in found if f.verdict is Verdict.ERROR or is_unavailable(f)]
+        for one in stopped[:1]:
+            text = f"the base does not work with these flags: {shorten(one.message, 300)}"
+            self._run.findings.append(
+                self._slot.scope.finding("base", Verdict.NOT_APPLICABLE, text)
+            )
+        return not stopped
 
     def _add_figures(self, part: Run) -> None:
         self._run.cases |= {case.scope: case for case in part.cases}

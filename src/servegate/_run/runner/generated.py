@@ -13,8 +13,7 @@ from servegate._records.errors import RunnerError, ServerError
 from servegate._records.events import Step
 from servegate._records.finding import Finding, Verdict
 from servegate._records.generated import Generated
-from servegate._records.request import RawRequest
-from servegate._run.runner.changed_lines import traced
+from servegate._run.runner.changed_lines import as_sent, traced
 from servegate._run.runner.jobs import Job
 from servegate._run.runner.side import SideRun
 from servegate._servers.live import LiveServer
@@ -88,7 +87,7 @@ def _ask(
             side.record(exchange, body)
             shown[one.key] = exchange.id
             if exchange.status:
-                bodies[exchange.id] = RawRequest(exchange.path, body)
+                bodies[exchange.id] = as_sent(exchange, body)
         if run.focus and side.result and (coverage := side.result.servers[0].coverage):
             more = coverage.of_findings | traced(live, bodies)
             side.update(coverage=replace(coverage, of_findings=more))

@@ -10,6 +10,7 @@ from servegate._records.run import Run
 from servegate._run.resolve.matrix import Slot, matrix
 from servegate._run.resolve.options import Options
 from servegate._run.resolve.plans import Resolved
+from servegate._run.runner.countdown import Countdown
 from servegate._run.runner.earlier import earlier_starts
 from servegate._run.runner.head_start import started_together, waves
 from servegate._run.runner.hold import hold
@@ -31,16 +32,19 @@ def execute(
         try:
             load_suites(run, slots)
             jobs = servers_at_once(options, slots)
+            countdown = Countdown(len(slots))
             together = [] if provide else _as_jobs(slots, jobs)
             if not provide and _are_few_parrots(slots, options):
                 together, jobs = sorted(slots, key=lambda slot: not slot.work), len(slots)
             if together:
-                works = [partial(_run_job, slot) for slot in together]
+                works = [partial(_run_job, slot, countdown) for slot in together]
                 run_jobs(run, works, jobs, senders=sum(bool(slot.work) for slot in together))
             rest = [slot for slot in slots if slot not in together]
             for wave in [[slot] for slot in rest] if provide else waves(rest):
                 if not run.results.trouble:
                     _run_wave(run, wave, provide)
+                    for _ in wave:
+                        countdown.one_done(run.emit)
         finally:
             if options.resume:
                 from servegate._run.results.resume import keep_unrenewed
@@ -65,7 +69,7 @@ def _are_few_parrots(slots: list[Slot], options: Options) -> bool:
     return are_parrots and has_room and all(map(can_stand_by, slots))
 
 
-def _run_job(slot: Slot, job: Job) -> None:
+def _run_job(slot: Slot, countdown: Countdown, job: Job) -> None:
     run = job.run
     if not run.results.trouble:
         held = hold(
@@ -78,6 +82,7 @@ def _run_job(slot: Slot, job: Job) -> None:
             admit=partial(job.admit, slot.spec),
         )
         run_slot(run, slot, lambda _: held, job.turn if slot.work else nullcontext)
+        countdown.one_done(run.emit)
 
 
 def _run_wave(run: OpenRun, slots: list[Slot], provide: Provide | None) -> None:

@@ -195,6 +195,7 @@ class SideRun:
             templates=run.templates,
             side=role,
             may_fork=not slot.work,
+            forks_first=bool(run.focus and run.focus.is_local and "import" not in run.focus.words),
             records_lines=run.options.coverage,
             changed_lines=run.changed_lines if role is Role.HEAD else None,
         )

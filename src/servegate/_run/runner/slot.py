@@ -17,7 +17,7 @@ from servegate._records.finding import BROKEN, Finding, Scope, Verdict
 from servegate._records.generated import Coverage
 from servegate._records.request import RawRequest
 from servegate._run.resolve.matrix import Slot, family_in
-from servegate._run.runner.changed_lines import traced
+from servegate._run.runner.changed_lines import as_sent, traced
 from servegate._run.runner.confirm import as_failures, checks_behind, confirmed, new_failures
 from servegate._run.runner.earlier import earlier_starts
 from servegate._run.runner.hold import hold
@@ -348,7 +348,7 @@ class SlotRun:
             self._probes += exchange.phase == "probe"
             write(exchange, body)
             if self._run.focus and self._run.side == "head" and exchange.status:
-                self._bodies[exchange.id] = RawRequest(exchange.path, body, exchange.content_type)
+                self._bodies[exchange.id] = as_sent(exchange, body)
             if refused(exchange) and (advice := self.live.our_limit(exchange.error or "")):
                 self._our_refusals[exchange.id] = advice
             elif exchange.error_kind == "timeout" and (stall := self.live.stall()):

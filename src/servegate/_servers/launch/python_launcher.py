@@ -78,7 +78,11 @@ class PythonLauncher(Launcher):
     def command(self, config: ServerConfig) -> LaunchCommand:
         path = f"{self.python.parent}:{self.request.workspace.environ.get('PATH', os.defpath)}"
         # Run in an engine's checkout, `python -m` would import that instead of the release.
-        environ = self.environ({"PYTHONSAFEPATH": "1", "PATH": path} | self.hooks.env | config.env)
+        own = {"PYTHONSAFEPATH": "1", "PATH": path}
+        if self.request.earlier.side:
+            # A reply may follow the order of a set, which must be the same on both sides.
+            own["PYTHONHASHSEED"] = "0"
+        environ = self.environ(own | self.hooks.env | config.env)
         for variable in {"PYTHONPATH", "PYTHONHOME"} - set(config.env) if self.isolated else ():
             environ.pop(variable, None)
         flags = listening_args(self.request.spec, config, LOOPBACK, self.request.port)
@@ -88,12 +92,14 @@ class PythonLauncher(Launcher):
     def start(self, config: ServerConfig) -> AbstractContextManager[Process]:
         command, templates = self.command(config), self.request.earlier.templates
         if templates and self._forking(config):
-            imports = templates.first_start(self._engine)
+            imports = templates.first_start(self._engine, self.python)
             command = replace(command, environ=hooked(command.environ, imports=imports))
         return self._supervised(config, command)
 
     def fork(self, config: ServerConfig) -> AbstractContextManager[Process] | None:
         templates, forking = self.request.earlier.templates, self._forking(config)
+        if templates and forking and self.request.earlier.forks_first:
+            templates.recall(self._engine, self.python)
         if templates and forking and templates.has_started(self._engine):
             return self._forked(config, templates, forking)
         return None
@@ -128,8 +134,10 @@ class PythonLauncher(Launcher):
     ) -> Iterator[Process]:
         command, request = self.command(config), self.request
         own = _distributions(request.spec, launch_of(request.spec))
+        # It imports the files whose lines are recorded.
+        environ = hooked(command.environ, **request.hooks)
         held = templates.template(
-            self._engine, forking, command.argv, command.environ, own=own, emit=request.emit
+            self._engine, forking, command.argv, environ, own=own, emit=request.emit
         )
         with (
             held as address,

@@ -48,12 +48,13 @@ class Reply(Struct, frozen=True):
 
 
 class Fetch(NamedTuple):
-    """A POST of JSON, or with no body a GET. `done` is called with its reply."""
+    """A POST, or with no body a GET. `done` is called with its reply."""
 
     path: str
     body: bytes | None
     done: Callable[[Reply], None]
     headers: Mapping[str, str] = {}
+    content_type: str = JSON
 
 
 def new_exchange(payload: Payload, request: Request | RawRequest, phase: Phase) -> Exchange:
@@ -152,10 +153,9 @@ class Client:
         waiting = iter(fetches)
 
         async def lane(gate: Gate) -> None:
-            for path, body, done, headers in waiting:
-                content_type = None if body is None else JSON
-                lines = "".join(f"{name}: {value}\r\n" for name, value in headers.items())
-                message = gate.pool.message(path, content_type, body or b"", lines)
+            for path, body, done, headers, content_type in waiting:
+                given = None if body is None else content_type
+                message = gate.pool.message(path, given, body or b"", headers)
                 done(await _reply(gate, message, timeout, MODEL))
 
         self._run(lambda gate: asyncio.gather(*(lane(gate) for _ in range(concurrency))))
@@ -177,7 +177,10 @@ class Client:
         payload = encode(request, self.target.model, self.target.engine.dialect)
         exchange = new_exchange(payload, request, phase)
         reader = partial(reader_for, payload, probe=phase == "probe", hang_up=hang_up)
-        message = gate.pool.message(payload.path, payload.content_type, payload.body)
+        exchange.headers = request.headers if isinstance(request, RawRequest) else {}
+        message = gate.pool.message(
+            payload.path, payload.content_type, payload.body, exchange.headers
+        )
         last = await gate.send(reader, message, timeout or self.target.timeout, MODEL)
         exchange.due_at = time.time() - (time.monotonic() - last.sent)
         last.reply.conclude(exchange, last.sent)

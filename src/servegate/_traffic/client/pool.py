@@ -6,6 +6,7 @@ import os
 import re
 import ssl
 from collections import deque
+from collections.abc import Mapping
 from functools import lru_cache, partial
 from pathlib import Path
 from time import monotonic
@@ -172,10 +173,17 @@ class Pool:
         self._idle: deque[Connection] = deque()
 
     def message(
-        self, path: str, content_type: str | None, body: bytes, more_headers: str = ""
+        self,
+        path: str,
+        content_type: str | None,
+        body: bytes,
+        more_headers: Mapping[str, str] | None = None,
     ) -> tuple[bytes, bytes]:
-        """A POST, or without a content type a GET. `more_headers` are whole lines."""
-        method, about = "GET", more_headers
+        """A POST, or without a content type a GET."""
+        method, about = (
+            "GET",
+            "".join(f"{name}: {value}\r\n" for name, value in (more_headers or {}).items()),
+        )
         if content_type:
             method = "POST"
             about += f"Content-Type: {content_type}\r\nContent-Length: {len(body)}\r\n"

@@ -15,10 +15,19 @@ from typing import Any
 from servegate._apis.table import endpoint_at
 from servegate._records.generated import Scene
 from servegate._traffic.generated.data import data_file
+from servegate._traffic.generated.media import EMBEDDINGS, MEDIA, ODD_MEDIA, media_in
 from servegate._traffic.generated.schema import choices, properties, required, type_of
 from servegate._traffic.generated.surface import Surface, routes
 from servegate._traffic.generated.values import takes_any_value
-from servegate._traffic.generated.variation import AGAIN, PLAIN, STREAM, Variation, apply, copied
+from servegate._traffic.generated.variation import (
+    AGAIN,
+    PLAIN,
+    STREAM,
+    WHOLE,
+    Variation,
+    apply,
+    copied,
+)
 from servegate._traffic.generated.walk import Walker
 
 # With another value of these, an answer that is led off its script may be random or endless.
@@ -28,7 +37,8 @@ _UNCOMBINED = (
     # Two requests in flight may not have the same one.
     *("rid", "request_id"),
 )
-_MOST_LITERALS = 12
+_NO_OBJECTS: tuple[Any, ...] = ([], "x")
+_MOST_LITERALS, _MOST_KEYS = 12, 16
 
 
 def shuffled(variations: Iterable[Variation]) -> list[Variation]:
@@ -72,8 +82,57 @@ class Generator:
             if pointer[0] == "/" and takes_any_value(pointer.rpartition("/")[2]):
                 yield from (Variation(scene, {pointer: value}, odd=True) for value in values)
 
+    def with_keys(self, variation: Variation, keys: Sequence[str]) -> Iterator[Variation]:
+        """It, with each key in each object of its route that has no schema."""
+        table = data_file("values.yaml")
+        usable = [key for key in keys if takes_any_value(key)][:_MOST_KEYS]
+        for pointer in self._known(variation.scene, table["free_objects"]):
+            for key, value in product(usable, table["free_values"]):
+                yield variation.plus({f"{pointer}/{key}": value}, odd=True)
+
+    def selecting(self, names: Sequence[str]) -> Iterator[Variation]:
+        """Each name, where a request chooses one of the engine's registered classes."""
+        for scene in self.varied:
+            for pointer in self._known(scene, data_file("values.yaml")["selectors"]):
+                yield from (
+                    Variation(scene, {pointer: one}, odd=True) for one in names[:_MOST_KEYS]
+                )
+
+    def other_media(self) -> Iterator[Variation]:
+        """Each medium of a scene, with odd options, and replaced by odd ones or embeddings."""
+        for name in self.varied:
+            for pointer, form in media_in(Variation(name).document(self._scenes[name])):
+                yield from (Variation(name, {pointer: form + one}, odd=True) for one in ODD_MEDIA)
+                kind, part = name.partition(".")[2], pointer.rsplit("/", 2)[0]
+                for one in EMBEDDINGS if pointer.endswith(("_url/url", "input_audio/data")) else ():
+                    embeds = {"type": f"{kind}_embeds", f"{kind}_embeds": one}
+                    yield Variation(name, {part: embeds}, odd=True)
+            if (kind := name.partition(".")[2]) in MEDIA:
+                for options in data_file("values.yaml")["media_options"].get(kind, ()):
+                    if self._known(name, options):
+                        yield Variation(name, options, odd=True)
+
     def further_singles(self) -> list[Variation]:
-        return [one for one, is_core in self._singles if not is_core]
+        bodies = (
+            Variation(name, {WHOLE: body}, odd=True)
+            for name in self.varied
+            if name.endswith(f".{PLAIN}")
+            and self._scenes[name].body
+            and not self._scenes[name].form
+            for body in _NO_OBJECTS
+        )
+        return [*(one for one, is_core in self._singles if not is_core), *bodies]
+
+    def _known(self, scene: str, pointers: Iterable[str]) -> list[str]:
+        """Those that begin with a field of the scene's route, and name no medium that it lacks."""
+        fields, others = properties(self._schemas[scene]), {*MEDIA} - {scene.partition(".")[2]}
+        has_media = len(others) < len(MEDIA)
+        return [
+            pointer
+            for pointer in pointers
+            if (steps := pointer.split("/"))[1] in fields and others.isdisjoint(steps)
+            if has_media or not steps[1].startswith("mm_")
+        ]
 
     def crossings(self) -> list[Variation]:
         return [*self._crossings(core=False)]

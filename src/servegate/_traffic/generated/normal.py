@@ -42,7 +42,7 @@ _DATES = re.compile(r"created|.*_(at|timestamp)")
 _CACHE = re.compile(r".*cache.*tokens.*|tokens_cached|cache_creation|num_retractions")
 _RIVALS = re.compile(r".*top_(log)?probs|prompt_logprobs")
 _SCORES = re.compile(r"prob|score|logit|embedding|hidden|entropy|/data/\d")
-_VECTORS = re.compile(r"(embedding|/data|base64/\d+)$")
+_VECTORS = re.compile(r"(embedding|/data|base64/\d+|(kwargs_data|mm_metadata)/\w+/\d+)$")
 _RANDOM = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|(?=[a-f]*\d)[0-9a-f]{16,}")
 _RANDOM_ID = re.compile(rf"{_RANDOM.pattern}|[A-Za-z0-9]{{16,}}|(?<=[-_])(?=[a-z]*\d)[a-z0-9]+$")
 _OF_A_PROCESS = re.compile(
@@ -187,7 +187,7 @@ class _Flattener:
         elif kind is list:
             self._add_list(path, key, value)
         elif kind is str and len(value) > 64 and _VECTORS.search(path):
-            # In base64, rounding would show as another text.
+            # In base64, rounding or another order of keys would show as another text.
             self.flat[f"{path}/#"] = len(value)
         elif kind is str:
             if value != self.error:

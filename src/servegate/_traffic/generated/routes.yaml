@@ -6,7 +6,8 @@
 #   like      the API whose scenes the route takes
 #   scenes    which of those; `text` unless given
 #   keep      the fields of the scene that stay; or else
-#   body      the route's own body, in which $text is that scene's last turn
+#   body      the route's own body, in which $text is that scene's last turn, $request its whole body,
+#             and $tokens the ids of its script
 #   counts    where its reply has the number of the prompt's tokens, which `like` must agree with
 #   after     the scene that is sent first, and whose id is $id
 #   get       whether it takes no body
@@ -36,7 +37,7 @@ detokenize:
   {paths: [/detokenize, /v1/detokenize], like: completion, body: {model: $model, tokens: [$token]}}
 apply_template:
   {paths: [/apply-template], like: chat, scenes: [text, history], keep: [messages, tools]}
-render_chat: {paths: [/v1/chat/completions/render], like: chat, scenes: [text, history, call, image]}
+render_chat: {paths: [/v1/chat/completions/render], like: chat, scenes: [text, history, call, image, video, audio]}
 render_completion: {paths: [/v1/completions/render], like: completion}
 invocations: {paths: [/invocations], like: chat, scenes: [text, call]}
 batch:
@@ -84,6 +85,46 @@ next_response:
   body: {model: $model, input: $text, previous_response_id: $id, max_output_tokens: 12, temperature: 0}
 render_messages: {paths: [/v1/messages/render], like: messages, scenes: [text, history]}
 render_response: {paths: [/v1/responses/render], like: responses, scenes: [text, history]}
+derender_chat:
+  paths: [/v1/chat/completions/derender]
+  like: chat
+  scenes: [text, call, reasoning, reasoning_call]
+  body:
+    generate_response: &generated
+      request_id: a
+      choices: [{index: 0, finish_reason: stop, token_ids: $tokens}]
+      usage: {prompt_tokens: 2, completion_tokens: 9, total_tokens: 11, prompt_tokens_details: {cached_tokens: 1}}
+    chat_request: $request
+derender_chat_stream:
+  paths: [/v1/chat/completions/derender]
+  like: chat
+  scenes: [text, call, reasoning]
+  body: {generate_chunk: *generated, stream: true, prompt_token_ids: [300, 301], chat_request: $request}
+derender_completion:
+  paths: [/v1/completions/derender]
+  like: completion
+  body: {generate_responses: [*generated], completion_request: $request}
+derender_completion_stream:
+  paths: [/v1/completions/derender]
+  like: completion
+  body: {generate_chunk: *generated, stream: true, completion_request: $request}
+# No request has this id.
+abort: {paths: [/inference/v1/abort_requests], like: completion, body: {request_ids: [nobody]}}
+decisions:
+  paths: [/v1/decisions]
+  like: chat
+  body:
+    model: $model
+    input: A fox.
+    questions:
+    - {type: predicate, instructions: Red or not}
+    - {type: choice, name: a, instructions: Pick one, choices: [{value: fox}, {value: dog}]}
+    - {type: score, instructions: How red, levels: [{label: pale}, {label: deep}]}
+structured_decisions:
+  paths: [/v1/systemone]
+  like: chat
+  body: {state: A fox., questions: {a: {type: choice, instructions: Pick one, criteria: {fox: a, dog: b}}}}
+translation: {paths: [/v1/audio/translations], like: transcription}
 tokenizer_info: {paths: [/tokenizer_info], like: completion, get: true}
 
 # For a parrot that pools, `like` is its modality.

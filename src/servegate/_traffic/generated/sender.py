@@ -6,12 +6,15 @@ at a time until the one that kills it is found.
 """
 
 import re
-from collections import deque
+from collections import ChainMap, deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
+from servegate._apis.bodies import form_body, json_body
+from servegate._apis.media import read_media
 from servegate._apis.prometheus import MetricsError, parse_metrics
 from servegate._apis.table import endpoint_at
 from servegate._apis.values import read_object
@@ -19,6 +22,7 @@ from servegate._records.errors import RunnerError
 from servegate._records.exchange import Exchange
 from servegate._records.generated import Scene
 from servegate._traffic.client.client import Client, Fetch, Reply
+from servegate._traffic.generated.media import MediaWords
 from servegate._traffic.generated.normal import (
     DIED,
     ERROR,
@@ -35,11 +39,7 @@ from servegate._traffic.generated.normal import (
 from servegate._traffic.generated.stored import Replies
 from servegate._traffic.generated.variation import Variation
 
-# One black pixel.
-IMAGE = (
-    "data:image/png;base64,iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAAAAAA6fptVAAAACklEQVR4nGNgAAAAAgABSK+kcQ"
-    "AAAABJRU5ErkJggg=="
-)
+_MEDIA = MediaWords()
 _FAILURES_IN_A_ROW = 24
 _MOST_STREAMS = 8
 _INSTANCE_LABELS = ("model_name", "engine", "pid", "le")
@@ -131,10 +131,11 @@ class Sender:
 
     def exchange(self, variation: Variation) -> tuple[Exchange, bytes]:
         """A record of the request and its latest reply, for a report."""
-        path, body = self._request(variation, "")
+        path, body, _, headers, content_type = self._request(variation, "")
         flat, reply = self.replies[variation], self.raw.get(variation, Reply(None))
         exchange = Exchange(phase="probe", ok=reply.status == 200 and ERROR not in flat, path=path)
         exchange.api, exchange.status = endpoint_at(path).name, reply.status
+        exchange.content_type, exchange.headers = content_type, dict(headers)
         exchange.raw_reply = reply.text[: 1 << 16]
         if not exchange.ok:
             kind = {None: "truncated", 200: "server"}.get(reply.status, "http")
@@ -166,8 +167,7 @@ class Sender:
         def fetches() -> Iterator[Fetch]:
             while waiting and in_a_row < _FAILURES_IN_A_ROW:
                 if not self._is_fatal(variation := waiting.popleft()):
-                    request = self._request(variation, "")
-                    yield Fetch(*request, partial(done, variation), variation.headers)
+                    yield self._request(variation, "")._replace(done=partial(done, variation))
 
         if self._goes_alone(waiting[0]):
             variation = waiting.popleft()
@@ -206,37 +206,40 @@ class Sender:
         """Its reply, and what it added to the metrics."""
         scene, earlier = self.scenes[variation.scene], ""
         if scene.after in self.scenes:
-            first = self._one(*self._request(Variation(str(scene.after)), ""), {})
+            first = self._one(self._request(Variation(str(scene.after)), ""))
             earlier = str(read_object(first.json()).get("id"))
-        request = *self._request(variation, earlier), variation.headers
+        request = self._request(variation, earlier)
         if not variation.again:
-            return (self._least_merged if variation in self.unhurried else self._one)(*request), {}
-        self._one(*request)
-        before, reply, after = self._metrics(), self._one(*request), self._metrics()
+            return (self._least_merged if variation in self.unhurried else self._one)(request), {}
+        self._one(request)
+        before, reply, after = self._metrics(), self._one(request), self._metrics()
         grown = {name: value - before.get(name, 0) for name, value in after.items()}
         return reply, {f"{METRICS}/{name}": round(by, 4) for name, by in grown.items() if by}
 
-    def _least_merged(self, path: str, body: bytes | None, headers: Mapping[str, str]) -> Reply:
+    def _least_merged(self, request: Fetch) -> Reply:
         """The stream with the most events, once two have had as many. An idle server merges too."""
-        replies = [self._one(path, body, headers)]
+        replies = [self._one(request)]
         while len(replies) < _MOST_STREAMS and replies[-1].status == 200:
-            replies.append(self._one(path, body, headers))
+            replies.append(self._one(request))
             counts = [_event_count(reply) for reply in replies]
             if counts.count(max(counts)) > 1:
                 break
         return replies[-1] if _failed(replies[-1]) else max(replies, key=_event_count)
 
-    def _one(self, path: str, body: bytes | None, headers: Mapping[str, str]) -> Reply:
+    def _one(self, request: Fetch) -> Reply:
         replies: list[Reply] = []
-        fetch = Fetch(path, body, replies.append, headers)
+        fetch = request._replace(done=replies.append)
         self._client.fetch_each([fetch], concurrency=1, timeout=self._timeout)
         return replies[0]
 
-    def _request(self, variation: Variation, earlier: str) -> tuple[str, bytes | None]:
+    def _request(self, variation: Variation, earlier: str) -> Fetch:
         scene = self.scenes[variation.scene]
-        words = {"model": self._client.target.model, "image": IMAGE, "id": earlier}
+        words = ChainMap({"model": self._client.target.model, "id": earlier}, _MEDIA)  # type: ignore[arg-type]
         path = re.sub(r"\{\w+\}", re.sub(r"[^\w-]", "", earlier, flags=re.ASCII) or "a", scene.path)
-        return path, None if scene.body is None else variation.body(scene, **words)
+        fields = variation.fields_sent(scene, words)
+        content_type, body = form_body(_as_form(fields)) if scene.form else json_body(fields)
+        sent = None if scene.body is None else body
+        return Fetch(path, sent, lambda reply: None, variation.headers, content_type)
 
     def _read(self, variation: Variation, reply: Reply, keep: bool) -> Flat:
         if reply.busy or reply.error_kind == "client":
@@ -266,6 +269,15 @@ class Sender:
                     name = " ".join([sample.name, *labels]).replace("/", " ")
                     totals[name] = totals.get(name, 0) + sample.value
         return totals
+
+
+def _as_form(fields: Mapping[str, Any]) -> dict[str, Any]:
+    """A form has no null."""
+    return {
+        name: (str(value).startswith("data:") and read_media("audio", value, "audio/wav")) or value
+        for name, value in fields.items()
+        if value is not None
+    }
 
 
 def _failed(reply: Reply) -> bool:

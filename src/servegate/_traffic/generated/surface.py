@@ -7,18 +7,20 @@ from typing import Any, Self
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from servegate._apis.pooling import ROUTES as POOLING_ROUTES
 from servegate._apis.table import text_endpoints
+from servegate._apis.transcriptions import TRANSCRIPTIONS
 from servegate._apis.values import read_object
 from servegate._engines.profile import Engine
 from servegate._records.generated import Scene
 from servegate._traffic.generated.data import data_file
 from servegate._traffic.generated.schema import Schema, Schemas, properties
-from servegate._traffic.generated.variation import PLAIN, as_json
+from servegate._traffic.generated.variation import PLAIN, as_json, filled
 
 OPENAPI = "/openapi.json"
-_BODY = ("requestBody", "content", "application/json", "schema")
+_BODY_TYPES = ("application/json", "multipart/form-data", "application/x-www-form-urlencoded")
 
 
 class Route(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -46,7 +48,8 @@ def is_allowed(path: str) -> bool:
 
 
 def _api_paths() -> list[str]:
-    return [*(one.path for one in text_endpoints()), *(one.path for one in POOLING_ROUTES)]
+    apis = [*text_endpoints(), TRANSCRIPTIONS]
+    return [*(one.path for one in apis), *(one.path for one in POOLING_ROUTES)]
 
 
 @dataclass(frozen=True)
@@ -65,9 +68,11 @@ class Surface:
             bodies[path] = {**added, "properties": merged} if path in bodies else added
         schemas, own = Schemas(document), {}
         for path, methods in read_object(read_object(document).get("paths")).items():
-            schema = read_object(methods).get("post")
-            for step in _BODY:
-                schema = read_object(schema).get(step)
+            types = methods
+            for step in ("post", "requestBody", "content"):
+                types = read_object(types).get(step)
+            taken = next(filter(None, map(read_object(types).get, _BODY_TYPES)), None)
+            schema = read_object(taken).get("schema")
             is_typed = any(map(properties, schemas.branches(schema)))
             own[path] = schema if is_typed else bodies.get(path, {})
         # A gateway's document may list only its own routes, or one that takes any path.
@@ -85,8 +90,9 @@ class Surface:
             for short in route.scenes if path else ():
                 if like := scenes.get(f"{route.like}.{short}"):
                     body = None if route.get else as_json(_body(route, like))
-                    scene = Scene(path=str(path), body=body, words=like.words, after=route.after)
-                    if self._takes(route, scene):
+                    scene = replace(like, path=str(path), body=body, after=route.after)
+                    has_words = '"$tokens"' not in (body or "") or "tokens" in like.words
+                    if has_words and self._takes(route, scene):
                         yield f"{name}.{short}", scene
 
     def _takes(self, route: Route, scene: Scene) -> bool:
@@ -97,7 +103,9 @@ class Surface:
 
 
 def _body(route: Route, like: Scene) -> dict[str, Any]:
+    fields = msgspec.json.decode(like.body or "{}")
     if route.body is not None:
-        return route.body
-    fields = msgspec.json.decode(like.body or "{}").items()
-    return {name: value for name, value in fields if route.keep is None or name in route.keep}
+        return dict(filled(route.body, {"request": fields}))
+    return {
+        name: value for name, value in fields.items() if route.keep is None or name in route.keep
+    }

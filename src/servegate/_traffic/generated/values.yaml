@@ -23,6 +23,31 @@ sizes: n | best_of | n_cmpl | .*(beam_width|max_\w*tokens|n_predict|num_predict)
 wrong: [x, 1, [], {}, true]
 # For the fields that a change is about.
 extreme: [1.0e+4, -1.0e+4, 9223372036854775808, NaN, Infinity]
+# The objects that have no schema get the keys that a change looks up, each with these values.
+free_objects: [/chat_template_kwargs, /mm_processor_kwargs, /vllm_xargs, /read_kwargs,
+               /media_io_kwargs/image, /media_io_kwargs/video, /media_io_kwargs/audio]
+free_values: [true, false, null, 0, -1, 1, x]
+# These choose among an engine's registered classes, and get the names that a change has.
+selectors: [/media_io_kwargs/video/video_backend, /media_io_kwargs/audio/audio_backend]
+# Edits of the scenes that have a medium of this kind.
+media_options:
+  image:
+  - {/media_io_kwargs/image/rgba_background_color: [0, 0, 256]}
+  - {/media_io_kwargs/image/image_mode: L}
+  - {/mm_processor_kwargs/max_pixels: 0}
+  - {/mm_processor_kwargs/do_resize: false}
+  - {+/messages/0/content/1: {type: image_url, image_url: null, uuid: unseen}}
+  video:
+  - {/media_io_kwargs/video/num_frames: 0}
+  - {/media_io_kwargs/video/num_frames: 1}
+  - {/media_io_kwargs/video/num_frames: -1}
+  - {/media_io_kwargs/video/fps: 0}
+  - {/media_io_kwargs/video/fps: 0.01}
+  - {/media_io_kwargs/video/fps: 1000}
+  - {/media_io_kwargs/video/frame_recovery: true}
+  - {/mm_processor_kwargs/do_sample_frames: true}
+  audio:
+  - {/mm_processor_kwargs/sampling_rate: 8000}
 
 types:
   boolean: {typical: [true, false]}
@@ -111,6 +136,7 @@ names:
     - {type: reasoning, summary: [{type: summary_text, text: a}, {type: summary_text, text: b}]}
     - {type: function_call, call_id: b, name: note, arguments: ""}
     - {type: function_call_output, call_id: call00001, output: [{type: input_text, text: a}]}
+  prompt_embeds: {awkward: [$base64.no_image, $base64.array]}
   name: {typical: [note], awkward: [gone, a b.c], smallest: [note]}
   (tool_)?call_id|tool_use_id: {smallest: [call00001]}
   tools:

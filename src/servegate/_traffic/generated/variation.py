@@ -3,11 +3,12 @@
     chat.text {"/stop":["$word"],"-/temperature":0}
 
 `/a/0` sets a value, `-/a/0` removes it, `+/a/0` inserts an item, and `*/a/0` repeats one.
-`@/Name` is a header. With `again`, the request is sent twice and alone, so that its cache counts
-and metrics are exact.
+`@/Name` is a header, and `=/body` the whole body. With `again`, the request is sent twice and
+alone, so that its cache counts and metrics are exact.
 """
 
 import re
+from collections import ChainMap
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -22,6 +23,7 @@ from servegate._records.generated import Scene
 Edits = Mapping[str, Any]
 STREAM: Edits = {"/stream": True}
 AGAIN: Edits = {"again": True}
+WHOLE = "=/body"
 # Each route's plainest scene.
 PLAIN = "text"
 _ODD = " odd"
@@ -106,6 +108,8 @@ class Variation:
 
     def document(self, scene: Scene) -> Any:
         """The scene's body with the edits made, and its placeholders left in."""
+        if WHOLE in self.edits:
+            return self.edits[WHOLE]
         document = msgspec.json.decode(scene.body or "{}")
         # Edits that move a list's items come last.
         in_body = (pointer for pointer in self.edits if pointer[0] != "@")
@@ -117,6 +121,7 @@ class Variation:
     def in_words(self, scene: Scene) -> str:
         """Its route, its scene, and its edits with their real values."""
         words = {name: word for name, word in scene.words.items() if name != "text"}
+        script = f", where the model writes {words['script']!r}" if "script" in words else ""
         parts = []
         for pointer, value in filled(dict(self.edits), words).items():
             place = pointer.partition("/")[2].replace("/", ".")
@@ -125,11 +130,11 @@ class Variation:
             given = f"{as_json(value)} inserted at {place}" if pointer[0] == "+" else None
             parts.append(verbs.get(pointer[0]) or given or f"{place}={as_json(value)}")
         edits = f" with {', '.join(parts)}" if parts else ""
-        return f"{scene.path}, the scene `{self.scene.partition('.')[2]}`{edits}"
+        return f"{scene.path}, the scene `{self.scene.partition('.')[2]}`{edits}{script}"
 
-    def body(self, scene: Scene, **words: Any) -> bytes:
-        document = filled(self.document(scene), {**scene.words, **words})
-        return msgspec.json.encode(document)
+    def fields_sent(self, scene: Scene, words: Mapping[str, Any]) -> Any:
+        """Its document, with the scene's words and these in place of the placeholders."""
+        return filled(self.document(scene), ChainMap(scene.words, words))  # type: ignore[arg-type]
 
 
 def apply(document: Any, pointer: str, value: Any) -> None:
