@@ -43,7 +43,7 @@ def shown(workdir):
 
 def shown_by_all(parrots, checks):
     """As `shown`, for several parrots in one run, which forks all but the first."""
-    servers = {f"s{n}": one | {"parrot": True, "checks": checks} for n, one in enumerate(parrots)}
+    servers = {f"s{n}": {"parrot": True, "checks": checks} | one for n, one in enumerate(parrots)}
     Path("plan.yaml").write_text(json.dumps({"servers": servers}))
     result = servegate("run", "plan.yaml", "--out", "out")
     assert result.exit_code == 0, result.output
@@ -90,8 +90,9 @@ def test_vllm(shown, vllm_parrot, smolvlm):
     for calls in OTHER_FORMATS:
         on_parrots |= shown(**VLLM, parrot={"calls": calls}, checks=OF_FAMILIES)
     on_models = shown([ONE_REQUEST], url=smolvlm.url, checks=["tool_choice"])
-    kinds = (["image", "video"], ["audio"], ["transcription"])
-    on_models |= shown_by_all([VLLM | {"modalities": one} for one in kinds], ["media", "recovery"])
+    parrots = [VLLM | {"modalities": one} for one in (["image", "video"], ["audio"])]
+    parrots.append(VLLM | {"modalities": ["transcription"], "checks": OF_MEDIA})
+    on_models |= shown_by_all(parrots, ["media", "recovery"])
     assert_all_show("vllm", "0.32.0", on_parrots, on_models)
 
 

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import get_args
 
 from servegate._engines.settings import EngineSetting, Feature
+from servegate._engines.table import DEFAULT_ENGINE, ENGINES
 from servegate._models.model import Model, has_own_family, model_of, settings_on
 from servegate._plan.servers import Server, resolved
 from servegate._records.run import DeployedFlag
@@ -98,6 +99,13 @@ def _is_pooling_parrot(subject: Subject) -> bool:
     return subject.model.is_exact and subject.model.pools is not None
 
 
+def _has_scenes(subject: Subject) -> bool:
+    if subject.model.sense == "transcription":
+        engine = ENGINES.get(subject.spec.engine or DEFAULT_ENGINE)
+        return bool(engine and engine.generating.transcriptions)
+    return subject.text_api is not None or _is_pooling_parrot(subject)
+
+
 NEEDS: Mapping[str, Need] = {
     "text": Need("text", lambda subject: subject.text_api is not None),
     "chat": Need("chat", lambda subject: subject.text_api == "chat"),
@@ -108,8 +116,8 @@ NEEDS: Mapping[str, Need] = {
     "media_parrot": Need("a parrot for media", lambda subject: subject.model.sense is not None),
     "pooling_parrot": Need("a parrot that pools", _is_pooling_parrot),
     "scenes": Need(
-        "text, or a parrot",
-        lambda subject: subject.text_api is not None or subject.model.is_exact,
+        "text, or a parrot that pools or transcribes",
+        _has_scenes,
     ),
     **{name: _of_feature(name) for name in get_args(Feature)},
     "families": Need("`families`", lambda subject: subject.is_of_families),

@@ -122,6 +122,8 @@ class Generating:
     surface: Path | None = None
     # How many requests a parrot gets in a run, and in all on each side of a diff.
     requests: tuple[int, int] = (400, 1200)
+    # Whether a parrot that transcribes gets them too. The engine must survive many sounds at once.
+    transcriptions: bool = False
     # Each request header that it reads -> its word in the code. A change with that word is sent it.
     headers: Mapping[str, str] = field(default_factory=dict)
     # A regular expression for the samples in /metrics that grow alike whenever a request is sent.

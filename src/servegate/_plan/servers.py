@@ -216,6 +216,9 @@ class ResolvedServer(Server, frozen=True, kw_only=True):
     # Of one of a parrot's `families`: whether it is one, and whether it has its reasoning parser.
     is_of_families: bool = False
     reads_reasoning: bool = True
+    # Of a server that a change has chosen: its further switches, and whether it has any parser.
+    more_flags: tuple[str, ...] = ()
+    has_parsers: bool = True
     # Whether it is `n/a` if the engine lacks its parsers.
     is_optional: bool = False
     # The server that tries the engine's other parsers has the families that the run covers.

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from servegate._compare.generated import CHECK as GENERATED
 from servegate._records.finding import WORST_FIRST, Finding, Scope, Verdict
 from servegate._records.run import Run
-from servegate._records.symptoms import is_error
+from servegate._records.symptoms import is_error, of_error
 from servegate._reports import families, figures, sides
 
 _API_AREAS = ("api", "sampling", "structured", "tools")
@@ -92,6 +92,9 @@ def _marks(finding: Finding) -> Iterator[Hashable]:
         yield finding.code, finding.symptom
     if is_error(finding.symptom):
         yield finding.symptom
+    refusal = re.fullmatch(r"HTTP \d+: (.+)", finding.received or "")
+    if refusal and is_error(said := of_error(refusal[1])):
+        yield said
     if finding.check == GENERATED and (finding.part or "").count(".") > 1:
         kind, _, edited = str(finding.part).split(".", 2)
         if fields := frozenset(edited.split("+")) - _TAKEN_AWAY:

@@ -13,6 +13,7 @@ from servegate._apis.values import read_object
 from servegate._models.parrot.script import END, as_said
 from servegate._records.exchange import Exchange
 from servegate._records.finding import Finding, Verdict
+from servegate._records.request import Media
 from servegate._records.run import Run
 from servegate._system.store import read_body, read_exchanges
 from servegate._system.text import shorten
@@ -40,7 +41,9 @@ def with_requests(run: Run, folder: Path) -> Run:
 
 def readable(prompt: str) -> str:
     """A parrot's prompt without its padding, and with its markers as they come out."""
-    return as_said(_PADDING.sub("", prompt).removeprefix(END)) if _PADDING.search(prompt) else prompt
+    return (
+        as_said(_PADDING.sub("", prompt).removeprefix(END)) if _PADDING.search(prompt) else prompt
+    )
 
 
 def parameters_of(exchange: Exchange, body: bytes) -> dict[str, str]:
@@ -52,7 +55,7 @@ def parameters_of(exchange: Exchange, body: bytes) -> dict[str, str]:
                 found[name] = shorten(", ".join(map(_name_of, value)), _LONGEST)
         elif name == "tools" and isinstance(value, list):
             found[name] = shorten(f"[{', '.join(map(_name_of, value))}]", _LONGEST)
-        elif name != "model" and (name, value) != ("stream", False):
+        elif name != "model" and (name, value) != ("stream", False) and type(value) is not Media:
             text = msgspec.json.encode(value).decode()
             found[name] = shorten(readable(text), _LONGEST)
     return found

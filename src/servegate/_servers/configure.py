@@ -43,6 +43,7 @@ def named_settings(spec: Server) -> Defaults:
     """The flags of its named settings. They win over our other defaults, and `args` over them."""
     chosen = settings_on(spec)
     flags = {flag: value for one in chosen for flag, value in one.flags.items()}
+    flags |= dict.fromkeys(resolved(spec).more_flags)
     return Defaults("setting", flags, {k: value for one in chosen for k, value in one.env.items()})
 
 

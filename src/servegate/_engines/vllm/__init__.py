@@ -149,6 +149,7 @@ VLLM = Engine(
     generating=Generating(
         surface=_HERE / "surface.yaml",
         requests=(2400, 5600),
+        transcriptions=True,
         headers={
             "X-Vllm-Priority": "priority",
             "X-data-parallel-rank": "parallel_rank",

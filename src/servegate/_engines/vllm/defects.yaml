@@ -373,3 +373,19 @@
   setting: rust_frontend
   failures:
   - {code: agent_requests.responses.web_search.http_400, received: 'error: Failed to deserialize the JSON body into the target type'}
+
+- reason: a transcription with `stream_include_usage=false` is refused, as if that were true
+  releases: [0.32.0, 0.36.0]
+  parrot: false
+  failures:
+  - {code: generated_defaults.translation.stream_include_usage, received: status}
+  - {code: generated_defaults.transcription.stream_include_usage, received: status}
+  - {code: generated_defaults.translation.stream_continuous_usage_stats, received: status}
+  - {code: generated_defaults.transcription.stream_continuous_usage_stats, received: status}
+
+- reason: an empty transcript in `verbose_json` gets 500
+  releases: [0.32.0, 0.36.0]
+  parrot: false
+  failures:
+  - {code: generated_errors.translation.response_format, received: 'error: tuple index out of range'}
+  - {code: generated_errors.transcription.response_format, received: 'error: tuple index out of range'}

@@ -20,7 +20,6 @@ from servegate._run.resolve.parser_graph import parsers_using
 from servegate._run.resolve.settings import setting_servers
 from servegate._run.resolve.sides import Side
 from servegate._run.resolve.suggested import Suggested, suggested
-from servegate._servers.configure import asked_config
 from servegate._servers.engine_settings import settings_of
 from servegate._servers.releases import engine_of
 from servegate._servers.tree import checkout_of
@@ -78,7 +77,7 @@ def followed(
     last: list[ServerSides] = []
     if plan.change.most and (tried := _suggested(server, top, files)):
         last.append(_with_flags(further[0] if is_narrowed else server, server.name, tried, plan))
-        said.append(f"{tried}, since the change reads that")
+        said.append(f"{tried}, since the change depends on that")
     spare = sorted(one for one in _nearby(spec, copy.root, files) if one.name not in ranked)
     for one in spare[: min(_MOST_SPARE, plan.change.most - len(chosen))]:
         why = f"{one.name}, since a changed function had not run, and {one.why}"
@@ -113,6 +112,8 @@ def _with_flags(like: ServerSides, in_plan: str, tried: Suggested, plan: Plan) -
             env=spec.env | tried.env,
             checks=["generated_errors"],
             is_of_settings=True,
+            has_parsers=not tried.no_parsers or spec.is_of_families,
+            more_flags=checkout_of(spec).more_flags,
             require=[],
             reference=None,
         )
@@ -182,8 +183,8 @@ def _with_choice(server: ServerSides, choice: _Choice, plan: Plan) -> ServerSide
             spec = structs.replace(resolved(spec), is_optional=True)
         else:
             spec = setting_servers(structs.replace(spec, settings=[choice.name]))[choice.name]
-        more = [flag for flag in checkout_of(spec).more_flags if not asked_config(spec).has(flag)]
-        return _alone(side, name, structs.replace(spec, args=[*spec.args, *more]), plan)
+        spec = structs.replace(resolved(spec), more_flags=checkout_of(spec).more_flags)
+        return _alone(side, name, spec, plan)
 
     return ServerSides(name, varied(server.base), varied(server.head), Chosen(server.name))
 

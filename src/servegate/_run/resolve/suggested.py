@@ -14,14 +14,18 @@ from typing import NamedTuple
 from servegate._engines.launch import OptionSources
 
 _MOST = 4
+# A parrot has parsers, and many deployments have none.
+_ASKS_FOR_A_PARSER = re.compile(r"parser(_cls)? is (not )?None")
 
 
 class Suggested(NamedTuple):
     args: list[str]
     env: dict[str, str]
+    no_parsers: bool
 
     def __str__(self) -> str:
-        return " ".join([*(f"{name}={value}" for name, value in self.env.items()), *self.args])
+        words = [*(f"{name}={value}" for name, value in self.env.items()), *self.args]
+        return " and ".join(filter(None, (" ".join(words), "no parsers" * self.no_parsers)))
 
 
 def suggested(package: Path, sources: OptionSources, text: str) -> Suggested:
@@ -42,6 +46,7 @@ def suggested(package: Path, sources: OptionSources, text: str) -> Suggested:
     return Suggested(
         [word for words in [*flags.values()][:_MOST] for word in words],
         {name: str(int(one) if isinstance(one, bool) else one) for name, one in variables},
+        bool(_ASKS_FOR_A_PARSER.search(text)),
     )
 
 
