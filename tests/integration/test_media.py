@@ -74,6 +74,15 @@ def test_a_fault_in_all_images_is_one_finding_and_fails_a_case(llama, workdir):
         assert result.exit_code == bool(expected)
 
 
+def test_a_link_that_gives_another_image_fails(llama, workdir):
+    with bent_images(llama("image").url, "one_link") as url:
+        server = {"url": url, "parrot": True, "modalities": ["image"], "allow_harm": True}
+        Path("plan.yaml").write_text(json.dumps({"servers": {"s": server}}))
+        servegate("run", "plan.yaml", "--checks", "media_links", "--out", "out")
+    codes = {found["code"] for found in findings("out", "fail")}
+    assert codes >= {"media_links.image.query.misread", "media_links.image.missing.answered"}
+
+
 def test_a_format_that_was_read_may_not_be_refused(llama, workdir):
     assert judged(llama("image").url, "out", "--checks", "media_formats") == (0, set())
     ways = read_run("out")["servers"][0]["behaviours"]

@@ -55,6 +55,12 @@ def _bmp_upside_down(body, state):
         image["url"] = f"data:image/bmp;base64,{base64.b64encode(file.getvalue()).decode()}"
 
 
+def _one_for_all_links(body, state):
+    """As a cache of downloads whose key lacks the path."""
+    for image in (one for one in _images(body) if one["url"].startswith("http:")):
+        image["url"] = state.setdefault("link", image["url"])
+
+
 BENDS = {
     "none": lambda body, state: None,
     "bgr": _each(lambda picture: Image.merge("RGB", picture.split()[::-1])),
@@ -63,6 +69,7 @@ BENDS = {
     "stale": _first_of_its_text,
     "crossed": _last_long_requests,
     "bmp_upside_down": _bmp_upside_down,
+    "one_link": _one_for_all_links,
 }
 
 

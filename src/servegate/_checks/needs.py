@@ -49,6 +49,11 @@ class Subject:
         return resolved(self.spec).is_of_many
 
     @property
+    def is_attempt(self) -> bool:
+        """Whether it has flags that a change suggests, and that nobody has vouched for."""
+        return resolved(self.spec).is_attempt
+
+    @property
     def is_of_families(self) -> bool:
         """Whether it is one of the servers that a parrot's `families` stand for."""
         return resolved(self.spec).is_of_families

@@ -96,14 +96,18 @@ def compare_twins(
 
 # The way of a server that turns something down. Any other way is then a gain.
 REFUSED = "refused"
+# That of one which gives HTTP 5xx, where no answer is owed. It is worse than any other.
+BROKEN_WAY = "a server error"
+
+
+def _is_worse(old: str, new: str) -> bool:
+    return old not in (new, BROKEN_WAY) and (old != REFUSED or new == BROKEN_WAY)
 
 
 def compare_behaviours(old: AcceptedServer, new: ServerResult) -> Outcome:
     """Each way is acceptable, but clients have come to rely on the one that they get."""
     shared = sorted(old.behaviours.keys() & new.behaviours.keys())
-    changed = [
-        name for name in shared if old.behaviours[name] not in (new.behaviours[name], REFUSED)
-    ]
+    changed = [name for name in shared if _is_worse(old.behaviours[name], new.behaviours[name])]
     for name in changed:
         text = f"{name} changed: {old.behaviours[name]} -> {new.behaviours[name]}"
         yield new.scope.finding(

@@ -219,6 +219,8 @@ class ResolvedServer(Server, frozen=True, kw_only=True):
     # Of a server that a change has chosen: its further switches, and whether it has any parser.
     more_flags: tuple[str, ...] = ()
     has_parsers: bool = True
+    # Whether it has flags that the change suggests, with which even the base may not work.
+    is_attempt: bool = False
     # Whether it is `n/a` if the engine lacks its parsers.
     is_optional: bool = False
     # The server that tries the engine's other parsers has the families that the run covers.

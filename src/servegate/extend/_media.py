@@ -5,9 +5,12 @@ from servegate._checks.showing.formats import formats_of, jpeg_frames
 from servegate._checks.showing.options import KIND_OF, with_effect
 from servegate._checks.showing.shown import Shown, show
 from servegate._checks.showing.specimens import Specimen
+from servegate._compare.steady import BROKEN_WAY, REFUSED
 
 __all__ = [
+    "BROKEN_WAY",
     "KIND_OF",
+    "REFUSED",
     "Shown",
     "Specimen",
     "formats_of",

@@ -264,7 +264,7 @@ class GeneratedReplies:
         """Most requests are about the API server, which few families and settings change."""
         subject = self._server.subject
         is_whole = not subject.model.recites or any(one.of_the_api for one in subject.switched_on)
-        return count if is_whole else count // _SHARE_OF_MANY
+        return count if is_whole and not subject.is_attempt else count // _SHARE_OF_MANY
 
     def _show(self, variation: Variation) -> Exchange:
         """Only the requests that a finding is about go into the results."""

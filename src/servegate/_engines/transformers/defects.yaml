@@ -422,3 +422,10 @@
   - {code: agent_streams.responses.output_index, received: its items are not numbered from * as they are added}
   - {code: agent_streams.responses.outside_item, received: function_call_arguments.done is for an item that is not open}
   - {code: agent_streams.responses.done_text, received: output_text.done does not have the text of the deltas}
+
+- reason: it takes the body of a 403 or a 404 for the linked image
+  releases: [5.27.1]
+  parrot: false
+  failures:
+  - {code: media_links.image.missing.answered, received: words that are not the model's}
+  - {code: media_links.image.forbidden.answered, received: words that are not the model's}

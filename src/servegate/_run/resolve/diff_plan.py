@@ -38,8 +38,6 @@ class Chosen(NamedTuple):
     like: str
     # If it runs only where a changed function has not run by its turn: why it was chosen.
     if_missed: str | None = None
-    # Whether it has flags that the change suggests, with which even the base may not work.
-    is_attempt: bool = False
 
 
 class ServerSides(NamedTuple):

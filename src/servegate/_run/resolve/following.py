@@ -112,6 +112,7 @@ def _with_flags(like: ServerSides, in_plan: str, tried: Suggested, plan: Plan) -
             env=spec.env | tried.env,
             checks=["generated_errors"],
             is_of_settings=True,
+            is_attempt=True,
             has_parsers=not tried.no_parsers or spec.is_of_families,
             more_flags=checkout_of(spec).more_flags,
             require=[],
@@ -119,7 +120,7 @@ def _with_flags(like: ServerSides, in_plan: str, tried: Suggested, plan: Plan) -
         )
         return _alone(side, name, spec, plan)
 
-    return ServerSides(name, varied(like.base), varied(like.head), Chosen(in_plan, is_attempt=True))
+    return ServerSides(name, varied(like.base), varied(like.head), Chosen(in_plan))
 
 
 def _families(spec: Server, root: Path, top: Path, files: list[ChangedFile]) -> Iterator[_Choice]:

@@ -23,7 +23,7 @@ from servegate._records.diff import Diff, SideResult
 from servegate._records.events import Emit, Note
 from servegate._records.finding import FAULTS, Finding, Verdict, is_unavailable
 from servegate._records.run import Policy, Run
-from servegate._run.resolve.diff_plan import Chosen, DiffPlan, ServerSides
+from servegate._run.resolve.diff_plan import DiffPlan, ServerSides
 from servegate._run.resolve.excuses import beside_base
 from servegate._run.resolve.reproduce import flag_words
 from servegate._run.resolve.sides import Side
@@ -118,7 +118,7 @@ class _ServerDiff:
     ) -> None:
         self._run, self._plan, self._how, self._number = run, plan, how, number
         self._name, self._slot = server.name, server.head.slot
-        self._in_plan, _, self._is_attempt = server.chosen or Chosen(server.name)
+        self._in_plan = server.chosen.like if server.chosen else server.name
         timed = bool(how.pairs and self._slot.cases)
         generates = any(check.group == "generated" for check in self._slot.checks)
         # The base is asked the head's own requests afterwards, so both stay up.
@@ -137,7 +137,7 @@ class _ServerDiff:
             works: list[Callable[[Job], None]] = [
                 partial(side.judge, fresh=self._how.fresh_base) for side in (base, head)
             ]
-            if self._is_attempt and not self._base_works():
+            if self._slot.subject.is_attempt and not self._base_works():
                 return
             try:
                 jobs = servers_at_once(self._run.options, [self._slot])
