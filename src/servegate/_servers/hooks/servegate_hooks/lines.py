@@ -94,14 +94,18 @@ def hits_of(module: dict[str, Any], lines: list[int]) -> Any:
             with contextlib.suppress(FileExistsError):
                 os.link(draft, entry)
         start = json.loads(entry.read_text())["start"]
-        if len(hits := _shared(folder)[start : start + size]) == size:
+        if len(hits := _shared()[start : start + size]) == size:
             return hits
     return bytearray(size)
 
 
+def hits_file() -> Path:
+    return Path(_job().get("folder", ""), "hits").resolve()
+
+
 @cache
-def _shared(folder: Path) -> memoryview:
-    with (folder / "hits").open("r+b") as file:
+def _shared() -> memoryview:
+    with hits_file().open("r+b") as file:
         return memoryview(mmap.mmap(file.fileno(), 0))
 
 

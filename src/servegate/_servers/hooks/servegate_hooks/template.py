@@ -31,6 +31,8 @@ from importlib.metadata import distributions
 from pathlib import Path
 from typing import Any, NoReturn
 
+from .lines import hits_file
+
 _MOST_DESCRIPTORS = 250
 _LONGEST_MESSAGE = 1 << 22
 
@@ -103,9 +105,11 @@ def _import_engine(job: dict[str, Any]) -> None:
     gc.freeze()
     if len(os.listdir("/proc/self/task")) > 1:  # noqa: PTH208
         _refuse("importing it starts a thread")
+    # All copies are meant to share the record of the lines that ran.
+    harmless = [*job["idle"], str(hits_file())]
     # The descriptor that lists the folder is closed by the time that it is looked at.
     for file in Path("/proc/self/fd").iterdir():
-        if int(file.name) > 2 and file.exists() and str(file.readlink()) not in job["idle"]:
+        if int(file.name) > 2 and file.exists() and str(file.readlink()) not in harmless:
             _refuse(f"importing it leaves a file open: {file.readlink()}")
 
 
