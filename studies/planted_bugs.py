@@ -105,7 +105,8 @@ def main():
             bugs = [BUGS[name] for name in names if BUGS[name].model == model]
             if bugs or options.clean:
                 study(model, bugs, options, source)
-    write_tables(json.loads(RESULTS.read_text()), ROOT / "docs/planted-bugs.md")
+    for page in ROOT.glob("docs/planted-bug*.md"):
+        write_tables(json.loads(RESULTS.read_text()), page)
 
 
 if __name__ == "__main__":

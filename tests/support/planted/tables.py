@@ -20,9 +20,10 @@ def write_tables(results, page):
 
 def with_tables(results, text):
     for name, table in {"totals": _totals, "clean": _clean, "bugs": _bugs}.items():
-        start, lines = f"<!-- {name} -->", "\n".join(table(results))
-        before, rest = text.split(start)
-        text = f"{before}{start}\n{lines}\n{rest[rest.index('<!-- end -->') :]}"
+        before, start, rest = text.partition(f"<!-- {name} -->")
+        if start:
+            lines = "\n".join(table(results))
+            text = f"{before}{start}\n{lines}\n{rest[rest.index('<!-- end -->') :]}"
     return text
 
 
@@ -56,7 +57,7 @@ def _clean(results):
 
 def _bugs(results):
     for area in dict.fromkeys(bug.area for bug in BUGS.values()):
-        yield from ("", f"### {area.capitalize()}", "")
+        yield from ("", f"## {area.capitalize()}", "")
         yield "| Bug | Modelled on | Served | First pass | Today | Failed today |"
         yield "|---|---|---|---|---|---|"
         for bug in (bug for bug in BUGS.values() if bug.area == area):

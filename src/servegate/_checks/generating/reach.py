@@ -47,7 +47,7 @@ class Reach:
     """
 
     def __init__(self, sender: Sender, lines: Lines, focus: Focus) -> None:
-        self._sender, self._lines, self._focus = sender, lines, focus
+        self.sender, self._lines, self.focus = sender, lines, focus
         self._ran: set[int] = set()
         # The kinds that have run a line of a changed file, and those of a changed function.
         self._in_files: set[Hashable] = set()
@@ -57,7 +57,7 @@ class Reach:
         self._unrelated: list[Variation] = []
 
     def send(self, variations: Iterable[Variation], kind: Kind = _way) -> None:
-        new = (one for one in variations if one not in self._sender.replies)
+        new = (one for one in variations if one not in self.sender.replies)
         for name, some in _sorted_into(new, kind).items():
             for start in range(0, len(some), _BATCH):
                 self._send_batch(name, some[start : start + _BATCH])
@@ -80,16 +80,16 @@ class Reach:
         ever = {*self._lines.ran()}
         # One that ran only at another time, as at the server's start, may have left something.
         lingers = any(own & ever and not own & self._ran for own in self._functions())
-        return self._unrelated if self._focus.is_local and not lingers else []
+        return self._unrelated if self.focus.is_local and not lingers else []
 
     def _is_found(self) -> bool:
         functions = self._functions()
-        return self._focus.is_local and bool(functions) and all(f & self._ran for f in functions)
+        return self.focus.is_local and bool(functions) and all(f & self._ran for f in functions)
 
     def _send_batch(self, kind: Hashable, batch: list[Variation]) -> None:
         lines, sent = self._lines, list[Variation]()
         known, before = self._places(), set(lines.ran())
-        ran = lines.during([*known], lambda: sent.extend(self._sender.send(batch)))
+        ran = lines.during([*known], lambda: sent.extend(self.sender.send(batch)))
         # A file may have been imported meanwhile.
         ran |= {*lines.ran(beyond=before)} & self._places()
         changed = ran & set().union(*self._functions())
@@ -97,12 +97,12 @@ class Reach:
         self._in_functions.update([kind] * bool(changed))
         self._unrelated += [] if changed else sent
         if len(self.firsts) < _MOST_FIRSTS:
-            found = runners_of(lines, self._sender, changed - self._ran, sent)
+            found = runners_of(lines, self.sender, changed - self._ran, sent)
             self.firsts += (one for one, _ in found)
         self._ran |= ran
 
     def _places(self) -> set[int]:
-        return {at for path in dict(self._focus.functions) for at in self._lines.places(path)}
+        return {at for path in dict(self.focus.functions) for at in self._lines.places(path)}
 
     def _functions(self) -> list[set[int]]:
-        return [{*self._lines.places(path, own)} for path, own in self._focus.functions]
+        return [{*self._lines.places(path, own)} for path, own in self.focus.functions]

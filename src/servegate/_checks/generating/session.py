@@ -8,10 +8,10 @@ from msgspec.structs import replace
 from servegate._apis.rules import violations
 from servegate._apis.table import endpoint_at
 from servegate._checks.generating.care import known_killers, may_hurt, sender_for
+from servegate._checks.generating.change_search import ChangeSearch
 from servegate._checks.generating.confirm import askable, catch_up, confirm_on_head
-from servegate._checks.generating.focus import about, around
 from servegate._checks.generating.reach import Reach
-from servegate._checks.generating.scenes import further_scenes, own_scenes, strayed_scenes
+from servegate._checks.generating.scenes import further_scenes, own_scenes
 from servegate._checks.generating.search import Search, add_to_corpus, read_corpus, spread
 from servegate._checks.outcomes import Unjudged, Wrong
 from servegate._checks.parrot import parrot_of
@@ -20,12 +20,12 @@ from servegate._compare.generated import comparable
 from servegate._models.model import Model
 from servegate._records.errors import RunnerError, ServerError
 from servegate._records.exchange import Exchange
-from servegate._records.generated import Focus, Generated, Share
+from servegate._records.generated import Generated, Share
 from servegate._servers.ready import ready_request
 from servegate._system.text import shorten
 from servegate._traffic.client.client import Reply
 from servegate._traffic.generated.generator import Generator, shuffled
-from servegate._traffic.generated.normal import DIED, FORM, STATUS, Flat, is_broken
+from servegate._traffic.generated.normal import DIED, FORM, STATUS, Flat
 from servegate._traffic.generated.schema import properties
 from servegate._traffic.generated.stored import digest_of, packed, unpacked
 from servegate._traffic.generated.surface import OPENAPI, Surface, routes
@@ -34,8 +34,6 @@ from servegate._traffic.generated.variation import STREAM, Variation
 # A trained model gets so many requests in a run, and in all on each side of a diff.
 _TRAINED = (32, 96)
 _SHARE_OF_MANY = 8
-# So many are about a change, and these shares of that around the ones that have reached it.
-_ABOUT_A_CHANGE, _ROUNDS_AROUND = 900, (0.6, 0.3)
 Faults = Callable[[Variation], Collection[str]]
 
 
@@ -75,6 +73,8 @@ class GeneratedReplies:
         self._earlier = self._how.earlier if comparable(self._how.earlier, self._blank()) else None
         # The requests that the relations are about.
         self.judged: list[Variation] = []
+        # Those that only a head gets. The base is asked them later, and is their only judge.
+        self.about_the_change: Collection[Variation] = ()
         # The fields of a reply that do not fit the API's types.
         self.misfits: dict[Variation, set[str]] = {}
         self._shown: dict[Variation, str] = {}
@@ -222,40 +222,20 @@ class GeneratedReplies:
         if not how.side:
             # In a diff, the base judges these.
             self.judged += [*kept, *self._kept]
-        if how.focus and self.exact:
-            self._send_about(how.focus, f"{corpus_name}-changes")
+        if self._reach:
+            before = {*sender.replies}
+            try:
+                ChangeSearch(self._server, self._reach, self._generator, self._is_wanted).run(
+                    f"{corpus_name}-changes"
+                )
+            finally:
+                self.about_the_change = sender.replies.keys() - before
         if earlier:
             shown = confirm_on_head(sender, old, shrink=bool(how.side))
             self._shown = {one: self._show(one).id for one in shown}
 
-    def _send_about(self, focus: Focus, corpus: str) -> None:
-        """The requests about a change. Those that reach new lines of it are varied, and kept."""
-        server, sender, generator = self._server, self._sender, self._generator
-        most = _ABOUT_A_CHANGE // (3 if server.subject.is_of_families else 1)
-
-        def wanted(one: Variation) -> bool:
-            return self._allowed(one) and self._matters(one)
-
-        before = {*sender.replies}
-        self._send(filter(wanted, read_corpus(corpus)))
-        headers = server.engine.generating.headers
-        self._send(about(focus, generator, sender.replies, wanted, headers, most))
-        firsts = self._reach.firsts if self._reach else []
-        is_parsed = server.subject.is_of_families or any("parser" in one for one in focus.words)
-        if server.model.recites and is_parsed and self._harm and self._reach:
-            sender.scenes |= (strayed := strayed_scenes(server, focus.literals))
-            both_ways = Generator(self._surface, strayed, ()).bare(strayed)
-            self._reach.send_if_related(both_ways, lambda o: (o.scene.split("_")[0], o.streams))
-        # Only our own scenes have their fields walked.
-        generator, done = Generator(self._surface, sender.scenes, generator.varied), 0
-        for share in _ROUNDS_AROUND:
-            new, done = firsts[done:], len(firsts)
-            self._send(around(new, focus, generator, sender.replies, wanted, int(most * share)))
-        add_to_corpus(corpus, (one for one in firsts if one.edits and one.scene in self._own))
-        # The base need not be asked these.
-        for one in {*(self._reach.unrelated() if self._reach else ())} - before:
-            if not is_broken(sender.replies[one]):
-                del sender.replies[one]
+    def _is_wanted(self, variation: Variation) -> bool:
+        return self._allowed(variation) and self._matters(variation)
 
     def _send(self, variations: Iterable[Variation]) -> None:
         (self._reach or self._sender).send(variations)
@@ -332,6 +312,7 @@ def generated_replies(server: Probe) -> GeneratedReplies:
     except RunnerError as error:
         raise Unjudged(str(error)) from None
     deaths = [one for one, flat in session.replies.items() if flat[STATUS] == DIED]
+    deaths = [one for one in deaths if one not in session.about_the_change]
     session.judged = [o for o in dict.fromkeys([*session.judged, *deaths]) if o in session.replies]
     server._state.generated = session
     return session

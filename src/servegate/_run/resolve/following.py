@@ -7,6 +7,7 @@ from pathlib import Path
 
 from msgspec import structs
 
+from servegate._compare.figures import some
 from servegate._models.family import families, family_named
 from servegate._models.model import has_own_family, model_of
 from servegate._plan.plan import Plan
@@ -26,6 +27,7 @@ from servegate._servers.tree import checkout_of
 
 # What the plan's own server gets, where all of the change is in code that only others run.
 _CORE = ("basic", "api")
+# And where it is all in parsers that other families share with it.
 _BESIDE_PARSERS = (*_CORE, "structured", "agents")
 # A mention in a changed line counts for less than a file's name, or any parser that uses the code.
 _MENTIONED = 100
@@ -61,34 +63,35 @@ def followed(
     ranked: dict[str, _Choice] = {}
     for choice in sorted([*_families(spec, copy.root, top, files), *_settings(spec, files)]):
         ranked.setdefault(choice.name, choice)
-    # The plan's own parrot is of the default family, so it runs that one's parsers too.
+    paths, most = {one.path for one in files}, plan.change.most
+    # The plan's own parrot is of the default family. Among other families, that one takes a place.
     default = ranked.pop(family_named(None).name, None)
-    is_parsing = bool(may_narrow and default and {one.path for one in files} <= {*default.owns})
-    if default and is_parsing and ranked and plan.change.most:
-        ranked = {default.name: default} | ranked
-    is_parsing &= family_named(None).name in ranked
-    chosen, left = [*ranked.values()][: plan.change.most], [*ranked][plan.change.most :]
+    shared = {*default.owns} if default else set()
+    is_shared = bool(may_narrow and ranked and most and default and paths <= shared)
+    every = [*([default] if default and is_shared else []), *ranked.values()]
+    chosen, left = every[:most], [one.name for one in every[most:]]
     said = [f"{one.name}, since {one.why}" for one in chosen]
-    if left:
-        said.append(f"not {', '.join(left)}, which `change.most` leaves out")
-    owned = {path for one in chosen for path in one.owns} - {*(default.owns if default else ())}
-    further = [_with_choice(server, one, plan) for one in chosen]
-    is_narrowed = may_narrow and files and owned >= {one.path for one in files}
+    said += [f"not {some(left, 8)}, which `change.most` leaves out"] * bool(left)
+    first = [_with_choice(server, one, plan) for one in chosen]
+    owned = {path for one in chosen for path in one.owns} - shared
+    is_elsewhere = bool(may_narrow and paths and owned >= paths)
+
     last: list[ServerSides] = []
-    if plan.change.most and (tried := _suggested(server, top, files)):
-        last.append(_with_flags(further[0] if is_narrowed else server, server.name, tried, plan))
+    if most and (tried := _suggested(server, top, files)):
+        last.append(_with_flags(first[0] if is_elsewhere else server, server.name, tried, plan))
         said.append(f"{tried}, since the change depends on that")
     spare = sorted(one for one in _nearby(spec, copy.root, files) if one.name not in ranked)
-    for one in spare[: min(_MOST_SPARE, plan.change.most - len(chosen))]:
+    for one in spare[: min(_MOST_SPARE, most - len(chosen))]:
         why = f"{one.name}, since a changed function had not run, and {one.why}"
         last.append(_with_choice(server, one, plan)._replace(chosen=Chosen(server.name, why)))
-    if not (is_narrowed or is_parsing):
-        return [server, *further, *last], said
-    groups = _CORE if is_narrowed else _BESIDE_PARSERS
+
+    if not (is_elsewhere or is_shared):
+        return [server, *first, *last], said
+    groups = _CORE if is_elsewhere else _BESIDE_PARSERS
     said.append(f"on {server.name} itself, only the groups {', '.join(groups)}")
     core = structs.replace(plan, checks=[*groups])
     base, head = (_with_slot(side, side.slot, core) for side in (server.base, server.head))
-    return [*further, server._replace(base=base, head=head), *last], said
+    return [*first, server._replace(base=base, head=head), *last], said
 
 
 def _suggested(server: ServerSides, top: Path, files: list[ChangedFile]) -> Suggested | None:

@@ -56,6 +56,10 @@ class Generator:
         self.varied = [name for name in scenes if name in varied]
         self._schemas = {name: surface.schema_of(scene) for name, scene in scenes.items()}
 
+    def with_scenes(self, scenes: Mapping[str, Scene]) -> "Generator":
+        """One that knows these scenes too, and walks the fields of no further one."""
+        return Generator(self._surface, {**self._scenes, **scenes}, self.varied)
+
     def bare(self, scenes: Iterable[str]) -> list[Variation]:
         """The scenes as they are, unary and streamed."""
         return [one for name in scenes for one in self._both_ways(Variation(name))]
