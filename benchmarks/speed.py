@@ -1,7 +1,16 @@
 """servegate beside four other load generators and a receive-only floor, against a paced mock.
 
 Linux only. The client is pinned to one core, and the mock and this script to another.
-docs/performance.md gives the method. Everything stays on loopback.
+Everything stays on loopback. Each client runs as a whole command, with one worker.
+CPU time and memory are those of its process tree. The peers run once, from environments under
+~/.cache/servegate-peers; servegate and the floor give the median of three runs. The figures:
+
+    tokens   64 streams of 128 tokens, 2 ms apart: CPU time beyond that of 4 requests, per token
+    ttft     256 streams, 100 ms to the first token: how far the reported p99 is from the mock's own
+    start    4 requests of 128 tokens: time and peak resident memory
+    image    one fresh 1920x1080 image a request: CPU time beyond that of 4 requests, per image
+    scale    64 streams of 8 unpaced tokens: time and memory
+    streams  5,000 streams that last 7.5 s: the most that were open, and failures
 """
 
 import argparse

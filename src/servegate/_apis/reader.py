@@ -33,6 +33,8 @@ from servegate._apis.sse import MAX_EVENT, EventParser
 from servegate._records.exchange import Choice, ErrorKind, Exchange
 
 T = TypeVar("T")
+# Of a reply that has ended cleanly, and so looks whole to most clients.
+NO_FINISH = "ended with no finish reason"
 Fault = tuple[ErrorKind, str]
 
 
@@ -224,7 +226,7 @@ class Reader(Response):
                 return "truncated", f"truncated: the reply has later choices, and no choice {index}"
             if draft is None or not self._is_finished(draft):
                 name = f"choice {index}" if count > 1 else "the reply"
-                return "truncated", f"truncated: {name} ended with no finish reason"
+                return "truncated", f"truncated: {name} {NO_FINISH}"
         for index, draft in self._drafts.items():
             if not self.payload.allow_empty and not draft.has_output():
                 where = f" in choice {index}" if count > 1 else ""

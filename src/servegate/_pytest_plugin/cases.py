@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from servegate._records.run import Run
 from servegate._records.withheld import withheld
 from servegate._run.resolve.matrix import Slot
 from servegate._run.resolve.plans import resolve_plan
+from servegate._run.resolve.written import Written, read_written
 from servegate._run.runner.run import execute
 from servegate._servers.live import LiveServer
 from servegate._system.text import for_terminal
@@ -38,6 +40,10 @@ class PlanFile(pytest.File):
             for title in titles:
                 name = f"{title}[{place.id}]"
                 yield CaseItem.from_parent(self, name=name, file=self, place=place, title=title)
+
+    @cached_property
+    def _written(self) -> Written | None:
+        return read_written(self.plan, self.servers.options) if self.plan else None
 
     def run_on(self, place: Place) -> Run:
         """The selected items of a release make one run, so that it is probed once."""
@@ -67,9 +73,8 @@ class PlanFile(pytest.File):
                 self.servers.live(self.servers.place(self.plan, wanted, place.timeout))
             )
 
-        run = execute(
-            resolve_plan(self.plan, options, trained=True), options, show_steps, provide=provide
-        )
+        resolved = resolve_plan(self.plan, options, trained=True, read=self._written)
+        run = execute(resolved, options, show_steps, provide=provide)
         if run.interrupted:
             raise KeyboardInterrupt
         return withheld(run)

@@ -19,7 +19,8 @@ from servegate._system.store import read_body, read_exchanges
 from servegate._system.text import shorten
 
 _MOST, _LONGEST = 300, 120
-_PADDING = re.compile(f"(?:{END}){{4,}}")
+# End tokens follow a script, and `=` leads up to a medium.
+_PADDING = re.compile(f"(?:{END}){{4,}}|^={{40,}}\n?")
 
 
 def with_requests(run: Run, folder: Path) -> Run:
@@ -50,7 +51,7 @@ def parameters_of(exchange: Exchange, body: bytes) -> dict[str, str]:
     """Its fields, less the model, a prompt of one turn, and `stream` if that is off."""
     prompt, found = endpoint_at(exchange.path).fields.prompt, {}
     for name, value in fields_in(exchange.content_type, body).items():
-        if name == prompt:
+        if name in (prompt, "messages"):
             if isinstance(value, list) and value[1:] and isinstance(value[0], dict):
                 found[name] = shorten(", ".join(map(_name_of, value)), _LONGEST)
         elif name == "tools" and isinstance(value, list):

@@ -46,6 +46,9 @@ class Change:
         """`stop_strings (chat, messages)`, with the server if the run has several."""
         first = self.first
         where = dict.fromkeys(filter(None, (f.part or f.case for f in self.findings)))
+        if first.check == GENERATED and first.code and first.part:
+            # Its message has the fields, and its code has it all.
+            where = {" on ".join(first.part.split(".")[:2]): None}
         name = " / ".join(filter(None, (self.server, first.check)))
         return f"{name} ({', '.join(where)})" if where else name
 

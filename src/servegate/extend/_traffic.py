@@ -5,6 +5,7 @@ from servegate._apis.deltas import Delta, json_reader
 from servegate._apis.drift import metric_drift
 from servegate._apis.endpoint import Endings, Endpoint, FieldNames
 from servegate._apis.frames import load_leniently
+from servegate._apis.reader import NO_FINISH
 from servegate._apis.rules import Tagged, violations
 from servegate._apis.table import endpoint_named
 from servegate._apis.values import read_list, read_object
@@ -39,6 +40,7 @@ from servegate._traffic.workloads.build import build_workload
 __all__ = [
     "BUSY",
     "MEDIA_TOLERANCE",
+    "NO_FINISH",
     "PADDING",
     "Asked",
     "Audio",

@@ -35,6 +35,18 @@ def test_each_side_runs_its_own_code(repo):
     assert not list(repo.root.rglob("*.pyc"))
 
 
+def test_a_change_inside_functions_is_forked_from_the_start_and_its_lines_are_recorded(repo):
+    main = FILES["vllm/core.py"]
+    repo.write({"vllm/core.py": main + "import vllm._version"})
+    assert diff().exit_code == 0
+    assert [one["forked"] for one in read_run("out")["servers"]] == [False, False]
+    repo.write({"vllm/core.py": main.replace("def work(word):", "def work(word):\n    str(word)")})
+    assert diff().exit_code == 0
+    run = read_run("out")
+    assert [one["forked"] for one in run["servers"] if one["name"] == "head"] == [True]
+    assert run["change"]["statements"] == {"reached": 1, "of": 1}
+
+
 def test_a_module_that_the_checkout_lacks_does_not_come_from_the_release(repo):
     repo.write({"vllm/core.py": CORE + "import vllm.deleted"})
     assert diff().exit_code == 1

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from servegate._checks.agents._shapes import agent_apis
 from servegate._checks.agents.requests import require_api
 from servegate.extend import (
+    NO_FINISH,
     Exchange,
     Probe,
     Said,
@@ -32,7 +33,7 @@ def _fault(reply: Exchange) -> tuple[str, str] | None:
     """An error status, an error event and a connection that breaks all make a client raise."""
     if reply.error_kind == "timeout":
         return "hangs", "was left waiting"
-    if reply.ok or reply.error_kind == "empty" or "with no finish reason" in str(reply.error):
+    if reply.ok or reply.error_kind == "empty" or NO_FINISH in str(reply.error):
         return "clean_end", "got a reply that ends cleanly, with no error"
     return None
 

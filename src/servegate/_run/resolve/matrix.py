@@ -107,7 +107,8 @@ def needs(work: Case | Suite) -> frozenset[Modality]:
 
 def can_run(plan: Plan, name: str, work: Case | Suite) -> bool:
     """Beside other servers, a parrot gets only the work that names it, or media that they lack."""
-    spec, beside = plan.servers[name], beside_others(plan.servers)
+    spec = plan.servers[name]
+    beside = beside_others(plan.servers) if model_of(spec).is_exact else []
     if work.servers and name not in work.servers:
         return False
     if name in beside and not work.servers:

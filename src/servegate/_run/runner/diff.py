@@ -217,10 +217,13 @@ class _ServerDiff:
         resolved, fields = self._plan.resolved, self._run.fields
         excuses = beside_base(resolved.accepted, resolved.accepted_files, self._base.side.tree)
         names = fields["policy"].plan_names if "policy" in fields else {}
+        # Where a change has chosen servers, the report says which groups each got.
+        is_told = bool(self._plan.chosen) and resolved.plan.checks == ["all"]
+        left_out = [one for one in policy.left_out if not (is_told and "--checks all" in one)]
         fields["policy"] = replace(
             policy,
             rules=[],
-            left_out=[*policy.left_out, *([] if self._how.pairs else ["timing"])],
+            left_out=[*left_out, *([] if self._how.pairs else ["timing"])],
             accepted=excuses.accepted,
             spent=excuses.spent,
             accepted_file=next(map(str, resolved.accepted_files), None),
