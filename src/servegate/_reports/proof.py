@@ -72,6 +72,9 @@ def proof(run: Run) -> list[tuple[str, str]]:
     lines += [("Not proved", gap) for gap in gaps]
     left_out = [("Left out", "; ".join(run.policy.left_out))] if run.policy.left_out else []
     lines += families.coverage(run)
+    bases = {diff.base.server for diff in run.diffs}
+    deployed = {_deployed(one): None for one in run.servers if one.name not in bases}
+    lines += [("Flags", text) for text in deployed if text]
     if failed:
         return lines + left_out
     if bugs := known_bugs(run):
@@ -82,11 +85,8 @@ def proof(run: Run) -> list[tuple[str, str]]:
     if accepted := [finding.check for finding in run.findings if finding.cause == "accepted"]:
         count = counted(len(accepted), "failure")
         lines.append(("Accepted", f"{count} of {ACCEPTED_FILE}, in {_some(accepted)}"))
-    bases = {diff.base.server for diff in run.diffs}
     reached = filter(None, (_reach(one) for one in run.servers if one.name not in bases))
     lines += [("Reached", text) for text in [*reached][:_MOST_REACHED]]
-    deployed = {_deployed(one): None for one in run.servers if one.name not in bases}
-    lines += [("Flags", text) for text in deployed if text]
     stood_in = {f"{one.engine}'s {one.stood_in}": None for one in run.servers if one.stood_in}
     lines += [("Stood in", f"for {text}") for text in stood_in]
     return lines + left_out

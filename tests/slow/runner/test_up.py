@@ -35,7 +35,7 @@ def test_the_command_runs_on_each_release_whatever_the_last_did(workdir, bad, st
     result = servegate("up", plan(workdir), "--", "sh", "-c", script, "--help")
     assert (result.exit_code, seen()) == (status, [["1", "m1"], ["2", "m2"]])
     assert ("fail   sh exited with 7, using llm 1" in result.stderr) == bool(status)
-    assert "pass   llm 2" in result.stderr
+    assert "pass   sh passed, using llm 2" in result.stderr
     assert result.stdout == ""
 
 
