@@ -18,7 +18,7 @@ def folder(tmp_path_factory):
 @pytest.mark.parametrize(
     ("place", "status", "server", "code"),
     [
-        (6, 1, "head:parrot+transcription", "transcription.file"),
+        (6, 1, "head:parrot+transcription", "file.status"),
         (650, 1, "head:parrot+image", "media_io_kwargs.video.fps"),
         (172, 0, "head:parrot+embedding", ""),
     ],

@@ -56,7 +56,7 @@ def headline(run: Run) -> str:
         if run.verdict is Verdict.FAIL and not a_base_started:
             meaning = "The head failed, and the base did not start."
     if run.verdict is Verdict.FAIL and (names := _failed_servers(run)):
-        meaning = f"{meaning.removesuffix('.')}: {some(names, 3)}."
+        meaning = f"{meaning.removesuffix('.')}: {some([shorten(n, 40) for n in names], 3)}."
     return f"{meaning} Interrupted by {run.interrupted}." if run.interrupted else meaning
 
 

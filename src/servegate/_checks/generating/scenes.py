@@ -103,7 +103,8 @@ def _with_media(server: Probe, scenes: dict[str, Scene]) -> Iterator[tuple[str, 
 
 def _transcription_scene(server: Probe) -> Scene:
     sound = as_data_url(specimens.small("transcription"))
-    body = as_json({"model": "$model", "temperature": 0, "file": sound})
+    # With no budget, a search of beams goes on to the end of the context.
+    body = as_json({"model": "$model", "temperature": 0, "max_completion_tokens": 6, "file": sound})
     words = {"text": "13", "word": "3", "piece": "35", "token": 300}
     return Scene(path=endpoint_named("transcription").path, body=body, words=words, form=True)
 

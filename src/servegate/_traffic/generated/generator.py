@@ -37,6 +37,7 @@ _UNCOMBINED = (
     # Two requests in flight may not have the same one.
     *("rid", "request_id"),
 )
+_BUDGETS = ("n_predict", "max_tokens", "max_completion_tokens")
 _NO_OBJECTS: tuple[Any, ...] = ([], "x")
 _MOST_LITERALS, _MOST_KEYS = 12, 16
 
@@ -180,7 +181,7 @@ class Generator:
     def combines(self, variation: Variation) -> bool:
         """Whether it only sets top-level fields, none of which keeps an answer short and steady."""
         scene = self._scenes[variation.scene]
-        budgets = (*endpoint_at(scene.path).fields.budgets, "n_predict", "max_tokens")
+        budgets = (*endpoint_at(scene.path).fields.budgets, *_BUDGETS)
         return not (scene.alone or scene.after) and all(
             pointer.count("/") == 1
             and pointer[0] == "/"
