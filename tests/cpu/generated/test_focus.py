@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from servegate._checks.generating.focus import about, around
 from servegate._engines.table import ENGINES
 from servegate._records.generated import Focus, Scene
@@ -9,7 +11,8 @@ from servegate._traffic.client.client import Client
 from servegate._traffic.client.target import Target
 from servegate._traffic.generated.generator import Generator
 from servegate._traffic.generated.media import ODD_MEDIA, MediaWords
-from servegate._traffic.generated.sender import Care, Sender
+from servegate._traffic.generated.normal import DIED, STATUS
+from servegate._traffic.generated.sender import Care, EnoughDeathsError, Sender
 from servegate._traffic.generated.surface import Surface
 from servegate._traffic.generated.variation import Variation
 from support.schema_server import CHAT, OPENAPI, SchemaServer
@@ -69,3 +72,15 @@ def test_a_header_that_the_code_names_is_sent_and_is_not_in_the_body():
         Sender(client, SCENES, care, exact=True, at_once=2).send([one])
     assert server.seen == [(CHAT, BODY | {"model": "p", "shout": True})]
     assert server.headers["X-Rank"] == "1"
+
+
+def test_a_search_ends_once_enough_requests_have_killed_the_server():
+    care = Care(answers=lambda: False, revive=lambda: "it died", excuse_timeout=str, progress=str)
+    killers = [Variation("chat.text", {"/options": "x", "/seed": n}) for n in range(30)]
+    with SchemaServer("crash") as server:
+        client = Client(Target(url=server.url, model="p", engine=ENGINES["openai"]))
+        sender = Sender(client, SCENES, care, exact=True, at_once=2)
+        sender.deaths_left = 2
+        with pytest.raises(EnoughDeathsError):
+            sender.send(killers)
+    assert [flat[STATUS] for flat in sender.replies.values()] == [DIED, DIED]

@@ -1,6 +1,7 @@
 """The requests that a head gets about its change. Those that reach new lines of it are varied."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 
 from servegate._checks.generating.care import may_hurt
@@ -11,10 +12,12 @@ from servegate._checks.generating.search import add_to_corpus, read_corpus
 from servegate._checks.probe import Probe
 from servegate._traffic.generated.generator import Generator
 from servegate._traffic.generated.normal import is_broken
+from servegate._traffic.generated.sender import EnoughDeathsError
 from servegate._traffic.generated.variation import Variation
 
 # So many are about the change's words, and these shares of that around those that have reached it.
 _MOST, _ROUNDS = 900, (0.6, 0.3)
+_MOST_DEATHS = 2
 
 
 @dataclass(frozen=True)
@@ -26,10 +29,24 @@ class ChangeSearch:
 
     def run(self, corpus: str) -> None:
         """The requests that have reached a change are kept in `corpus`, and sent for later ones."""
+        reach, sender = self.reach, self.reach.sender
+        before, sender.deaths_left = {*sender.replies}, _MOST_DEATHS
+        try:
+            # Each death takes a restart, and the base must be asked about it anyway.
+            with suppress(EnoughDeathsError):
+                self._search(corpus)
+        finally:
+            sender.deaths_left = None
+        # The base need not be asked these.
+        for one in {*reach.unrelated()} - before:
+            if not is_broken(sender.replies[one]):
+                del sender.replies[one]
+
+    def _search(self, corpus: str) -> None:
         reach, focus, sender = self.reach, self.reach.focus, self.reach.sender
         # A family's parser is asked more in its own format.
         most = _MOST // (3 if self.server.subject.is_of_families else 1)
-        before, headers = {*sender.replies}, self.server.engine.generating.headers
+        headers = self.server.engine.generating.headers
         reach.send(filter(self.wanted, read_corpus(corpus)))
         reach.send(about(focus, self.generator, sender.replies, self.wanted, headers, most))
         self._send_strayed()
@@ -39,10 +56,6 @@ class ChangeSearch:
             count = int(most * share)
             reach.send(around(new, focus, generator, sender.replies, self.wanted, count))
         add_to_corpus(corpus, (o for o in reach.firsts if o.edits and o.scene in generator.varied))
-        # The base need not be asked these.
-        for one in {*reach.unrelated()} - before:
-            if not is_broken(sender.replies[one]):
-                del sender.replies[one]
 
     def _send_strayed(self) -> None:
         server, focus = self.server, self.reach.focus

@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator
 from servegate._compare.causes import causes, differences
 from servegate._compare.generated import by_size
 from servegate._records.generated import Generated
+from servegate._traffic.generated.normal import DIED, HUNG, STATUS
 from servegate._traffic.generated.sender import Sender
 from servegate._traffic.generated.stored import Replies
 from servegate._traffic.generated.surface import is_allowed
@@ -53,7 +54,9 @@ def confirm_on_head(sender: Sender, old: Replies, *, shrink: bool) -> list[Varia
     grouped = causes(found, sent, by_size(sender.scenes), sender.repeated.__contains__)
     shown = [cause.smallest for cause in grouped]
     if shrink:
-        smaller = [other for one in shown[:_MOST_SHRUNK] for other in _smaller(one, sender)]
+        # Each smaller request that kills the server too would take a restart.
+        harmless = [one for one in shown if sender.replies[one][STATUS] not in (DIED, HUNG)]
+        smaller = [other for one in harmless[:_MOST_SHRUNK] for other in _smaller(one, sender)]
         smaller = [one for one in smaller if one not in old]
         smaller = sender.send(smaller)
         sender.repeat(smaller, alone=0)

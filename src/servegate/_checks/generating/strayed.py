@@ -30,6 +30,7 @@ def strayed(parrot: ParrotDriver, literals: Sequence[str]) -> Strayed:
     plans: list[Callable[[], Strayed]] = [
         lambda: _mangled(parrot),
         lambda: _after_markers(parrot),
+        lambda: _not_json(parrot),
         lambda: _calls(style, literals[:_MOST_LITERALS]),
         lambda: _typed(style),
         lambda: _forced(style),
@@ -98,6 +99,15 @@ def _after_markers(parrot: ParrotDriver) -> Strayed:
                 yield name, script, own
                 if turn == "thought":
                     yield f"{name}_json", script, own | {"json_mode": True, "tools": ()}
+
+
+def _not_json(parrot: ParrotDriver) -> Strayed:
+    """A parser says when a grammar begins to hold. That shows only if the model would break it."""
+    style = parrot.style
+    for on in (False, True) if style.thinking else (False,):
+        fields = {"json_mode": True, "tools": (), **parrot.thinking(on=on)}
+        for number, script in enumerate([_TEXT, style.write(_TEXT, reasoning=_THOUGHT * on)]):
+            yield f"json_{number}_thinking_{'on' if on else 'off'}", script, fields
 
 
 def _calls(style: Style, literals: Sequence[str]) -> Strayed:

@@ -31,7 +31,8 @@ _CORE = ("basic", "api")
 _BESIDE_PARSERS = (*_CORE, "structured", "agents")
 # A mention in a changed line counts for less than a file's name, or any parser that uses the code.
 _MENTIONED = 100
-_MOST_SPARE = 2
+# A setting that is only tried, since a function has not run, gets what is particular to it.
+_OF_A_SPARE = ("features", "media", "generated_errors")
 
 
 @dataclass(frozen=True, order=True)
@@ -81,9 +82,10 @@ def followed(
         last.append(_with_flags(first[0] if is_elsewhere else server, server.name, tried, plan))
         said.append(f"{tried}, since the change depends on that")
     spare = sorted(one for one in _nearby(spec, copy.root, files) if one.name not in ranked)
-    for one in spare[: min(_MOST_SPARE, most - len(chosen))]:
+    for one in spare[: most > len(chosen)]:
         why = f"{one.name}, since a changed function had not run, and {one.why}"
-        last.append(_with_choice(server, one, plan)._replace(chosen=Chosen(server.name, why)))
+        few = structs.replace(plan, checks=[*_OF_A_SPARE]) if may_narrow else plan
+        last.append(_with_choice(server, one, few)._replace(chosen=Chosen(server.name, why)))
 
     if not (is_elsewhere or is_shared):
         return [server, *first, *last], said

@@ -58,6 +58,10 @@ class Care:
     progress: Callable[[int], None]
 
 
+class EnoughDeathsError(Exception):
+    """The server has died as often as it was allowed to, and is up again."""
+
+
 class Sender:
     """With `exact` it keeps whole replies, and otherwise their structure."""
 
@@ -73,6 +77,8 @@ class Sender:
         self.unexplained: list[str] = []
         # `ROUTE.FIELD`, where an awkward value kills the server. No further one is sent.
         self.fatal: set[str] = set()
+        # If it is set: how many more requests may kill the server.
+        self.deaths_left: int | None = None
         # These go alone too. Under load deltas merge, which can hide a parser's fault.
         self.unhurried: set[Variation] = set()
         # The requests that failed only some of the times that they were sent, with a failure.
@@ -200,6 +206,10 @@ class Sender:
                 found[variation], explained = {STATUS: DIED, ERROR: self._care.revive()}, True
                 self.raw[variation] = Reply(None, error=f"{DIED}: {found[variation][ERROR]}")
                 self.fatal.add(variation.trigger)
+                if self.deaths_left is not None:
+                    self.deaths_left -= 1
+                    if self.deaths_left <= 0:
+                        raise EnoughDeathsError
         self.unexplained += [] if explained else [cause]
 
     def _alone(self, variation: Variation) -> tuple[Reply, Flat]:

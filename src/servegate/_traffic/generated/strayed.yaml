@@ -21,6 +21,10 @@ types:
 - {$ref: "#/$defs/a"}
 - {anyOf: [{$ref: "#/$defs/b"}, {type: "null"}]}
 - {enum: [a, 7, null]}
+- {anyOf: [{anyOf: [{type: integer}, {type: boolean}]}, {type: "null"}]}
+- {oneOf: [{type: [number, array]}, {type: object}]}
+- {allOf: [{type: integer}], nullable: true}
+- {description: a}
 
 # A call with `text` and `n` is forced under each.
 schemas:
