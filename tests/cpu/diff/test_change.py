@@ -87,6 +87,9 @@ ENGINE = {
     "vllm/tool_parsers/llama.py": "class LlamaParser:\n    def parse(self):\n        OLD\n",
     "vllm/tool_parsers/pythonic.py": "from .utils import literal\n\n\n"
     "class PythonicParser:\n    def parse(self):\n        literal(1)\n",
+    "vllm/harmony_utils.py": "def headers():\n    return OLD\n",
+    "vllm/tool_parsers/tags.py": "def _glm_4_7_format():\n    return OLD\n",
+    "vllm/serving.py": "class OpenAIServing:\n    def beam(self):\n        OLD\n",
     "tests/test_lora.py": "def test():\n    return OLD\n",
 }
 
@@ -99,6 +102,9 @@ ENGINE = {
         ("vllm/lora/layers.py", "2", ["p+lora", "p"], True),
         ("vllm/tool_parsers/utils.py", "text", ["p+pythonic", "p"], True),
         ("vllm/tool_parsers/hermes.py", "2", ["p"], False),
+        ("vllm/harmony_utils.py", "2", ["p", "p+openai"], False),
+        ("vllm/tool_parsers/tags.py", "2", ["p", "p+glm47"], False),
+        ("vllm/serving.py", "2", ["p"], False),
         ("tests/test_lora.py", "lora", ["p"], False),
     ],
 )

@@ -8,7 +8,7 @@ from pathlib import Path
 from msgspec import structs
 
 from servegate._compare.figures import some
-from servegate._models.family import families, family_named
+from servegate._models.family import Family, families, family_named
 from servegate._models.model import has_own_family, model_of
 from servegate._plan.plan import Plan
 from servegate._plan.servers import Parrot, Server, resolved
@@ -134,26 +134,33 @@ def _families(spec: Server, root: Path, top: Path, files: list[ChangedFile]) -> 
     inside = [one for one in files if any(map(one.path.is_relative_to, folders))]
     steps = parsers_using(root, folders, inside) if inside else {}
     covered, key = set[str | None](), engine.parsers.named_as or engine.name
+    every = (family.parsers_of(key) for family in families().values())
+    is_unused = not any(name in steps for one in every for name in (one.tool, one.reasoning))
     # The default family comes first, and then each parser's namesake.
     for family in sorted(
         families().values(), key=lambda one: (one != family_named(None), one.like is not None)
     ):
         names = family.parsers_of(key)
         using = [name for name in (names.tool, names.reasoning) if name in steps]
-        namesakes = [one.path for one in files if _is_namesake(family.name, one.path)]
+        namesakes = [one.path for one in files if _is_namesake(family, one, loosely=is_unused)]
         if new := [name for name in using if name not in covered or name == family.name]:
             covered.update(using)
             why = f"its parser {new[0]} uses the changed code"
             rank = min(steps[str(name)] for name in new) + (family.name not in using)
             yield _Choice(rank, True, family.name, why, tuple(one.path for one in inside))
         elif namesakes and key in family.parsers:
-            yield _Choice(0, True, family.name, f"{namesakes[0]} has its name")
+            yield _Choice(0, True, family.name, f"the change to {namesakes[0]} has its name")
 
 
-def _is_namesake(name: str, file: Path) -> bool:
-    """As of a renderer or a tokenizer. A name as short as `hf` means other things too."""
-    plain = [re.sub(r"[\W_]|encoding$", "", one.lower()) for one in (name, file.stem)]
-    return plain[0] == plain[1] and len(name) > 2
+def _is_namesake(family: Family, file: ChangedFile, *, loosely: bool) -> bool:
+    """As of a renderer or a tokenizer, or `loosely` of any part of a changed name."""
+    # A name as short as `hf` means other things too, and so does `openai`.
+    own = family.tokenizer if family.tokenizer == "harmony" else family.name
+    name, stem, *symbols = (
+        re.sub(r"[\W_]|encoding$", "", one.lower()) for one in (own, file.path.stem, *file.symbols)
+    )
+    is_part = loosely and len(name) > 4 and any(name in one for one in (stem, *symbols))
+    return is_part or (name == stem and len(name) > 2)
 
 
 def _settings(spec: Server, files: list[ChangedFile]) -> Iterator[_Choice]:
