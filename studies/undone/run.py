@@ -7,8 +7,8 @@
 `drawn.jsonl` has the first 100 fixes and 30 refactors of that list. Their labels were given by a
 model that read each change and had seen no result. The fixes are open and sealed in turn. Improve
 mechanisms from the open ones, and do not read the sealed ones; any that was is marked `read`.
-Results go to FOLDER/results.jsonl,
-and what is there already is not run again.
+Results go to FOLDER/results.jsonl, and what is there already is not run again. `results.jsonl` here
+has the published ones. The sealed fixes in it have been read since, and cannot give a rate again.
 """
 
 import argparse

@@ -76,7 +76,7 @@ def _ask(
 ) -> Generated:
     """Let `work` go on with a side's requests. It gives those that a report is to show."""
     run, slot = job.run, side.side.slot
-    run.emit(Step(slot.scope, "asking again where the replies differ", "checks"))
+    run.emit(Step(slot.scope, "asking for further replies to compare", "checks"))
     with side.provide(job, slot) as live:
         run.stopwatch.begin("checks")
         sender = sender_for(live, saved.scenes, run.emit, live.watch)
