@@ -65,7 +65,7 @@ def scrape_until(client: Client, done: Callable[[Scrape], bool], seconds: float)
         if latest.metrics is None or done(latest) or time.monotonic() >= deadline:
             return latest
         time.sleep(pause)
-        pause = min(pause * 2, 0.5)
+        pause = pause * 2 if pause < 0.1 else client.target.engine.scrape_pause_s
 
 
 def counter_names(engine: Engine, families: Mapping[str, str]) -> dict[str, str]:

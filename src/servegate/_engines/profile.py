@@ -172,6 +172,8 @@ class Engine:
     late_metrics: tuple[str, ...] = ()
     # The flag without which a server has no /metrics.
     metrics_flag: str | None = None
+    # How long to leave it alone between readings of /metrics, once the first few have not sufficed.
+    scrape_pause_s: float = 0.5
     # A page that answers 503 until the server has finished the requests that it sends itself.
     warming_page: str | None = None
     signatures: tuple[Signature, ...] = ()

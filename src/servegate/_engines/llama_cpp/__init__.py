@@ -63,6 +63,9 @@ LLAMA_CPP = Engine(
     },
     counts_cached_tokens=False,
     metrics_flag="--metrics",
+    # It looks for a unary client's hang-up only after a second in which it has answered nobody,
+    # and a reading is an answer.
+    scrape_pause_s=1.5,
     signatures=(
         Signature(path="/v1/models", pattern=r'"owned_by":\s*"llamacpp"'),
         Signature(path="/metrics", pattern=r"(?m)^llamacpp:"),
