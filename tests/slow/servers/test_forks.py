@@ -8,13 +8,14 @@ import sys
 import psutil
 import pytest
 
+from servegate._servers.lines import lines_in
 from support.cli import findings, read_run, servegate
 from support.launching import eventually, is_gone
 from support.plans import write_plan
 from support.toy_vllm import FILES, notes, starts, toy_server
 
 PLAIN, FORKED = "serves plainly, worker 7", "serves forked, worker 7"
-CORE = FILES["vllm/core.py"]
+CORE, ENTRY = FILES["vllm/core.py"], "vllm/entrypoints/cli/main.py"
 
 
 def run(folder, *variants, more=None, options=(), **keys):
@@ -34,6 +35,23 @@ def test_each_server_but_the_first_is_a_fork_with_workers_of_its_own(workdir):
         for s in read_run("out")["servers"]
     ]
     assert measured == [(False, True, True), (True, False, False), (True, False, False)]
+
+
+def test_each_fork_records_its_own_lines(workdir):
+    core = CORE + "def plain():\n    return 1\ndef other():\n    return 2\n"
+    entry = """\
+import sys
+from vllm import core
+if __name__ == "__main__":
+    (core.other if "--other" in sys.argv else core.plain)()
+"""
+    more = {"vllm/core.py": core, ENTRY: entry + FILES[ENTRY]}
+    result = run(workdir, {"args": ["--other"]}, {}, more=more, options=["--coverage"])
+    assert (result.exit_code, starts(workdir)) == (0, [PLAIN, FORKED, FORKED]), result.output
+    lines = [line.strip() for line in core.splitlines()]
+    own = {lines.index(f"return {number}") + 1: number for number in (1, 2)}
+    ran = (one["coverage"]["files"]["vllm/core.py"]["ran"] for one in read_run("out")["servers"])
+    assert [[own[line] for line in lines_in(one) & own.keys()] for one in ran] == [[1], [2], [1]]
 
 
 def test_other_variables_get_another_template(workdir):

@@ -115,7 +115,7 @@ def run_and_record(
             salt=random.randrange(1 << 31) if options.salt is None else options.salt,
             emit=tell,
             baseline=baseline,
-            templates=None if options.no_fork or options.coverage else templates,
+            templates=None if options.no_fork else templates,
             old_failures=[failure for entry in resolved.accepted for failure in entry.failures],
         )
         whole = _run_and_settle(command, run, resolved, slots, work, also_owed)

@@ -134,8 +134,11 @@ class PythonLauncher(Launcher):
     ) -> Iterator[Process]:
         command, request = self.command(config), self.request
         own = _distributions(request.spec, launch_of(request.spec))
-        # It imports the files whose lines are recorded.
-        environ = hooked(command.environ, **request.hooks)
+        # It imports the files whose lines are recorded, and each fork says where to record them.
+        hooks = {**request.hooks}
+        if "lines" in hooks:
+            hooks["lines"] = {k: v for k, v in hooks["lines"].items() if k != "folder"}
+        environ = hooked(command.environ, **hooks)
         held = templates.template(
             self._engine, forking, command.argv, environ, own=own, emit=request.emit
         )

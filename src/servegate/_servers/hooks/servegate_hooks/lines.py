@@ -23,6 +23,8 @@ _HITS = "__servegate_hits__"
 # Such a function goes through a compiler of its own, which knows no memory map.
 _COMPILED = re.compile(r"jit|compile|script")
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+# The modules that a template has imported, each with its lines. They record for no server yet.
+_unshared: list[tuple[dict[str, Any], list[int]]] = []
 
 
 @cache
@@ -96,16 +98,23 @@ def hits_of(module: dict[str, Any], lines: list[int]) -> Any:
         start = json.loads(entry.read_text())["start"]
         if len(hits := _shared()[start : start + size]) == size:
             return hits
+    _unshared.append((module, lines))
     return bytearray(size)
 
 
-def hits_file() -> Path:
-    return Path(_job().get("folder", ""), "hits").resolve()
+def share_after_fork() -> None:
+    """Record for the server that this copy of a template has become, with what its imports ran."""
+    _job.cache_clear()
+    modules, _unshared[:] = [*_unshared], []
+    for module, lines in modules:
+        ran, module[_HITS] = module[_HITS], hits_of(module, lines)
+        for line in (line for line in lines if ran[line]):
+            module[_HITS][line] = 1
 
 
 @cache
 def _shared() -> memoryview:
-    with hits_file().open("r+b") as file:
+    with Path(_job()["folder"], "hits").open("r+b") as file:
         return memoryview(mmap.mmap(file.fileno(), 0))
 
 

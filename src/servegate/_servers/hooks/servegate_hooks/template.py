@@ -31,7 +31,7 @@ from importlib.metadata import distributions
 from pathlib import Path
 from typing import Any, NoReturn
 
-from .lines import hits_file
+from .lines import share_after_fork
 
 _MOST_DESCRIPTORS = 250
 _LONGEST_MESSAGE = 1 << 22
@@ -105,11 +105,9 @@ def _import_engine(job: dict[str, Any]) -> None:
     gc.freeze()
     if len(os.listdir("/proc/self/task")) > 1:  # noqa: PTH208
         _refuse("importing it starts a thread")
-    # All copies are meant to share the record of the lines that ran.
-    harmless = [*job["idle"], str(hits_file())]
     # The descriptor that lists the folder is closed by the time that it is looked at.
     for file in Path("/proc/self/fd").iterdir():
-        if int(file.name) > 2 and file.exists() and str(file.readlink()) not in harmless:
+        if int(file.name) > 2 and file.exists() and str(file.readlink()) not in job["idle"]:
             _refuse(f"importing it leaves a file open: {file.readlink()}")
 
 
@@ -196,6 +194,7 @@ def _take_on(become: _Become) -> None:
     """Make this fork what a new process would be."""
     os.environ.clear()
     os.environ.update(become.env)
+    share_after_fork()
     if become.cwd:
         os.chdir(become.cwd)
     if numpy := sys.modules.get("numpy.random"):
