@@ -63,7 +63,8 @@ def reasons(run: Run) -> list[Reason]:
             earlier.also_in += [reason.title] * is_new
         else:
             kept.append(reason)
-        known = dict.fromkeys(marks, earlier or reason) | known
+        for mark in marks:
+            known.setdefault(mark, earlier or reason)
     return kept
 
 

@@ -143,9 +143,9 @@ class _ServerDiff:
                 jobs = servers_at_once(self._run.options, [self._slot])
                 if self._asks_base:
                     jobs = self._run.options.jobs or 1
-                    if base.result or (not self._how.fresh_base and base.is_cached(self._run)):
-                        if not base.result:
-                            base.judge(Job(self._run))
+                    if not (base.result or self._how.fresh_base) and base.is_cached(self._run):
+                        base.judge(Job(self._run))
+                    if base.result:
                         jobs = self._run.options.jobs or usable_cores()
                         works[:1] = [base.start_early] * (overlap and jobs > 1)
                 run_jobs(self._run, works, jobs if overlap else 1)

@@ -138,10 +138,6 @@ class Client:
             lambda gate: self._exchange(gate, request, "probe", seconds, gives_up=True)
         )
 
-    def resend(self, path: str, content_type: str, body: bytes) -> Exchange:
-        """Send bytes that were sent before."""
-        return self.send(RawRequest(path, body, content_type))
-
     def get(self, path: str, *, timeout: float = 10) -> Reply:
         return self._fetch(path, None, b"", timeout)
 

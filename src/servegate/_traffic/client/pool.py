@@ -180,10 +180,9 @@ class Pool:
         more_headers: Mapping[str, str] | None = None,
     ) -> tuple[bytes, bytes]:
         """A POST, or without a content type a GET."""
-        method, about = (
-            "GET",
-            "".join(f"{name}: {value}\r\n" for name, value in (more_headers or {}).items()),
-        )
+        method, about = "GET", ""
+        if more_headers:
+            about = "".join(f"{name}: {value}\r\n" for name, value in more_headers.items())
         if content_type:
             method = "POST"
             about += f"Content-Type: {content_type}\r\nContent-Length: {len(body)}\r\n"
