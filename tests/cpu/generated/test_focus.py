@@ -10,7 +10,6 @@ from servegate._records.generated import Focus, Scene
 from servegate._traffic.client.client import Client
 from servegate._traffic.client.target import Target
 from servegate._traffic.generated.generator import Generator
-from servegate._traffic.generated.media import ODD_MEDIA, MediaWords
 from servegate._traffic.generated.normal import DIED, STATUS
 from servegate._traffic.generated.sender import Care, EnoughDeathsError, Sender
 from servegate._traffic.generated.surface import Surface
@@ -47,19 +46,6 @@ def test_a_request_that_reached_the_change_gets_each_other_field_and_the_keys_th
     assert {"/echo": True, "/top_k": 2} in edits
     assert {"/echo": True, "/chat_template_kwargs/tokenize": False} in edits
     assert "model_path" not in str(edits)
-
-
-def test_each_medium_is_replaced_by_each_odd_one_and_all_are_inline():
-    part = {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}}
-    body = BODY | {"messages": [{"role": "user", "content": [part]}]}
-    scenes = {"chat.image": Scene(path=CHAT, body=json.dumps(body))}
-    generator = Generator(Surface.of({}, ENGINES["vllm"]), scenes, scenes)
-    sent = [one.fields_sent(scenes[one.scene], MediaWords()) for one in generator.other_media()]
-    parts = [one["messages"][0]["content"][0] for one in sent]
-    urls = {one["image_url"]["url"] for one in parts if "image_url" in one}
-    assert len(urls - {part["image_url"]["url"]}) == len(ODD_MEDIA)
-    assert {url[:5] for url in urls} == {"data:"}
-    assert "image_embeds" in {one["type"] for one in parts}
 
 
 def test_a_header_that_the_code_names_is_sent_and_is_not_in_the_body():

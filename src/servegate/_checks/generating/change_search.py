@@ -1,14 +1,17 @@
 """The requests that a head gets about its change. Those that reach new lines of it are varied."""
 
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 
+from servegate._apis.table import endpoint_named
 from servegate._checks.generating.care import may_hurt
 from servegate._checks.generating.focus import about, around
 from servegate._checks.generating.reach import Reach
 from servegate._checks.generating.scenes import strayed_scenes
 from servegate._checks.generating.search import add_to_corpus, read_corpus
+from servegate._checks.parts import apis_taking
 from servegate._checks.probe import Probe
 from servegate._traffic.generated.generator import Generator
 from servegate._traffic.generated.normal import is_broken
@@ -18,6 +21,7 @@ from servegate._traffic.generated.variation import Variation
 # So many are about the change's words, and these shares of that around those that have reached it.
 _MOST, _ROUNDS = 900, (0.6, 0.3)
 _MOST_DEATHS = 2
+_PARSED = re.compile("parser|tool_call")
 
 
 @dataclass(frozen=True)
@@ -59,8 +63,10 @@ class ChangeSearch:
 
     def _send_strayed(self) -> None:
         server, focus = self.server, self.reach.focus
-        is_parsed = server.subject.is_of_families or any("parser" in one for one in focus.words)
+        is_parsed = server.subject.is_of_families or any(map(_PARSED.search, focus.words))
         if server.model.recites and is_parsed and may_hurt(server.live):
-            self.reach.sender.scenes |= (scenes := strayed_scenes(server, focus.literals))
+            apis = [api for api in apis_taking()(server.subject) if endpoint_named(api).templated]
+            api = next(filter(self.reach.runs_on, apis), "chat")
+            self.reach.sender.scenes |= (scenes := strayed_scenes(server, api, focus.literals))
             both_ways = self.generator.with_scenes(scenes).bare(scenes)
             self.reach.send_if_related(both_ways, lambda o: (o.scene.split("_")[0], o.streams))

@@ -1,14 +1,14 @@
 """Generated requests about a change: on the fields that its code names, with its literals."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import combinations, product
 
 from servegate._checks.generating.search import in_turns
 from servegate._records.generated import Focus
 from servegate._traffic.generated.generator import Generator, shuffled
 from servegate._traffic.generated.normal import ERROR, Flat
-from servegate._traffic.generated.variation import STREAM, Variation
+from servegate._traffic.generated.variation import AFTER, AGAIN, STREAM, Variation
 
 _HEADER_VALUES = ("1", "0", "-1", "9" * 30, "fox")
 # Every request has these, so that code names them says little.
@@ -67,26 +67,35 @@ def around(
     most: int,
 ) -> list[Variation]:
     """Requests that have reached the change, each with one thing more."""
-    singles = [one for one in generator.singles() if generator.combines(one)]
-    # Null and the default are as good as absent, and what is refused gets nowhere.
+    # What is refused gets nowhere.
     taken = [
         one
-        for one in singles
+        for one in (*generator.singles(), *generator.listed())
         if ERROR not in replies.get(one, {ERROR: ""} if one.odd else {})
-        if [*one.edits.values()] != [None] and not generator.default_of(one)
+        if _is_set(one, generator)
     ]
+    on_top = [one for one in taken if generator.combines(one)]
+    inside = [one for one in taken if all(at.count("/") > 1 for at in one.edits)]
     kinds: list[list[Variation]] = []
-    for first in (one.less("again") for one in firsts):
-        beside = (
-            first.plus(other.edits, odd=other.odd)
-            for other in taken
-            if other.route == first.route and other.edits.keys().isdisjoint(first.edits)
-        )
+    for first in (one.less(*AGAIN, AFTER) for one in firsts):
+        beside = _beside(first, (one for one in on_top if one.route == first.route))
+        within = _beside(first, (one for one in inside if one.scene == first.scene))
         varied = [first.plus(STREAM), *generator.deeper(first), *generator.elsewhere(first)]
         free = generator.with_keys(first, focus.keys)
-        kinds += (in_turns(some) for some in (beside, varied, free))
+        kinds += (in_turns(some) for some in (beside, within, varied, free))
     new = ([one for one in kind if one not in replies and allowed(one)] for kind in kinds)
     return _shared([*new], most)
+
+
+def _beside(first: Variation, others: Iterable[Variation]) -> Iterator[Variation]:
+    for other in others:
+        if other.edits.keys().isdisjoint(first.edits):
+            yield first.plus(other.edits, odd=other.odd)
+
+
+def _is_set(single: Variation, generator: Generator) -> bool:
+    """Null and the default are as good as absent."""
+    return [*single.edits.values()] != [None] and not generator.default_of(single)
 
 
 def _shared(kinds: list[list[Variation]], most: int) -> list[Variation]:
@@ -116,11 +125,7 @@ def _pairs(
     """Each value of a field: beside one accepted value of each other field, and streamed."""
     by_field: dict[tuple[str, str], list[Variation]] = {}
     for one in singles:
-        if (
-            [*one.edits.values()] != [None]
-            and not generator.default_of(one)
-            and generator.combines(one)
-        ):
+        if _is_set(one, generator) and generator.combines(one):
             by_field.setdefault((one.scene, next(iter(one.edits))), []).append(one)
     for (key, values), (other_key, others) in combinations(by_field.items(), 2):
         if key[0] == other_key[0]:

@@ -73,7 +73,11 @@ class Reach:
         """By what is known now. A rare request may call a function that its like do not."""
         kinds = {*(self._in_functions if by_function else self._in_files)}
         is_found = self._is_found()
-        return lambda one: not is_found or _way(one) in kinds
+        return lambda one: not is_found or bool({_way(one), _way(one.earlier or one)} & kinds)
+
+    def runs_on(self, route: str) -> bool:
+        """Whether a request to it has run a changed function."""
+        return any((route, streams) in self._in_functions for streams in (False, True))
 
     def unrelated(self) -> list[Variation]:
         """The requests that the change cannot have touched, as their batch ran none of it."""

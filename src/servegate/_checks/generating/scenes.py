@@ -138,13 +138,13 @@ def further_scenes(server: Probe) -> dict[str, Scene]:
     return scenes
 
 
-def strayed_scenes(server: Probe, literals: Iterable[str | float]) -> dict[str, Scene]:
-    """Chats in which the model strays from its format, for a change that a parser may run."""
+def strayed_scenes(server: Probe, api: str, literals: Iterable[str | float]) -> dict[str, Scene]:
+    """Turns in which the model strays from its format, for a change that a parser may run."""
     parrot, scenes = parrot_of(server), {}
     for name, script, fields in strayed(parrot, [one for one in literals if isinstance(one, str)]):
         with suppress(Unwritable, UsageError, NotSupported, CannotScript):
-            said = parrot.say(Written(script), "chat", **fields)
-            scenes[f"chat.{name}"] = _scene(server, said.request, {"script": str(script)})
+            said = parrot.say(Written(script), api, **fields)
+            scenes[f"{api}.{name}"] = _scene(server, said.request, {"script": str(script)})
     return scenes
 
 

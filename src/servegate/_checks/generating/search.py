@@ -23,8 +23,10 @@ _BATCH, _MOST_KEPT = 48, 400
 
 
 def spread(sender: Sender, generator: Generator, allowed: Allowed, total: int) -> None:
-    """Send up to `total` in all. Each step gets its share of what is left."""
+    """Send what is listed, and up to `total` others. Each step gets its share of what is left."""
     put_in = list(sender.replies)
+    # These are why a server has media, or further routes, so they are sent beyond its share.
+    total += len(sender.send(filter(allowed, [*generator.listed(), *generator.about_media()])))
 
     def deeper() -> Iterator[Variation]:
         return _deeper(sender, generator, put_in)
@@ -33,7 +35,6 @@ def spread(sender: Sender, generator: Generator, allowed: Allowed, total: int) -
         return (other for one in _effective(sender) for other in generator.elsewhere(one))
 
     steps: list[tuple[Callable[[], Iterable[Variation]], float]] = [
-        (generator.other_media, 1),
         (generator.further_singles, 0.3),
         (generator.crossings, 0.3),
         (deeper, 0.35),

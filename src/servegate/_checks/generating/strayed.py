@@ -11,8 +11,10 @@ from typing import Any
 
 from servegate._checks.parrot_driver import ParrotDriver
 from servegate._models.turns import Call, Style, Unwritable
+from servegate._records.exchange import ToolCall
 from servegate._records.request import Message, Named, Tool
 from servegate._traffic.generated.data import data_file
+from servegate._traffic.generated.variation import as_json
 
 # A scene's name, which begins with its kind, its script, and the fields of its request.
 Strayed = Iterator[tuple[str, str, dict[str, Any]]]
@@ -21,7 +23,7 @@ _CALL = Call("note", {"text": "a fox", "n": 7})
 _SCHEMA = {"type": "object", "properties": {"text": {"type": "string"}, "n": {"type": "integer"}}}
 _NOTE = Tool("note", "Keeps a text.", _SCHEMA)
 # A marker of some families is three tokens.
-_LONGEST_RUN, _TYPES_IN_A_CALL, _MOST_LITERALS = 3, 4, 6
+_LONGEST_RUN, _TYPES_IN_A_CALL, _MOST_LITERALS, _MOST_MARKERS = 3, 4, 6, 6
 
 
 def strayed(parrot: ParrotDriver, literals: Sequence[str]) -> Strayed:
@@ -30,6 +32,7 @@ def strayed(parrot: ParrotDriver, literals: Sequence[str]) -> Strayed:
     plans: list[Callable[[], Strayed]] = [
         lambda: _mangled(parrot),
         lambda: _after_markers(parrot),
+        lambda: _after_odd_calls(style),
         lambda: _not_json(parrot),
         lambda: _calls(style, literals[:_MOST_LITERALS]),
         lambda: _typed(style),
@@ -101,6 +104,24 @@ def _after_markers(parrot: ParrotDriver) -> Strayed:
                     yield f"{name}_json", script, own | {"json_mode": True, "tools": ()}
 
 
+def _after_odd_calls(style: Style) -> Strayed:
+    """A template may write a past call with code of its own."""
+    table, script = data_file("strayed.yaml"), style.write(_TEXT)
+    texts = [*_markers(style)[:_MOST_MARKERS], "", "a b", "é 🦜"]
+    calls = [
+        *((name, "{}", "done") for name in (*(f"note{one}" for one in texts), *table["names"])),
+        *(("note", as_json({"text": one}), one) for one in texts),
+        *(("note", arguments, "done") for arguments in table["past_arguments"]),
+    ]
+    for number, (name, arguments, result) in enumerate(calls):
+        before = (
+            Message("user", ("Go.",)),
+            Message("assistant", (), (ToolCall("call00001", name, arguments),)),
+            Message("tool", (result,), tool_call_id="call00001"),
+        )
+        yield f"past_{number}", script, {"before": before}
+
+
 def _not_json(parrot: ParrotDriver) -> Strayed:
     """A parser says when a grammar begins to hold. That shows only if the model would break it."""
     style = parrot.style
@@ -124,7 +145,7 @@ def _calls(style: Style, literals: Sequence[str]) -> Strayed:
 
 
 def _typed(style: Style) -> Strayed:
-    """Each value under each type, since a parser may convert a value by its tool's schema."""
+    """Each value under each type, since a parser or a grammar may go by the tool's schema."""
     table = data_file("strayed.yaml")
     for start in range(0, len(types := table["types"]), _TYPES_IN_A_CALL):
         typed = dict(zip("abcd", types[start : start + _TYPES_IN_A_CALL], strict=False))
@@ -132,6 +153,8 @@ def _typed(style: Style) -> Strayed:
         for number, value in enumerate(table["values"]):
             script = style.write("", [Call("note", dict.fromkeys(typed, value))])
             yield f"value_{number}_as_{start}", script, {"tools": (Tool("note", "a", schema),)}
+            forced = {"tools": (Tool("note", "a", schema, strict=True),), "tool_choice": "required"}
+            yield f"forced_{number}_as_{start}", script, forced
 
 
 def _forced(style: Style) -> Strayed:

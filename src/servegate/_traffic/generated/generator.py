@@ -5,6 +5,7 @@ listed. All else is steered by the replies so far, and only the base of a diff i
 the head is sent what the base was.
 """
 
+import re
 import zlib
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -15,7 +16,8 @@ from typing import Any
 from servegate._apis.table import endpoint_at
 from servegate._records.generated import Scene
 from servegate._traffic.generated.data import data_file
-from servegate._traffic.generated.media import EMBEDDINGS, MEDIA, ODD_MEDIA, media_in
+from servegate._traffic.generated.media import MEDIA
+from servegate._traffic.generated.media_edits import other_parts, sharing_media, with_odd_media
 from servegate._traffic.generated.schema import choices, properties, required, type_of
 from servegate._traffic.generated.surface import Surface, routes
 from servegate._traffic.generated.values import takes_any_value
@@ -27,6 +29,7 @@ from servegate._traffic.generated.variation import (
     Variation,
     apply,
     copied,
+    filled,
 )
 from servegate._traffic.generated.walk import Walker
 
@@ -103,19 +106,25 @@ class Generator:
                     Variation(scene, {pointer: one}, odd=True) for one in names[:_MOST_KEYS]
                 )
 
-    def other_media(self) -> Iterator[Variation]:
-        """Each medium of a scene, with odd options, and replaced by odd ones or embeddings."""
+    def listed(self) -> Iterator[Variation]:
+        """The edits that `values.yaml` lists for a scene, where its route has their fields."""
+        for name, (pattern, listed) in product(
+            self.varied, data_file("values.yaml")["edits"].items()
+        ):
+            if re.fullmatch(pattern, name):
+                parts = other_parts(name, self._scenes[name])
+                for edits in listed:
+                    if len(self._known(name, edits)) == len(edits):
+                        yield Variation(name, filled(edits, parts), odd=True)
+
+    def about_media(self) -> Iterator[Variation]:
+        """Each edit inside a scene with a medium, each odd medium, and requests that share one."""
+        names = [name for name in self.varied if name.partition(".")[2] in MEDIA]
+        yield from (one for one in self.singles() if one.scene in names)
         for name in self.varied:
-            for pointer, form in media_in(Variation(name).document(self._scenes[name])):
-                yield from (Variation(name, {pointer: form + one}, odd=True) for one in ODD_MEDIA)
-                kind, part = name.partition(".")[2], pointer.rsplit("/", 2)[0]
-                for one in EMBEDDINGS if pointer.endswith(("_url/url", "input_audio/data")) else ():
-                    embeds = {"type": f"{kind}_embeds", f"{kind}_embeds": one}
-                    yield Variation(name, {part: embeds}, odd=True)
-            if (kind := name.partition(".")[2]) in MEDIA:
-                for options in data_file("values.yaml")["media_options"].get(kind, ()):
-                    if self._known(name, options):
-                        yield Variation(name, options, odd=True)
+            yield from with_odd_media(name, self._scenes[name])
+        options = [one for one in self.listed() if all(at[0] == "/" for at in one.edits)]
+        yield from sharing_media(names, options)
 
     def further_singles(self) -> list[Variation]:
         bodies = (

@@ -1,10 +1,12 @@
 """Odd media for generated requests: damaged files, and sound ones at the edges of their formats.
 
 Each has a placeholder: `$data.NAME` for its data URL, and `$base64.NAME` for its bytes alone.
+`$ones.4.128` is a numpy file with an array of that shape, and `$integers.1.4.4` has those numbers.
 """
 
 import base64
 import io
+import os
 import struct
 from collections.abc import Callable, Iterator, Mapping
 from functools import cache
@@ -13,6 +15,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from servegate._traffic.generated.variation import apply, at_pointer
 from servegate._traffic.media.painted import image_file, painted
 
 MEDIA = ("image", "video", "audio")
@@ -44,9 +47,13 @@ def _mp4(count: int = 4, size: tuple[int, int] = (64, 64), rate: int = 2) -> byt
     return encode_clip(frames, size, rate=rate)
 
 
-def _array(dtype: str) -> bytes:
-    np.save(file := io.BytesIO(), np.ones((2, 4), dtype))
+def _saved(array: Any) -> bytes:
+    np.save(file := io.BytesIO(), array)
     return file.getvalue()
+
+
+def _array(dtype: str) -> bytes:
+    return _saved(np.ones((2, 4), dtype))
 
 
 def _half(data: bytes) -> bytes:
@@ -93,6 +100,12 @@ ODD_MEDIA: Mapping[str, tuple[str, Callable[[], bytes]]] = {
     "array_of_texts": ("application/octet-stream", lambda: _array("<U1")),
 }
 EMBEDDINGS = [_BARE + name for name in ODD_MEDIA if "array" in name or name.endswith("_image")]
+# A sound one of each kind, and not that of a scene.
+ANOTHER = {"image": "png", "video": "mp4", "audio": "wav"}
+_ARRAYS: Mapping[str, Callable[[list[int]], Any]] = {
+    "ones": lambda shape: np.ones(shape, "<f4"),
+    "integers": lambda numbers: np.array(numbers, "<i8"),
+}
 
 
 @cache
@@ -107,6 +120,8 @@ class MediaWords(Mapping[str, str]):
         form, _, name = word.partition(".")
         if word == "image":
             return _PIXEL
+        if form in _ARRAYS:
+            return base64.b64encode(_saved(_ARRAYS[form]([*map(int, name.split("."))]))).decode()
         if f"${form}." not in _FORMS:
             raise KeyError(word)
         return f"data:{ODD_MEDIA[name][0]};base64," * (f"${form}." == _URL) + _encoded(name)
@@ -127,3 +142,17 @@ def media_in(value: Any, pointer: str = "") -> Iterator[tuple[str, str]]:
         yield pointer, _URL
     elif isinstance(value, str) and pointer.endswith("/data") and len(value) > 64:
         yield pointer, _BARE
+
+
+def new_mark() -> bytes:
+    """An empty box of MP4. After the end of a PNG or a WAV, it is not read either."""
+    return struct.pack(">I4s16s", 24, b"free", os.urandom(16))
+
+
+def mark_media(body: Any, mark: bytes) -> None:
+    """Append `mark` to each medium. A cache then has none of them, and the model gets the same."""
+    for pointer, _ in [*media_in(body)]:
+        head, comma, data = at_pointer(body, pointer).rpartition(",")
+        apply(
+            body, pointer, head + comma + base64.b64encode(base64.b64decode(data) + mark).decode()
+        )

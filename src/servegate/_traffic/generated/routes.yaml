@@ -7,7 +7,7 @@
 #   scenes    which of those; `text` unless given
 #   keep      the fields of the scene that stay; or else
 #   body      the route's own body, in which $text is that scene's last turn, $request its whole body,
-#             and $tokens the ids of its script
+#             $turns its messages, and $tokens the ids of its script
 #   counts    where its reply has the number of the prompt's tokens, which `like` must agree with
 #   after     the scene that is sent first, and whose id is $id
 #   get       whether it takes no body
@@ -43,10 +43,10 @@ invocations: {paths: [/invocations], like: chat, scenes: [text, call]}
 batch:
   paths: [/v1/chat/completions/batch]
   like: chat
-  scenes: [text, reasoning]
+  scenes: [text, reasoning, image, audio]
   body:
     model: $model
-    messages: [[{role: user, content: $text}], [{role: system, content: a}, {role: user, content: $text}]]
+    messages: [$turns, [{role: system, content: a}, {role: user, content: $text}]]
     max_tokens: 12
     temperature: 0
 generate:

@@ -22,7 +22,7 @@ from servegate._records.errors import RunnerError
 from servegate._records.exchange import Exchange
 from servegate._records.generated import Scene
 from servegate._traffic.client.client import Client, Fetch, Reply
-from servegate._traffic.generated.media import MediaWords
+from servegate._traffic.generated.media import MediaWords, mark_media, new_mark
 from servegate._traffic.generated.normal import (
     DIED,
     ERROR,
@@ -152,7 +152,8 @@ class Sender:
 
     def _goes_alone(self, variation: Variation) -> bool:
         scene = self.scenes[variation.scene]
-        return bool(variation.again or scene.alone or scene.after or variation in self.unhurried)
+        in_turn = variation.again or variation.earlier or scene.after
+        return bool(in_turn or scene.alone or variation in self.unhurried)
 
     def _send_some(self, waiting: deque[Variation], lanes: int, found: Replies, keep: bool) -> None:
         """Send until all are answered, or the server seems to be gone."""
@@ -218,7 +219,10 @@ class Sender:
         if scene.after in self.scenes:
             first = self._one(self._request(Variation(str(scene.after)), ""))
             earlier = str(read_object(first.json()).get("id"))
-        request = self._request(variation, earlier)
+        mark = b""
+        if (before_it := variation.earlier) and before_it.scene in self.scenes:
+            self._one(self._request(before_it, "", mark := new_mark()))
+        request = self._request(variation, earlier, mark)
         if not variation.again:
             return (self._least_merged if variation in self.unhurried else self._one)(request), {}
         self._one(request)
@@ -242,11 +246,13 @@ class Sender:
         self._client.fetch_each([fetch], concurrency=1, timeout=self._timeout)
         return replies[0]
 
-    def _request(self, variation: Variation, earlier: str) -> Fetch:
+    def _request(self, variation: Variation, earlier: str, mark: bytes = b"") -> Fetch:
         scene = self.scenes[variation.scene]
         words = ChainMap({"model": self._client.target.model, "id": earlier}, _MEDIA)  # type: ignore[arg-type]
         path = re.sub(r"\{\w+\}", re.sub(r"[^\w-]", "", earlier, flags=re.ASCII) or "a", scene.path)
         fields = variation.fields_sent(scene, words)
+        if mark:
+            mark_media(fields, mark)
         content_type, body = form_body(_as_form(fields)) if scene.form else json_body(fields)
         sent = None if scene.body is None else body
         return Fetch(path, sent, lambda reply: None, variation.headers, content_type)

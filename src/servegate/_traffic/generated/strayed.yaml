@@ -4,8 +4,10 @@ names: [note.note, note.text, note., functions.note, "note:0", " note", Note, no
 keys: [a b, a.b, a-b, é, name, arguments, "1", from]
 texts: ["", " a ", "\na\n", "a\n\nb", 'a"b', "a'b", 'a\b', 'a\', "<b>&amp;</b>", "é 🦜", "a}]", "a,b=c)", "a<"]
 
+past_arguments: ["", " ", "null", "[]", '"a"', "{", '{"text": null}', '{"text": {"a": [1, true]}}']
+
 # Each value is written under each type.
-values: [a, "", "7", "07", "1.50", "1e3", "True", "null", None, "[1]", '{"a": 1}', "[1", '"a"',
+values: [a, "", "7", "07", "1.50", "1e3", "True", "null", None, "[1]", '{"a": 1}', "[1", '"a"', '["a\d"]',
          7, -1.5, 2.0, 12345678901234567890, true, null, [], ["1", 2], {a: "1"}]
 defined: {a: {type: integer}, b: {type: object, properties: {a: {type: integer}}}}
 types:

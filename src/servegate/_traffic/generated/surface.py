@@ -105,7 +105,7 @@ class Surface:
 def _body(route: Route, like: Scene) -> dict[str, Any]:
     fields = msgspec.json.decode(like.body or "{}")
     if route.body is not None:
-        return dict(filled(route.body, {"request": fields}))
+        return dict(filled(route.body, {"request": fields, "turns": fields.get("messages")}))
     return {
         name: value for name, value in fields.items() if route.keep is None or name in route.keep
     }

@@ -70,7 +70,7 @@ def _open_values(schemas: Schemas, schema: Any, name: str) -> Iterator[Value]:
         if choices(branch) or not (is_served and branch.get("type") not in ("object", "array")):
             for place, one in enumerate(instances(schemas, branch, name)):
                 yield Value(one, False, bool(choices(branch)) or (place < 2 and not is_served))
-    if inline:
+    if inline or named.get("only"):
         return
     awkward = _fitting(schemas, schema, named.get("awkward", ()))
     yield from (Value(one, True, place == 0) for place, one in enumerate(awkward))

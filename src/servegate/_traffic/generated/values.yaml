@@ -2,7 +2,8 @@
 # awkward or a wrong one goes only to a server that may be hurt.
 #
 # Placeholders: $text is the scene's last turn, which holds the parrot's script. $word is a word of
-# that script, $token that word's token, and $piece a text that spans two tokens. $image is a data URL.
+# that script, $token that word's token, and $piece a text that spans two tokens. $image is a data URL,
+# and $own a word that no other request has.
 
 # These fields may make a server load or connect to something. They are only ever null or absent.
 closed: >-
@@ -29,15 +30,45 @@ free_objects: [/chat_template_kwargs, /mm_processor_kwargs, /vllm_xargs, /read_k
 free_values: [true, false, null, 0, -1, 1, x]
 # These choose among an engine's registered classes, and get the names that a change has.
 selectors: [/media_io_kwargs/video/video_backend, /media_io_kwargs/audio/audio_backend]
-# Edits of the scenes that have a medium of this kind.
-media_options:
-  image:
+# Further edits for a diff, by a pattern for the scene's name. They count as awkward. A scene's medium
+# is the second part of its first turn, and $part is such a part with another medium. The arrays have
+# the sizes that the parrots' encoders give.
+edits:
+  (?!batch).*\.(image|video|audio):
+  - {+/messages/0/content/2: $part}
+  - {+/messages/0/content/2: $part_with_id}
+  - {+/messages/0/content/1: $part_with_id}
+  - {+/messages/0: {role: user, content: [$part]}}
+  - {+/messages/0: {role: system, content: [$part]}}
+  - {+/messages/0: {role: tool, tool_call_id: a, content: [$part]}}
+  - {+/messages/99: {role: assistant, content: [$part]}}
+  - {+/messages/0/content/0: {type: text, text: <|image_pad|><|video_pad|><|AUDIO|>}}
+  - {+/messages/0/content/2: {type: text, text: <|vision_start|><|image_pad|><|vision_end|>}}
+  - {+/messages/0/content/2: {type: text, text: <|vision_start|><|video_pad|><|vision_end|>}}
+  - {+/messages/0/content/2: {type: text, text: <|audio_bos|><|AUDIO|><|audio_eos|>}}
+  - {/chat_template: a}
+  - {/max_tokens: 70000}
+  - {/truncate_prompt_tokens: 8}
+  - {/n: 2}
+  - {/cache_salt: a}
+  - {/prompt_logprobs: 1}
+  (?!batch).*\.image:
   - {/media_io_kwargs/image/rgba_background_color: [0, 0, 256]}
   - {/media_io_kwargs/image/image_mode: L}
   - {/mm_processor_kwargs/max_pixels: 0}
   - {/mm_processor_kwargs/do_resize: false}
-  - {+/messages/0/content/1: {type: image_url, image_url: null, uuid: unseen}}
-  video:
+  - {+/messages/0/content/1: {type: image_url, image_url: null, uuid: $own}}
+  - /messages/0/content/1: &image
+      {type: image_embeds, image_embeds: {image_embeds: $ones.4.256, image_grid_thw: $integers.1.4.4}}
+  - {/messages/0/content/1: *image, +/messages/0/content/2: *image}
+  - {+/messages/0/content/2: *image}
+  - /messages/0/content/1: &too_few
+      {type: image_embeds, image_embeds: {image_embeds: $ones.2.256, image_grid_thw: $integers.1.4.4}}
+  - /messages/0/content/1: *too_few
+    +/messages/0/content/2:
+      {type: image_embeds, image_embeds: {image_embeds: $ones.6.256, image_grid_thw: $integers.1.4.4}}
+  - /messages/0/content/1: {type: image_embeds, image_embeds: {image_grid_thw: $integers.1.4.4}}
+  (?!batch).*\.video:
   - {/media_io_kwargs/video/num_frames: 0}
   - {/media_io_kwargs/video/num_frames: 1}
   - {/media_io_kwargs/video/num_frames: -1}
@@ -46,8 +77,36 @@ media_options:
   - {/media_io_kwargs/video/fps: 1000}
   - {/media_io_kwargs/video/frame_recovery: true}
   - {/mm_processor_kwargs/do_sample_frames: true}
-  audio:
+  - {+/messages/0/content/2: {type: image_url, image_url: {url: $data.png}}}
+  - {+/messages/0/content/1: {type: image_url, image_url: {url: $data.png}, uuid: $own}}
+  (?!batch).*\.audio:
   - {/mm_processor_kwargs/sampling_rate: 8000}
+  - {/messages/0/content/1: &sound {type: audio_embeds, audio_embeds: $ones.3.128}}
+  - {/messages/0/content/1: *sound, +/messages/0/content/2: {type: audio_embeds, audio_embeds: $ones.2.128}}
+  - {+/messages/0/content/2: *sound}
+  # The last turn is echoed only if the answer goes on with it.
+  (chat|batch)\..*:
+  - {/echo: true, /add_generation_prompt: false}
+  # Tokens 200 and 201 are each a part of a character, and so decode alike.
+  derender_chat\.text:
+  - /generate_response/choices/0: &with_logprobs
+      index: 0
+      token_ids: [$token, 200]
+      logprobs:
+        content:
+        - {token_id: $token, logprob: -0.1, rank: 1, top_logprobs: [{token_id: $token, logprob: -0.1, rank: 1}]}
+        - token_id: 200
+          logprob: -1
+          rank: 1
+          top_logprobs: [{token_id: 200, logprob: -1, rank: 1}, {token_id: 201, logprob: -2, rank: 2}]
+    /chat_request/logprobs: true
+    /chat_request/top_logprobs: 2
+  derender_chat_stream\.text:
+  - {/generate_chunk/choices/0: *with_logprobs, /chat_request/logprobs: true, /chat_request/top_logprobs: 2}
+  derender_completion\.text:
+  - {/generate_responses/0/choices/0: *with_logprobs, /completion_request/logprobs: 2}
+  derender_completion_stream\.text:
+  - {/generate_chunk/choices/0: *with_logprobs, /completion_request/logprobs: 2}
 
 types:
   boolean: {typical: [true, false]}
@@ -59,7 +118,7 @@ types:
 
 # By the field's name. A value is used where its type fits the schema. The first `core` typical ones
 # (2) and the first awkward one go into every run. `smallest` fills a required field of a new object,
-# and `items` are inserted into a list.
+# and `items` are inserted into a list. With `only`, it gets no awkward or wrong value.
 names:
   max_(completion_|output_|new_)?tokens|n_predict|num_predict:
     {typical: [1, 3], awkward: [0, -1, 70000]}
@@ -137,6 +196,8 @@ names:
     - {type: function_call, call_id: b, name: note, arguments: ""}
     - {type: function_call_output, call_id: call00001, output: [{type: input_text, text: a}]}
   prompt_embeds: {awkward: [$base64.no_image, $base64.array]}
+  # A server keeps a medium under it, so a shared one would make replies depend on their order.
+  uuid: {typical: [$own], only: true}
   name: {typical: [note], awkward: [gone, a b.c], smallest: [note]}
   (tool_)?call_id|tool_use_id: {smallest: [call00001]}
   tools:

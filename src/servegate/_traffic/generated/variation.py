@@ -4,10 +4,12 @@
 
 `/a/0` sets a value, `-/a/0` removes it, `+/a/0` inserts an item, and `*/a/0` repeats one.
 `@/Name` is a header, and `=/body` the whole body. With `again`, the request is sent twice and
-alone, so that its cache counts and metrics are exact.
+alone, so that its cache counts and metrics are exact. `after` has the key of a request that goes
+first, and with which it shares media that the server has never seen.
 """
 
 import re
+import zlib
 from collections import ChainMap
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -23,6 +25,7 @@ from servegate._records.generated import Scene
 Edits = Mapping[str, Any]
 STREAM: Edits = {"/stream": True}
 AGAIN: Edits = {"again": True}
+AFTER = "after"
 WHOLE = "=/body"
 # Each route's plainest scene.
 PLAIN = "text"
@@ -65,6 +68,10 @@ class Variation:
     @property
     def again(self) -> bool:
         return "again" in self.edits
+
+    @property
+    def earlier(self) -> Self | None:
+        return self.parse(self.edits[AFTER]) if AFTER in self.edits else None
 
     @property
     def headers(self) -> dict[str, str]:
@@ -127,6 +134,10 @@ class Variation:
             place = pointer.partition("/")[2].replace("/", ".")
             verbs = {"-": f"no {place}", "*": f"{place} twice", "a": "the same request before it"}
             verbs["@"] = f"the header {place}: {value}"
+            if pointer == AFTER:
+                verbs["a"] = (
+                    f"a first request for the same new media (`{value.removesuffix(_ODD)}`)"
+                )
             given = f"{as_json(value)} inserted at {place}" if pointer[0] == "+" else None
             parts.append(verbs.get(pointer[0]) or given or f"{place}={as_json(value)}")
         edits = f" with {', '.join(parts)}" if parts else ""
@@ -134,7 +145,8 @@ class Variation:
 
     def fields_sent(self, scene: Scene, words: Mapping[str, Any]) -> Any:
         """Its document, with the scene's words and these in place of the placeholders."""
-        return filled(self.document(scene), ChainMap(scene.words, words))  # type: ignore[arg-type]
+        own = {"own": f"{zlib.crc32(self.key.encode()):x}"}
+        return filled(self.document(scene), ChainMap(scene.words, own, words))  # type: ignore[arg-type]
 
 
 def apply(document: Any, pointer: str, value: Any) -> None:
@@ -150,6 +162,12 @@ def apply(document: Any, pointer: str, value: Any) -> None:
         document.insert(place, copied(value if verb == "+" else document[place]))
     else:
         document[place] = copied(value)
+
+
+def at_pointer(document: Any, pointer: str) -> Any:
+    for step in pointer.split("/")[1:]:
+        document = document[int(step) if isinstance(document, list) else step]
+    return document
 
 
 def filled(value: Any, words: Mapping[str, Any]) -> Any:
@@ -188,5 +206,7 @@ def kind_of(value: Any) -> str:
 
 
 def _label(pointer: str, value: Any) -> str:
+    if pointer == AFTER:
+        return f"after_{value.partition('.')[0]}"
     steps = [step for step in pointer.split("/")[1:] if not step.lstrip("-").isdigit()]
     return ".".join(filter(None, (*steps, kind_of(value) if pointer[0] == "+" else "")))
