@@ -110,6 +110,8 @@ class Checkout:
     built: tuple[str, ...] = ()
     # The package's folders that hold its tool and reasoning parsers.
     parsers: tuple[str, ...] = ()
+    # The functions that its plain parrot never runs, and the families and settings that do.
+    runners: Path | None = None
     # Flags that switch routes and fields on, for the servers that a change adds.
     more_flags: tuple[str, ...] = ()
     options: "OptionSources | None" = None

@@ -1,14 +1,19 @@
 """A change to an engine's checkout: what it touches, what it chooses, and which lines ran."""
 
+import json
 from pathlib import Path
 
 import pytest
 
+from servegate._engines.table import ENGINES
+from servegate._models.family import families
 from servegate._records.generated import FileLines, Share
 from servegate._reports.annotations import annotations
+from servegate._run.resolve import following
 from servegate._run.resolve.change import changed_code
 from servegate._run.resolve.commits import against_commit
 from servegate._run.resolve.options import Options
+from servegate._run.resolve.runners import runners_of
 from servegate._run.runner.changed_lines import change_result, has_missed, judge_share, named_lines
 from support.scratch_git import Repository
 
@@ -174,3 +179,51 @@ def test_a_setting_that_the_file_mentions_waits_until_a_function_has_not_run(wor
         assert [one.name for one in plan.servers] == ["p", "p+lora"]
         assert "had not run" in plan.servers[1].chosen.if_missed
         assert [has_missed(plan.change, [{file: ran}]) for ran in ("2", "6")] == [False, True]
+
+
+RUNNERS = {
+    "vllm/serving.py": {"image audio": "OpenAIServing.beam", "lora": "other"},
+    "vllm/tool_parsers/utils.py": {"llama3_json": "literal"},
+}
+
+
+@pytest.mark.parametrize(
+    ("file", "new", "servers", "is_narrowed"),
+    [
+        ("vllm/serving.py", "return 2", ["p+image", "p"], True),
+        ("vllm/serving.py", "audio or lora_request", ["p+audio", "p"], True),
+        ("vllm/serving.py", "2\nLIMIT = lora_request", ["p", "p+image", "p+lora"], False),
+        ("vllm/serving.py", "self.is_mistral", ["p+image", "p+mistral", "p"], True),
+        ("vllm/tool_parsers/utils.py", "2", ["p+llama3_json", "p"], True),
+        ("vllm/sampling_params.py", "2", ["p"], False),
+    ],
+)
+def test_the_servers_that_were_seen_to_run_a_function_go_before_any_guess(
+    workdir, tmp_path_factory, monkeypatch, file, new, servers, is_narrowed
+):
+    (table := tmp_path_factory.mktemp("table") / "runners.json").write_text(json.dumps(RUNNERS))
+    monkeypatch.setattr(following, "runners_of", lambda _, *rest: runners_of(table, *rest))
+    repo = Repository(workdir)
+    repo.commit("Start", ENGINE)
+    repo.write({file: ENGINE[file].replace("OLD", new)})
+    with against_commit(None, Options(in_diff=True), "HEAD", []) as plan:
+        certain = {o.name: o for o in plan.servers if not (o.chosen and o.chosen.if_missed)}
+        assert [*certain] == servers
+        assert ("all" not in certain["p"].head.slot.asked) == is_narrowed
+
+
+def test_the_table_of_runners_names_only_families_and_settings():
+    engine = ENGINES["vllm"]
+    table = json.loads(engine.launch.package.checkout.runners.read_text())
+    named = {name for listed in table.values() for servers in listed for name in servers.split()}
+    settings = {one.name for one in engine.settings}
+    assert {"lora", "image", "pythonic"} <= named <= {*families(), *settings}
+    assert settings.isdisjoint(families())
+
+
+def test_flags_are_tried_on_the_parrot_that_sees_if_that_is_chosen(workdir):
+    repo, file = Repository(workdir), "vllm/sampling_params.py"
+    repo.commit("Start", ENGINE | OPTIONS)
+    repo.write({file: ENGINE[file].replace("OLD", "c.strict and c.skip_mm_cache")})
+    with against_commit(None, Options(in_diff=True), "HEAD", []) as plan:
+        assert [one.name for one in plan.servers] == ["p", "p+image", "p+image+flags"]

@@ -213,7 +213,12 @@ VLLM = Engine(
                 landmark="vllm/sampling_params.py",
                 built=("_version", "third_party", "vllm_flash_attn"),
                 parsers=("parser", "reasoning", "tool_parsers"),
-                more_flags=("--enable-scale-out", "--enable-mm-embeds"),
+                more_flags=(
+                    "--enable-scale-out",
+                    "--enable-mm-embeds",
+                    "--trust-request-chat-template",
+                ),
+                runners=Path(__file__).with_name("runners.json"),
                 options=OPTION_SOURCES,
                 programs={"VLLM_USE_RUST_FRONTEND": ("VLLM_RUST_FRONTEND_PATH", "vllm-rs")},
             ),

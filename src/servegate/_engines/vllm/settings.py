@@ -240,7 +240,7 @@ SETTINGS = (
     EngineSetting(
         name="image",
         code=r"/multimodal/(?!.*audio)|/mm/|qwen3_vl|encoder_cache",
-        mentions=r"(?i)\bmm_\w+|multi_?modal|image|video|(?<![a-z])media",
+        mentions=r"(?i)(?<![a-z])mm_\w+|multi_?modal|image|video|(?<![a-z])media",
         owns_code=True,
         modality="image",
         proof=None,

@@ -36,6 +36,8 @@ class ChangedFile:
     functions: list[list[int]]
     # Whether the change can act only where one of those functions runs.
     is_local: bool
+    # The changed functions and methods that both sides have, as in `Parser.feed`.
+    names: list[str]
 
 
 def changed_code(base: Path, head: Path, paths: Iterable[Path]) -> list[ChangedFile]:
@@ -97,6 +99,7 @@ def _changed(
     recorded = {node.lineno for node in statements_in(trees[1])}
     own = [sorted(recorded & {*range(f.lineno, (f.end_lineno or 0) + 1)}) for f in inside]
     literals = (node.value for node in touched if isinstance(node, ast.Constant))
+    old, new = (dict(functions_of(tree)) for tree in trees)
     return ChangedFile(
         path=path,
         statements=_statements(trees[1], lines[1], after_removals),
@@ -110,7 +113,18 @@ def _changed(
         keys=[*dict.fromkeys(_keys(classes, functions, text))],
         functions=sorted(own),
         is_local=all(own) and _outline(sources[0]) == _outline(sources[1]),
+        names=[name for name in new if name in old and {old[name], new[name]} & {*functions}],
     )
+
+
+def functions_of(node: ast.AST, prefix: str = "") -> Iterator[tuple[str, ast.stmt]]:
+    """Each function that no other one holds, by a name such as `Parser.feed`."""
+    for child in ast.iter_child_nodes(node):
+        if isinstance(child, _FUNCTIONS):
+            yield prefix + child.name, child
+        elif isinstance(child, ast.stmt):
+            own = f"{child.name}." if isinstance(child, ast.ClassDef) else ""
+            yield from functions_of(child, prefix + own)
 
 
 def _keys(

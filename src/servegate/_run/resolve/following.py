@@ -18,6 +18,7 @@ from servegate._run.resolve.diff_plan import Chosen, ServerSides
 from servegate._run.resolve.families import family_servers
 from servegate._run.resolve.matrix import Slot, with_checks
 from servegate._run.resolve.parser_graph import parsers_using
+from servegate._run.resolve.runners import runners_of
 from servegate._run.resolve.settings import setting_servers
 from servegate._run.resolve.sides import Side
 from servegate._run.resolve.suggested import Suggested, suggested
@@ -30,7 +31,8 @@ _CORE = ("basic", "api")
 # And where it is all in parsers that other families share with it.
 _BESIDE_PARSERS = (*_CORE, "structured", "agents")
 # A mention in a changed line counts for less than a file's name, or any parser that uses the code.
-_MENTIONED = 100
+_MEASURED, _MENTIONED = -1, 100
+_ALSO_TEXT = ("image", "audio")
 # A setting that is only tried, since a function has not run, gets what is particular to it.
 _OF_A_SPARE = ("features", "media", "generated_errors")
 
@@ -61,9 +63,7 @@ def followed(
         return [server], []
     top = tree.relative_to(copy.root)
     files = [one for one in change if one.path.is_relative_to(top / checkout_of(spec).folder)]
-    ranked: dict[str, _Choice] = {}
-    for choice in sorted([*_families(spec, copy.root, top, files), *_settings(spec, files)]):
-        ranked.setdefault(choice.name, choice)
+    ranked = _ranked(spec, copy.root, top, files)
     paths, most = {one.path for one in files}, plan.change.most
     # The plan's own parrot is of the default family. Among other families, that one takes a place.
     default = ranked.pop(family_named(None).name, None)
@@ -79,7 +79,10 @@ def followed(
 
     last: list[ServerSides] = []
     if most and (tried := _suggested(server, top, files)):
-        last.append(_with_flags(first[0] if is_elsewhere else server, server.name, tried, plan))
+        # A parrot that sees or hears has all that the plain one has.
+        sensing = (one for one in first if model_of(one.head.slot.spec).sense in _ALSO_TEXT)
+        like = first[0] if is_elsewhere else next(sensing, server)
+        last.append(_with_flags(like, server.name, tried, plan))
         said.append(f"{tried}, since the change depends on that")
     spare = sorted(one for one in _nearby(spec, copy.root, files) if one.name not in ranked)
     for one in spare[: most > len(chosen)]:
@@ -94,6 +97,26 @@ def followed(
     core = structs.replace(plan, checks=[*groups])
     base, head = (_with_slot(side, side.slot, core) for side in (server.base, server.head))
     return [*first, server._replace(base=base, head=head), *last], said
+
+
+def _ranked(spec: Server, root: Path, top: Path, files: list[ChangedFile]) -> dict[str, _Choice]:
+    """By name, the likeliest first. What has been measured goes before what the code suggests."""
+    guessed = sorted([*_families(spec, root, top, files), *_settings(spec, files)])
+    runners = runners_of(checkout_of(spec).runners, top, files, [one.name for one in guessed])
+    measured = [
+        _Choice(_MEASURED, name in families(), name, f"it runs {why}", (*runners.elsewhere,))
+        for name, why in runners.needed.items()
+    ]
+    # Every chosen server has further routes, which only such a setting had when it was measured.
+    is_routed = any(
+        one.of_the_api for one in settings_of(spec).values() if one.name in runners.every
+    )
+    if files and not is_routed and runners.elsewhere >= {one.path for one in files}:
+        guessed = [one for one in guessed if one.name in runners.every]
+    ranked: dict[str, _Choice] = {}
+    for choice in sorted([*measured, *guessed, *_with_own_tokenizer(spec, files)]):
+        ranked.setdefault(choice.name, choice)
+    return ranked
 
 
 def _suggested(server: ServerSides, top: Path, files: list[ChangedFile]) -> Suggested | None:
@@ -154,13 +177,25 @@ def _families(spec: Server, root: Path, top: Path, files: list[ChangedFile]) -> 
 
 def _is_namesake(family: Family, file: ChangedFile, *, loosely: bool) -> bool:
     """As of a renderer or a tokenizer, or `loosely` of any part of a changed name."""
-    # A name as short as `hf` means other things too, and so does `openai`.
-    own = family.tokenizer if family.tokenizer == "harmony" else family.name
-    name, stem, *symbols = (
-        re.sub(r"[\W_]|encoding$", "", one.lower()) for one in (own, file.path.stem, *file.symbols)
-    )
+    words = _known_as(family), file.path.stem, *file.symbols
+    name, stem, *symbols = (re.sub(r"[\W_]|encoding$", "", one.lower()) for one in words)
+    # A name as short as `hf` means other things too.
     is_part = loosely and len(name) > 4 and any(name in one for one in (stem, *symbols))
     return is_part or (name == stem and len(name) > 2)
+
+
+def _known_as(family: Family) -> str:
+    """In an engine's code, where `openai` means the API."""
+    return family.tokenizer if family.tokenizer == "harmony" else family.name
+
+
+def _with_own_tokenizer(spec: Server, files: list[ChangedFile]) -> Iterator[_Choice]:
+    """Such a family has branches of its own all over an engine."""
+    engine = engine_of(spec)
+    for family in (one for one in families().values() if one.tokenizer != "bpe"):
+        name, has_it = _known_as(family), (engine.parsers.named_as or engine.name) in family.parsers
+        if has_it and any(name in file.text.lower() for file in files):
+            yield _Choice(_MENTIONED, True, family.name, f"the change mentions {name}")
 
 
 def _settings(spec: Server, files: list[ChangedFile]) -> Iterator[_Choice]:
