@@ -73,7 +73,7 @@ def _diff(run: Run, paint: Paint) -> Iterator[list[str]]:
     yield _table(["Replies", "Change", "Count", "Verdict"], rows, paint)
     lists = {"Fixed": sides.fixed, "Gained": sides.gained, "On both": sides.unchanged}
     yield [
-        for_terminal(f"{label + ':':<12}{some([change.title for change in changes], 12)}")
+        for_terminal(f"{label + ':':<12}{some([*dict.fromkeys(c.title for c in changes)], 12)}")
         for label, find in lists.items()
         if (changes := find(run))
     ]

@@ -24,9 +24,12 @@ class Server:
         (lines.folder / "a.json").write_text(json.dumps(module))
         (lines.folder / "space").write_bytes(bytes(7))
 
+    def is_rare(self, variation):
+        return variation == RARE
+
     def fetch(self, variations):
         for one in (one for one in variations if one.route == "chat"):
-            self.lines._hits[[2, *[5] * (not one.streams), *[6] * (one == RARE)]] = 1
+            self.lines._hits[[2, *[5] * (not one.streams), *[6] * self.is_rare(one)]] = 1
 
     def send(self, variations):
         self.fetch(variations)
@@ -57,9 +60,17 @@ def test_the_first_request_to_run_each_line_is_found_and_no_hit_is_lost(server):
 
 
 def test_a_kind_whose_sample_runs_none_of_it_is_not_sent(server):
-    reach_of(server).send_if_related([*CHATS, *OTHERS], lambda one: one.route)
+    reach_of(server).send_if_related([*CHATS, *OTHERS], lambda one: one.route, 1000)
     assert server.replies.keys() >= {*CHATS}
     assert 0 < len(server.replies.keys() & OTHERS) < len(OTHERS)
+
+
+def test_where_not_all_may_be_sent_the_kind_that_runs_most_of_it_goes_first(server):
+    rare = [Variation("chat.rare", {"/n": n}) for n in range(99)]
+    server.is_rare = lambda one: one.scene == "chat.rare"
+    reach_of(server).send_if_related([*CHATS, *rare], lambda one: one.scene, 120)
+    assert len(server.replies) == 120
+    assert server.replies.keys() >= {*rare}
 
 
 @pytest.mark.parametrize("doubt", ["beyond functions", "ran at the start", "never ran"])

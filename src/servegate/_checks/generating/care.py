@@ -4,6 +4,8 @@ from collections.abc import Callable, Mapping
 
 from servegate._checks.defects import word_of_a_new_release
 from servegate._checks.outcomes import Unjudged
+from servegate._checks.parrot import parrot_of
+from servegate._checks.probe import Probe
 from servegate._engines.defects import defects_in_release
 from servegate._models.model import model_of
 from servegate._records.errors import RunnerError, ServerError
@@ -21,6 +23,7 @@ from servegate._traffic.generated.sender import Care, Sender
 _MOST_RESTARTS = 16
 _PARROT_AT_ONCE, _QUEUED = 24, 4
 _DYING_S = 10
+_HARMONY_COST = 5
 
 
 def sender_for(
@@ -82,3 +85,9 @@ def known_killers(live: LiveServer) -> set[str]:
 def may_hurt(live: LiveServer) -> bool:
     """Whether it gets awkward and wrong values. A trained model's answer to one may not end."""
     return model_of(live.spec).is_exact and (live.spec.managed or live.spec.allow_harm)
+
+
+def cost_of(server: Probe) -> int:
+    """How many times fewer requests it gets. Sampling from Harmony's 200,000 tokens is slow."""
+    family = parrot_of(server).style.family if server.model.recites else None
+    return _HARMONY_COST if family and family.tokenizer == "harmony" else 1

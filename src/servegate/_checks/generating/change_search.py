@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from servegate._apis.table import endpoint_named
-from servegate._checks.generating.care import may_hurt
+from servegate._checks.generating.care import cost_of, may_hurt
 from servegate._checks.generating.focus import about, around
 from servegate._checks.generating.reach import Reach
 from servegate._checks.generating.scenes import strayed_scenes
@@ -20,7 +20,7 @@ from servegate._traffic.generated.variation import Variation
 
 # So many are about the change's words, and these shares of that around those that have reached it.
 _MOST, _ROUNDS = 900, (0.6, 0.3)
-_MOST_DEATHS = 2
+_MOST_STRAYED, _MOST_DEATHS = 1700, 2
 _PARSED = re.compile("parser|tool_call")
 
 
@@ -49,7 +49,7 @@ class ChangeSearch:
     def _search(self, corpus: str) -> None:
         reach, focus, sender = self.reach, self.reach.focus, self.reach.sender
         # A family's parser is asked more in its own format.
-        most = _MOST // (3 if self.server.subject.is_of_families else 1)
+        most = _MOST // (3 if self.server.subject.is_of_families else 1) // cost_of(self.server)
         headers = self.server.engine.generating.headers
         reach.send(filter(self.wanted, read_corpus(corpus)))
         reach.send(about(focus, self.generator, sender.replies, self.wanted, headers, most))
@@ -69,4 +69,8 @@ class ChangeSearch:
             api = next(filter(self.reach.runs_on, apis), "chat")
             self.reach.sender.scenes |= (scenes := strayed_scenes(server, api, focus.literals))
             both_ways = self.generator.with_scenes(scenes).bare(scenes)
-            self.reach.send_if_related(both_ways, lambda o: (o.scene.split("_")[0], o.streams))
+            self.reach.send_if_related(both_ways, _kind, _MOST_STRAYED // cost_of(server))
+
+
+def _kind(strayed: Variation) -> tuple[str, bool]:
+    return strayed.scene.partition("_")[0], strayed.streams

@@ -49,9 +49,9 @@ class Reach:
     def __init__(self, sender: Sender, lines: Lines, focus: Focus) -> None:
         self.sender, self._lines, self.focus = sender, lines, focus
         self._ran: set[int] = set()
-        # The kinds that have run a line of a changed file, and those of a changed function.
+        # The kinds that have run a line of a changed file, and each one's of a changed function.
         self._in_files: set[Hashable] = set()
-        self._in_functions: set[Hashable] = set()
+        self._in_functions: dict[Hashable, set[int]] = {}
         # The requests that were the first to run a line of a changed function.
         self.firsts: list[Variation] = []
         self._unrelated: list[Variation] = []
@@ -62,12 +62,15 @@ class Reach:
             for start in range(0, len(some), _BATCH):
                 self._send_batch(name, some[start : start + _BATCH])
 
-    def send_if_related(self, variations: Iterable[Variation], kind: Kind) -> None:
-        """A sample of each kind, and then the rest of those that may run a changed function."""
-        kinds = _sorted_into(variations, kind)
-        self.send((one for some in kinds.values() for one in shuffled(some)[:_SAMPLE]), kind)
-        related = self._in_functions if self._is_found() else kinds
-        self.send((one for name, some in kinds.items() if name in related for one in some), kind)
+    def send_if_related(self, variations: Iterable[Variation], kind: Kind, most: int) -> None:
+        """A sample of each kind, and then more of those that run the most of a changed function."""
+        kinds = {name: shuffled(some) for name, some in _sorted_into(variations, kind).items()}
+        count = min(_SAMPLE, most // (2 * len(kinds) or 1))
+        self.send((one for some in kinds.values() for one in some[:count]), kind)
+        related = [name for name in kinds if name in self._in_functions or not self._is_found()]
+        related.sort(key=lambda name: -len(self._in_functions.get(name, ())))
+        rest = [one for name in related for one in kinds[name][count:]]
+        self.send(rest[: most - count * len(kinds)], kind)
 
     def may_differ(self, *, by_function: bool) -> Callable[[Variation], bool]:
         """By what is known now. A rare request may call a function that its like do not."""
@@ -98,7 +101,8 @@ class Reach:
         ran |= {*lines.ran(beyond=before)} & self._places()
         changed = ran & set().union(*self._functions())
         self._in_files.update([kind] * bool(ran))
-        self._in_functions.update([kind] * bool(changed))
+        if changed:
+            self._in_functions.setdefault(kind, set()).update(changed)
         self._unrelated += [] if changed else sent
         if len(self.firsts) < _MOST_FIRSTS:
             found = runners_of(lines, self.sender, changed - self._ran, sent)

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from servegate._apis.rules import violations
 from servegate._apis.table import endpoint_at
-from servegate._checks.generating.care import known_killers, may_hurt, sender_for
+from servegate._checks.generating.care import cost_of, known_killers, may_hurt, sender_for
 from servegate._checks.generating.change_search import ChangeSearch
 from servegate._checks.generating.confirm import askable, catch_up, confirm_on_head
 from servegate._checks.generating.reach import Reach
@@ -202,6 +202,7 @@ class GeneratedReplies:
         few, many = self._server.engine.generating.requests if self.exact else _TRAINED
         if self._server.subject.is_of_many:
             few, many = self._share_of(few), self._share_of(many)
+        many //= cost_of(self._server)
         old = unpacked(earlier) if earlier else {}
         if earlier:
             catch_up(sender, earlier, {}, harm=self._harm)

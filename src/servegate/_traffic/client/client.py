@@ -113,10 +113,7 @@ class Client:
             for number, request in numbered:
                 done[number] = await self._exchange(gate, request, phase)
 
-        async def lanes(gate: Gate) -> None:
-            await asyncio.gather(*(lane(gate) for _ in range(concurrency)))
-
-        self._run(lanes)
+        self._run(lambda gate: _all_of(lane(gate) for _ in range(concurrency)))
         return [done[number] for number in sorted(done)]
 
     def send_at(self, due: Iterable[tuple[float, Request | RawRequest]]) -> list[Exchange]:
@@ -126,7 +123,7 @@ class Client:
             await asyncio.sleep(seconds)
             return await self._exchange(gate, request, "probe")
 
-        return self._run(lambda gate: asyncio.gather(*(later(gate, *one) for one in due)))
+        return self._run(lambda gate: _all_of(later(gate, *one) for one in due))
 
     def abandon(self, request: Request | RawRequest) -> Exchange:
         """Hang up after the first token."""
@@ -154,7 +151,7 @@ class Client:
                 message = gate.pool.message(path, given, body or b"", headers)
                 done(await _reply(gate, message, timeout, MODEL))
 
-        self._run(lambda gate: asyncio.gather(*(lane(gate) for _ in range(concurrency))))
+        self._run(lambda gate: _all_of(lane(gate) for _ in range(concurrency)))
 
     def _fetch(self, path: str, content_type: str | None, body: bytes, timeout: float) -> Reply:
         return self._run(
@@ -204,6 +201,11 @@ class Client:
         if interrupts:
             raise interrupts[0]
         return result  # type: ignore[return-value]
+
+
+async def _all_of(works: Iterable[Awaitable[T]]) -> list[T]:
+    """As one task. A bare `gather` that an interruption cancels prints a traceback."""
+    return await asyncio.gather(*works)
 
 
 async def _reply(gate: Gate, message: tuple[bytes, bytes], timeout: float, kind: str) -> Reply:

@@ -27,6 +27,11 @@ types:
 - {oneOf: [{type: [number, array]}, {type: object}]}
 - {allOf: [{type: integer}], nullable: true}
 - {description: a}
+# They go four to a call, as its arguments `a` to `d`.
+- {type: integer, minimum: 5}
+- {$ref: "#/properties/a"}
+- {type: array, items: {$ref: "#/properties/a"}}
+- {anyOf: [{$ref: "#"}, {type: "null"}]}
 
 # A call with `text` and `n` is forced under each.
 schemas:
