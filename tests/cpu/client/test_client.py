@@ -1,8 +1,11 @@
 """The blocking client, over real sockets on loopback."""
 
 import asyncio
+import gc
 import json
+import os
 import pickle
+import signal
 import ssl
 
 import pytest
@@ -109,6 +112,17 @@ def test_the_watch_ends_requests_in_flight_with_its_reason():
         client = Client(target(server.url), watch=lambda: "it died" if server.requests else None)
         exchanges = client.send_all([ask()] * 3, concurrency=2)
     assert [(e.error_kind, e.error) for e in exchanges] == [("cancelled", "it died")] * 3
+
+
+def test_an_interrupted_batch_logs_no_traceback(caplog):
+    def interrupt(seen):
+        os.kill(os.getpid(), signal.SIGINT)
+        return "hang"
+
+    with MockServer(fault=interrupt) as server, pytest.raises(KeyboardInterrupt):
+        Client(target(server.url)).send_at([(0, ask()), (60, ask())])
+    gc.collect()
+    assert not caplog.records
 
 
 def test_send_all_keeps_order_and_records_each():
