@@ -60,16 +60,12 @@ def gate():
 
 
 def test_the_commit_that_adopts_the_gate_passes_and_one_that_drops_a_field_fails(workdir):
-    write(workdir, {"gateway.py": GATEWAY, ".gitignore": "servegate-results\nservegate-backend\n"})
+    write(workdir, {"gateway.py": GATEWAY, ".gitignore": "servegate-results\n"})
     commit()
     words = ("--kind", "gateway", "--command", "python gateway.py {port}", "--source", "./here")
     assert servegate("init", *words).exit_code == 0
     # The same parrot on an engine that starts in a second, and one of the checks.
-    edit(
-        "servegate-backend.yaml",
-        "engine: vllm\n    releases:",
-        "engine: llama.cpp\n    args: --threads 1\n    #",
-    )
+    edit("servegate.yaml", "{engine: vllm,", "{engine: llama.cpp, args: --threads 1} #")
     edit("servegate.yaml", "checks: all", "checks: [logit_bias]")
     commit()
     assert gate() == 0

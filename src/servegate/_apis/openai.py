@@ -104,3 +104,21 @@ def stream_rules(events: Events, wants_usage: bool) -> Faults:
         roles = [read_object(choice.get("delta")).get("role") for choice in choices]
         if roles[0] != "assistant":
             yield "no_role", "its first delta does not have the role `assistant`"
+    yield from _numbering(choices)
+
+
+def _numbering(choices: list[dict[str, Any]]) -> Faults:
+    """OpenAI's client keeps choices and calls in lists, and raises at an index beyond the next."""
+    calls: list[int] = []
+    for choice in choices:
+        if (index := choice.get("index")) == len(calls):
+            calls.append(0)
+        if not isinstance(index, int):
+            continue
+        if not 0 <= index < len(calls):
+            yield "choice_skipped", f"the choice {index} comes before the choice {len(calls)}"
+            return
+        for piece in read_list(read_object(choice.get("delta")).get("tool_calls")):
+            calls[index] += (place := read_object(piece).get("index")) == calls[index]
+            if place not in range(calls[index]):
+                yield "call_skipped", "a piece of a call has no index, or one beyond the next"

@@ -1,4 +1,4 @@
-"""Asks the relay of `servegate up --breakable` to break a request behind a gateway."""
+"""Asks the relay before a gateway's engine to break a request."""
 
 import copy
 
@@ -33,5 +33,5 @@ def _broken_so_far(server: Probe) -> int:
     page = Client(server.client.target.engines()[0]).get(COUNT_PATH)
     count = read_object(load_leniently(page.body) if page.status == 200 else None).get("broken")
     if not isinstance(count, int):
-        raise NotSupported("its backend was not started with `servegate up --breakable`")
+        raise NotSupported("its engine comes from neither `backend` nor `servegate up --breakable`")
     return count

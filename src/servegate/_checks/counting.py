@@ -71,7 +71,7 @@ class Counting:
         # counted, it would be taken for part of the case.
         wait = (
             self._patience
-            if (self._spec.managed or self._spec.backends) and not self._opened
+            if (self._spec.managed or self._spec.engines_behind) and not self._opened
             else 0
         )
         self._opened = True

@@ -117,7 +117,7 @@ class Probe:
     def replicas(self) -> int:
         """How many engines a request may reach, each with a cache of its own."""
         ranks = 2 if "data_parallel" in self.subject.features else 1
-        return ranks * self.spec.replicas * max(1, len(self.spec.backends))
+        return ranks * self.spec.replicas * max(1, len(self.spec.engines_behind))
 
     def request(self, *parts: str | Media | Message, tokens: int = 48, **fields: Any) -> Request:
         """A greedy unary request: one user turn of `parts`, or whole turns if they are messages.

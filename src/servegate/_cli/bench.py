@@ -13,10 +13,10 @@ from click.core import ParameterSource
 from servegate._cli import options as flags
 from servegate._cli.options import F
 from servegate._cli.run import gate
-from servegate._engines.table import ENGINES
+from servegate._engines.table import engine_named
 from servegate._plan import cases
 from servegate._plan.plan import Plan
-from servegate._records.errors import UsageError, suggest
+from servegate._records.errors import UsageError
 from servegate._run.resolve.builtin import builtin_plan
 from servegate._run.resolve.options import Options
 from servegate._run.resolve.overrides import override_servers
@@ -209,8 +209,8 @@ def _dataset(text: str) -> cases.Dataset:
 
 
 def _plan(case: cases.Case, options: Options) -> Plan:
-    if options.engine is not None and options.engine not in ENGINES:
-        raise UsageError(f"unknown engine '{options.engine}'; {suggest(options.engine, ENGINES)}")
+    if options.engine is not None:
+        engine_named(options.engine)
     plan, _ = builtin_plan(options)
     [(name, server)] = override_servers(plan.servers, options).items()
     needed = sorted(modalities_of(case))

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from servegate._cli.adoption.render import BACKEND_PLAN, blanks, facts, render
+from servegate._cli.adoption.render import blanks, facts, render
 from servegate._cli.adoption.source import install_source
 from servegate._cli.adoption.subfolder import working_in
 from servegate._cli.adoption.survey import KINDS, Repository, Survey, recognise
@@ -91,8 +91,6 @@ def command(
     repository = recognise(survey, kind)
     _check_command(own_command, repository.kind)
     templates = {plan: "servegate.yaml"} if only != "workflow" else {}
-    if templates and repository.kind == "gateway":
-        templates[BACKEND_PLAN] = "backend.yaml"
     # GitHub reads workflows only at the root, and starts their steps there.
     root = repository_root(Path()) or Path.cwd()
     folder = Path.cwd().relative_to(root) if Path.cwd().is_relative_to(root) else Path()
@@ -184,9 +182,7 @@ def _to_fill_in(texts: dict[str, str]) -> str:
 def _next_step(kind: str) -> str:
     if kind == "client":
         return "servegate up -- YOUR TESTS"
-    up = f"servegate up {BACKEND_PLAN} --breakable --out servegate-backend -- "
-    behind = up if kind == "gateway" else ""
-    return f"servegate run --check-only, then {behind}servegate diff --base-ref HEAD"
+    return "servegate run --check-only, then servegate diff --base-ref HEAD"
 
 
 def _servers_against(ref: str) -> list[str]:

@@ -79,5 +79,5 @@ def pairing_of(name: str | None) -> Pairing:
 
 def engine_named(name: str) -> Engine:
     if name not in ENGINES:
-        raise UsageError(f"unknown engine '{name}': {suggest(name, ENGINES)}")
+        raise UsageError(f"unknown engine '{name}'; {suggest(name, ENGINES)}")
     return ENGINES[name]

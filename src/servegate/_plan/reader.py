@@ -19,7 +19,7 @@ from servegate._plan.document import Document, Keys, Node
 from servegate._plan.inference_perf import case_of_config
 from servegate._plan.plan import Plan
 from servegate._plan.releases import is_release, normalise, read_release_table
-from servegate._plan.servers import Deployed, Perception, Release, Server
+from servegate._plan.servers import Backend, Deployed, Perception, Release, Server
 from servegate._plan.typed import TypedReader
 from servegate._records.errors import UsageError, suggest
 
@@ -36,6 +36,7 @@ SHORT_FORMS: dict[type, str] = {
     Dataset: "kind",
     Perception: "level",
     Deployed: "file",
+    Backend: "engine",
 }
 # Keys that hold either a name or the path of something beside the plan.
 _NAME_OR_PATH = {"model", "wheel", "tokenizer", "source"}

@@ -130,6 +130,14 @@ class Deployed(Section, frozen=True, kw_only=True):
     env: dict[str, str] = {}
 
 
+class Backend(Section, frozen=True, kw_only=True):
+    """The engine that servegate starts behind a gateway. It serves the gateway's model."""
+
+    engine: str
+    release: str | None = None
+    args: list[str] = []
+
+
 class Server(Section, frozen=True, kw_only=True):
     """A server that we start (from `engine` or `command`), or a running one (`url`)."""
 
@@ -146,6 +154,7 @@ class Server(Section, frozen=True, kw_only=True):
     source: Source | None = None
     build: str | None = None
     command: str | None = None
+    backend: Backend | None = None
     deployment: Deployed | None = None
     args: list[str] = []
     env: dict[str, str] = {}
@@ -192,6 +201,11 @@ class Server(Section, frozen=True, kw_only=True):
         """Whether servegate starts and stops this server."""
         urls = (self.pair.prefill.url, self.pair.decode.url, self.pair.router) if self.pair else ()
         return not (self.url or any(urls))
+
+    @property
+    def engines_behind(self) -> list[str]:
+        """The URLs of a gateway's engines, as its plan writes them."""
+        return ["$SERVEGATE_URL"] if self.backend else self.backends
 
     @property
     def needs_no_cases(self) -> bool:

@@ -9,12 +9,15 @@ import re
 import select
 import socket
 import socketserver
+import sys
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from subprocess import PIPE, Popen
 from urllib.parse import urlsplit
 
+from servegate._records.errors import RunnerError
 from servegate._servers.ports import LOOPBACK
 
 # The relay itself answers this, with how many requests it has broken.
@@ -86,10 +89,25 @@ class _Connection(socketserver.BaseRequestHandler):
 
 @contextmanager
 def relay_to(url: str) -> Iterator[str]:
-    """The URL of a relay to that engine, which must speak plain HTTP."""
-    with _Relay(url) as relay:
-        threading.Thread(target=relay.serve_forever, args=(0.02,), daemon=True).start()
-        try:
-            yield f"http://{LOOPBACK}:{relay.server_address[1]}{urlsplit(url).path}"
-        finally:
-            relay.shutdown()
+    """The URL of a relay to that engine, which must speak plain HTTP.
+
+    It has a process of its own, so that it takes no time from a client that measures.
+    """
+    command = [sys.executable, "-P", "-m", __name__, url]
+    with Popen(command, stdin=PIPE, stdout=PIPE, text=True, start_new_session=True) as relay:
+        assert relay.stdout
+        if not (port := relay.stdout.readline().strip()):
+            raise RunnerError("the relay before the engine did not start")
+        yield f"http://{LOOPBACK}:{port}{urlsplit(url).path}"
+
+
+def _serve(url: str) -> None:
+    """Until standard input is closed, as it is however servegate ends."""
+    relay = _Relay(url)
+    threading.Thread(target=relay.serve_forever, daemon=True).start()
+    print(relay.server_address[1], flush=True)
+    sys.stdin.read()
+
+
+if __name__ == "__main__":
+    _serve(sys.argv[1])

@@ -1,6 +1,5 @@
 """A plan's `command`: any server, with `{port}` where its port goes."""
 
-import os
 import re
 import shlex
 from collections.abc import Mapping
@@ -19,12 +18,12 @@ def fill(text: str, spec: Server, port: int, release: str | None) -> str:
     return re.sub(r"(?<!\$)\{(port|release|model)\}", lambda match: values[match[1]], text)
 
 
-def backends_of(spec: Server) -> tuple[str, ...]:
-    """With the address that `servegate up` has handed down, where the plan names that."""
-    handed = os.environ.get("SERVEGATE_URL")
-    if not handed and any(map(is_handed_down, spec.backends)):
+def backends_of(spec: Server, inherited: Mapping[str, str]) -> tuple[str, ...]:
+    """With the address that has been handed down, where the plan names that."""
+    handed, named = inherited.get("SERVEGATE_URL"), spec.engines_behind
+    if not handed and any(map(is_handed_down, named)):
         raise _not_up("backends has")
-    return tuple(str(handed) if is_handed_down(one) else one for one in spec.backends)
+    return tuple(str(handed) if is_handed_down(one) else one for one in named)
 
 
 def is_handed_down(backend: str) -> bool:
@@ -33,8 +32,8 @@ def is_handed_down(backend: str) -> bool:
 
 def _not_up(subject: str) -> RunnerError:
     return RunnerError(
-        f"{subject} $SERVEGATE_URL, which is not set. Start its engine first, as in "
-        "`servegate up servegate-backend.yaml -- servegate run`"
+        f"{subject} $SERVEGATE_URL, which is not set. Give the server a `backend`, such as "
+        "`backend: vllm`, or start its engine first, with `servegate up ... -- servegate run`"
     )
 
 

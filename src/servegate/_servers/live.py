@@ -44,6 +44,8 @@ class LiveServer:
     unready: Exchange | None = None
     unready_body: bytes = b""
     prefill: "LiveServer | None" = None
+    # The engine that we started behind a gateway. Its death is the gateway's too.
+    backend: "LiveServer | None" = None
     # For a server that we started in a Python environment: that Python, and the model's files.
     python: Path | None = None
     model_folder: Path | None = None
@@ -66,10 +68,14 @@ class LiveServer:
 
     def death(self, wait: float = 0.0) -> ServerError | RunnerError | None:
         """Why the server can serve no more, waiting up to `wait` seconds for it to exit."""
-        return self.process.death(wait) if self.process else None
+        if self.backend and (death := self.backend.death(wait)):
+            return type(death)(f"behind the gateway, {death}", death.log)
+        return self.process.death(0.0 if self.backend else wait) if self.process else None
 
     def root_error(self) -> str:
         """The error with which a dead server's log explains its end, if it does."""
+        if self.backend and self.backend.death():
+            return self.backend.root_error()
         return root_error(self.process.lines()) if self.process else ""
 
     @property
@@ -80,6 +86,8 @@ class LiveServer:
         """Whoever holds this server keeps it. Raises ServerError or RunnerError."""
         assert self.relaunch
         self._earlier_output, self.result = self.log_text(), self.describe()
+        if self.backend:
+            self.backend.restart()
         self.relaunch(plain)
 
     def watch(self) -> str | None:

@@ -8,7 +8,8 @@ from servegate._engines.launch import Launch
 from servegate._engines.profile import Engine
 from servegate._engines.table import DEFAULT_ENGINE, engine_named
 from servegate._models.model import model_of
-from servegate._plan.servers import Server, Source
+from servegate._plan.releases import normalise
+from servegate._plan.servers import Release, Server, Source
 from servegate._records.errors import UsageError
 from servegate._servers.containers import find_runtime, has_tag
 from servegate._servers.install.conda import find_conda, releases_of
@@ -97,6 +98,21 @@ def takes_release(spec: Server) -> bool:
         return True
     used = [*templates, *spec.args, *spec.env.values()] if spec.command else templates
     return any("{release}" in str(template) for template in used)
+
+
+def backend_of(gateway: Server) -> Server:
+    """The server that its `backend` stands for. With a parrot, `model` is only a name."""
+    assert gateway.backend
+    release = gateway.backend.release
+    return Server(
+        engine=gateway.backend.engine,
+        releases=[Release(release=normalise(release))] if release else [],
+        args=gateway.backend.args,
+        model=None if gateway.parrot else gateway.model,
+        parrot=gateway.parrot,
+        modalities=gateway.modalities,
+        chat_template=gateway.chat_template,
+    )
 
 
 def default_release(spec: Server) -> str | None:

@@ -82,9 +82,10 @@ def serve(
 ) -> Iterator[LiveServer]:
     """Raises ServerError or RunnerError. A first request that merely fails is `unready`."""
     remember_secrets(spec)
+    workspace = workspace or Workspace()
     if spec.url:
         emit(Step(scope, f"connecting to {base_url(spec.url)}", "starting"))
-        live = _new_server(scope, spec, base_url(spec.url), timeout)
+        live = _new_server(scope, spec, base_url(spec.url), timeout, workspace)
         _connect(live, None)
         yield live
         return
@@ -99,7 +100,6 @@ def serve(
         port = chosen_port(config) or port
         if why := too_new_a_setting(spec, scope.release):
             raise UnavailableError(f"this engine cannot run it: {why}")
-    workspace = workspace or Workspace()
     name = choose_launcher(spec, scope.release, workspace)
     with ExitStack() as stack:
         lines, hooks = _line_hooks(spec, earlier, stack)
@@ -126,7 +126,7 @@ def serve(
         if admit:
             local = Path(str(launcher.request.spec.model)).expanduser()
             admit(launcher.model_folder or (local if local.exists() else None))
-        live = _new_server(scope, spec, f"http://{LOOPBACK}:{request.port}", timeout)
+        live = _new_server(scope, spec, f"http://{LOOPBACK}:{request.port}", timeout, workspace)
         live.config, live.result = config, replace(live.result, launcher=name)
         live.lines = lines
         _start(live, launcher)
@@ -241,8 +241,10 @@ def _unless_lacking(live: LiveServer, error: ServegateError) -> ServegateError:
     return error
 
 
-def _new_server(scope: Scope, spec: Server, url: str, timeout: float) -> LiveServer:
-    target = replace(target_for(spec, url, timeout), backends=backends_of(spec))
+def _new_server(
+    scope: Scope, spec: Server, url: str, timeout: float, workspace: Workspace
+) -> LiveServer:
+    target = replace(target_for(spec, url, timeout), backends=backends_of(spec, workspace.environ))
     result = ServerResult(
         name=scope.server or "server",
         release=scope.release,

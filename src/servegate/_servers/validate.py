@@ -23,6 +23,7 @@ from servegate._servers.launch.modelfile import validate_modelfile
 from servegate._servers.live import target_for
 from servegate._servers.release_launch import refuse_too_old
 from servegate._servers.releases import (
+    backend_of,
     current_release,
     engine_of,
     launch_of,
@@ -58,6 +59,8 @@ def validate_server(spec: Server, workspace: Workspace | None = None) -> None:
         _keyed("engine", engine_named, spec.engine)
     if is_parrot:
         _check_parrot(spec)
+    if spec.backend:
+        _check_backend(spec)
     # A parrot's template tells the checks how it writes calls, whoever serves it.
     unused = [key for key in _FOR_AN_ENGINE if not (is_parrot and key == "chat_template")]
     if spec.url is not None:
@@ -79,6 +82,20 @@ def validate_server(spec: Server, workspace: Workspace | None = None) -> None:
             key="releases",
         )
     return _check_connection(spec)
+
+
+def _check_backend(spec: Server) -> None:
+    if spec.command is None:
+        why = "it is for a gateway that a `command` starts. Name a running engine in `backends`"
+        _refuse(spec, ["backend"], why)
+    if not all(map(is_handed_down, spec.backends)):
+        _refuse(spec, ["backends"], "the metrics are those of its `backend`")
+    if not (spec.parrot or spec.model):
+        raise UsageError("backend has nothing to serve: add `parrot: true`", key="backend")
+    try:
+        validate_server(backend_of(spec))
+    except UsageError as error:
+        raise UsageError(str(error), key="backend") from None
 
 
 def _check_parrot(spec: Server) -> None:
@@ -130,7 +147,7 @@ def _check_connection(spec: Server) -> None:
     for backend in spec.backends:
         if not is_handed_down(backend):
             _keyed("backends", backend_url, backend)
-    if spec.backends:
+    if spec.engines_behind:
         _refuse(spec, ["replicas"], "the metrics of all `backends` are added up")
     if spec.url is not None:
         _keyed("url", base_url, spec.url)

@@ -14,6 +14,7 @@ from support.cli import servegate
 
 ROOT = Path(__file__).parents[3]
 SERVER = "servers:\n  llm:\n    url: http://127.0.0.1:9\n"
+GATEWAY = "servers:\n  llm:\n    command: echo {port}\n"
 VLLM = "servers:\n  llm:\n    engine: vllm\n    model: some/model\n"
 
 
@@ -42,6 +43,10 @@ def read(folder, text):
         (SERVER + "cases: [prefill_decode]", "needs a `pair`"),
         (SERVER + "cases: [{name: chat, servers: [lmm]}]", "unknown server 'lmm'; did you mean 'llm'?"),
         (SERVER + "    args: [--fast]", "plan.yaml:4: servers.llm.args: args would be ignored"),
+        (SERVER + "    backend: vllm", "plan.yaml:4: servers.llm.backend: backend would be ignored"),
+        (GATEWAY + "    backend: vllm", "backend has nothing to serve"),
+        (GATEWAY + "    parrot: true\n    backend: vlm", "unknown engine 'vlm'; did you mean 'vllm'?"),
+        (GATEWAY + "    parrot: true\n    backend: vllm\n    backends: ['http://127.0.0.1:8']", "backends would be ignored"),
         (SERVER + "    require: [countres]", "unknown check 'countres'; did you mean 'counters'?"),
         (SERVER + "    waive: {completion: flaky}", "'completion' cannot be waived"),
         (SERVER + "    reference: other", "reference: unknown server 'other'"),

@@ -141,7 +141,7 @@ def test_the_workflow_uploads_and_caches_no_recorded_text(workdir):
     jobs = yaml.safe_load(Path(".github/workflows/servegate.yml").read_text())["jobs"]
     steps = [step for job in jobs.values() for step in job["steps"]]
     paths = [(step.get("if", ""), step.get("with", {}).get("path", "").split()) for step in steps]
-    whole = [when for when, names in paths if {str(OUT), "servegate-backend"} & set(names)]
+    whole = [when for when, names in paths if str(OUT) in names]
     assert len(whole) == 2
     assert all("!hashFiles('servegate-results/**/public-run.json')" in when for when in whole)
     cached = [names for _, names in paths if "~/.cache/servegate/*" in names]

@@ -250,10 +250,9 @@ def test_nothing_outlives_a_killed_owner(tmp_path):
     assert all(is_gone(int(file.read_text())) for file in tmp_path.glob("*.pid"))
 
 
-def test_a_backend_may_be_the_address_that_up_hands_down(monkeypatch):
+def test_a_backend_may_be_the_address_that_up_hands_down():
     spec = Server(backends=["${SERVEGATE_URL}", "http://127.0.0.1:2"])
-    monkeypatch.setenv("SERVEGATE_URL", "http://127.0.0.1:1")
-    assert backends_of(spec) == ("http://127.0.0.1:1", "http://127.0.0.1:2")
-    monkeypatch.delenv("SERVEGATE_URL")
+    handed = {"SERVEGATE_URL": "http://127.0.0.1:1"}
+    assert backends_of(spec, handed) == ("http://127.0.0.1:1", "http://127.0.0.1:2")
     with pytest.raises(RunnerError, match=r"backends has \$SERVEGATE_URL, which is not set"):
-        backends_of(spec)
+        backends_of(spec, {})

@@ -157,9 +157,9 @@ def test_a_server_with_its_command_runs_unedited(init):
 
 def test_a_gateway_runs_in_front_of_a_parrot(init):
     init(SERVER, "--kind", "gateway", "--command", "sh -c 'serve {port} $SERVEGATE_URL'")
-    assert read_plan(Path("servegate-backend.yaml")).servers["backend"].parrot
-    assert read_plan(PLAN).servers["gateway"].parrot
-    assert re.search("servegate up servegate-backend.yaml .* -- servegate diff", script("gate"))
+    (gateway,) = read_plan(PLAN).servers.values()
+    assert (gateway.parrot, gateway.backend.engine) == (True, "vllm")
+    assert "\nservegate diff --base-ref" in script("gate")
 
 
 @pytest.mark.parametrize(("path", "status"), [("completions", 0), ("wrong", 1)])

@@ -3,8 +3,6 @@
 A good stream is damaged in every small way. Whatever the rules let pass is given to the client.
 """
 
-import json
-
 import anthropic
 import openai
 import pytest
@@ -13,6 +11,7 @@ from servegate._apis.table import BUILT_IN
 from servegate.extend import read_events
 from support import api_samples as samples
 from support.mock_server import MockServer
+from support.wire_properties import data
 
 ASKED = [{"role": "user", "content": "Add"}]
 
@@ -64,9 +63,23 @@ def damaged(events):
         yield before + after
         yield [*before, event, event, *after]
         yield [*before, *after[:1], event, *after[1:]]
-        for key in event.keys() & {"index", "output_index", "content_index"}:
-            for step in (-1, 1):
-                yield [*before, event | {key: event[key] + step}, *after]
+        for other in misnumbered(event):
+            yield [*before, other, *after]
+
+
+def misnumbered(value):
+    if isinstance(value, list):
+        for n, item in enumerate(value):
+            yield from ([*value[:n], other, *value[n + 1 :]] for other in misnumbered(item))
+    for key, item in value.items() if isinstance(value, dict) else ():
+        others = (item - 1, item + 1) if key.endswith("index") else misnumbered(item)
+        yield from (value | {key: other} for other in others)
+
+
+def read_chat(url):
+    client = openai.OpenAI(base_url=f"{url}/v1", api_key="none")
+    with client, client.chat.completions.stream(model="m", messages=ASKED) as stream:
+        return stream.get_final_completion().choices[0].message.content
 
 
 def read_response(url):
@@ -83,26 +96,41 @@ def read_message(url):
         )
 
 
+def as_text(api, events):
+    if api == "chat":
+        return b"".join(map(data, events)).decode() + "data: [DONE]\n\n"
+    return b"".join(samples.named(events)).decode()
+
+
+def text_in(api, events):
+    if api == "responses":
+        return "héllo you"
+    if api == "chat":
+        choices = (one for event in events for one in event["choices"] if one["index"] == 0)
+        return "".join(one["delta"].get("content", "") for one in choices)
+    return "".join(event.get("delta", {}).get("text", "") for event in events)
+
+
 @pytest.mark.parametrize(
     ("api", "good", "read"),
-    [("responses", response_events(), read_response), ("messages", message_events(), read_message)],
-    ids=["responses", "messages"],
+    [
+        ("chat", samples.CHAT_EVENTS, read_chat),
+        ("responses", response_events(), read_response),
+        ("messages", message_events(), read_message),
+    ],
+    ids=["chat", "responses", "messages"],
 )
 def test_what_keeps_the_rules_is_read_by_the_official_client(api, good, read):
-    endpoint, passed, refused = BUILT_IN[api], [], []
-    for events in (good, *damaged(good)):
-        text = b"".join(samples.named(events)).decode()
-        (refused if any(endpoint.stream_rules(read_events(text), True)) else passed).append(text)
-    assert passed[0] == b"".join(samples.named(good)).decode()
-    assert len(refused) > len(passed) > 1
+    endpoint, streams = BUILT_IN[api], [good, *damaged(good)]
+    passed = [
+        events
+        for events in streams
+        if not any(endpoint.stream_rules(read_events(as_text(api, events)), True))
+    ]
+    assert passed[0] == good
+    # Chat has no events that open and close, so more of its damaged streams are still well formed.
+    assert len(streams) - len(passed) > len(passed) / (2 if api == "chat" else 1) > 1
     with MockServer() as mock:
-        for text in passed:
-            mock.routes[endpoint.path] = (200, text)
-            events = [json.loads(line[5:]) for line in text.split("\n") if line.startswith("data:")]
-            deltas = (e["delta"] for e in events if "delta" in e)
-            sent = (
-                "héllo you"
-                if api == "responses"
-                else "".join(one["text"] for one in deltas if "text" in one)
-            )
-            assert read(mock.url) == sent, text
+        for events in passed:
+            mock.routes[endpoint.path] = (200, as_text(api, events))
+            assert read(mock.url) == text_in(api, events), events

@@ -26,7 +26,7 @@ _BREAKS = (
 
 
 def _behind_a_gateway(subject: Subject) -> list[str]:
-    return agent_apis(subject) if len(subject.spec.backends) == 1 else []
+    return agent_apis(subject) if len(subject.spec.engines_behind) == 1 else []
 
 
 def _fault(reply: Exchange) -> tuple[str, str] | None:

@@ -53,9 +53,9 @@ def counters(server: Probe, sent: SentCase) -> str:
     if spec.replicas > 1:
         raise Untestable(f"/metrics shows one of {spec.replicas} replicas: {figures}")
     for name, grew, owed in rows:
-        if grew < owed or (grew > owed and spec.managed and not spec.backends):
+        if grew < owed or (grew > owed and spec.managed and not spec.engines_behind):
             message = f"{name} grew by {grew:.0f}, but the replies' usage adds up to {owed}"
-            if not (spec.managed or spec.backends):
+            if not (spec.managed or spec.engines_behind):
                 message += ". If the URL leads to several replicas, declare `replicas` in the plan"
                 message += ", or name them in `backends`"
             code = "too_few" if grew < owed else "too_many"

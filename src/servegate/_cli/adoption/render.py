@@ -15,7 +15,6 @@ from servegate._system.git import git
 from servegate._tiers.settings import read_tiers
 
 # Holds the engine that a gateway forwards to.
-BACKEND_PLAN = Path("servegate-backend.yaml")
 
 
 def facts(
@@ -52,7 +51,6 @@ def facts(
         "toolchain": toolchain(survey),
         "tests_use_url": survey.first(re.compile("SERVEGATE_URL|OPENAI_BASE_URL"), survey.tests()),
         "plan": plan.name,
-        "backend": BACKEND_PLAN.name,
         "branch": branch.removeprefix("origin/") or "main",
         "tier": cpu if cpu and (cpu.paths or cpu.manifest) else None,
         "pythons": pythons(survey),

@@ -1,7 +1,6 @@
 <# `prefix` is set for jobs that join someone else's workflow, whose names and `env` are not ours. #>
 <% set by_server = kind in ("engine", "plugin", "deployment") %>
 <% set server = ' --server "$SERVER"' if by_server else "" %>
-<% set servegate = ("servegate up " ~ backend ~ " --breakable --out servegate-backend -- " if kind == "gateway" else "") ~ "servegate" %>
 <% set tests = command or toolchain.test %>
 <% macro install(history=false) %>
       - uses: actions/checkout@v6
@@ -88,12 +87,12 @@
 <% set private = "hashFiles('servegate-results/**/public-run.json')" %>
       # Results with recorded traffic have a public-run.json. Of those, only what holds no text is kept.
       - name: Keep the reports
-        if: always() && !<< private >><< " && hashFiles('servegate-results/run.json')" if kind == "gateway" >>
+        if: always() && !<< private >>
         uses: actions/upload-artifact@v6
         with:
           name: << name >>-<< own >>
           path: |
-  <% for path in ["servegate-results"] + paths + (["servegate-backend"] if kind == "gateway" else []) %>
+  <% for path in ["servegate-results"] + paths %>
             << path >>
   <% endfor %>
       - name: Keep the reports without recorded traffic
@@ -160,7 +159,7 @@
           # A pull request is checked out as a merge, whose first parent is its base. A branch's first
           # push has none.
           BASE: ${{ github.event.merge_group.base_sha || (github.event.created && 'HEAD') || (github.event_name == 'push' && github.event.before) || 'HEAD^' }}
-        run: << servegate >> diff --base-ref "$BASE"<< server >><< " --fresh-base" if kind == "gateway" >> --no-timing --out servegate-results
+        run: servegate diff --base-ref "$BASE"<< server >> --no-timing --out servegate-results
 <% endif %>
 << save() >>
 << reports("servegate-results") >>
@@ -214,7 +213,7 @@
       - name: Run the plan<< " on the newest release" if newest >>
         env:
           BASELINE: ${{ hashFiles('baseline.json') && 'baseline.json' }}
-        run: << servegate >> run<< server >><< " --release latest" if newest >> ${BASELINE:+--baseline "$BASELINE"} --strict --out servegate-results
+        run: servegate run<< server >><< " --release latest" if newest >> ${BASELINE:+--baseline "$BASELINE"} --strict --out servegate-results
       - name: Fetch the earlier nights
         if: ${{ !cancelled() }}
         uses: actions/cache/restore@v5
@@ -240,6 +239,6 @@
       # Each night has another seed. A failure leaves the few requests that cause it, and a bug report.
       - name: Explore
         if: ${{ !cancelled() }}
-        run: << servegate >> explore<< server >><< " --release latest" if newest >> --seconds 900 --seed "$GITHUB_RUN_NUMBER" --out servegate-explored
+        run: servegate explore<< server >><< " --release latest" if newest >> --seconds 900 --seed "$GITHUB_RUN_NUMBER" --out servegate-explored
 << reports("servegate-nightly", ["servegate-history", "servegate-explored"]) ->>
 <% endif %>

@@ -53,10 +53,9 @@ servers:
     # build: make               # or build in a step of its own, in each side's copy of the repository
   <% if kind == "gateway" %>
     # The engine behind it serves the parrot, a tiny constructed model that says any script, so each
-    # reply has one right answer. Run this plan with that engine up:
-    #   servegate up << backend >> --breakable --out servegate-backend -- servegate run
+    # reply has one right answer. Its metrics are read there, and its own known defects are excused.
     parrot: true
-    backends: [$SERVEGATE_URL]  # its metrics are read there, and its own known defects are excused
+    backend: {engine: vllm, release: << release >>}
   <% else %>
     modalities: [text]          # also image, video, audio, transcription, embedding
   <% endif %>

@@ -157,7 +157,8 @@ class Manifests:
 def _server_container(
     server: str, spec: Server, settings: Deployment, release: str | None
 ) -> Object:
-    for key in ("pair", "variants", "miniature", "chat_template", "reference", "container_name"):
+    of_a_process = ("pair", "backend", "variants", "container_name")
+    for key in (*of_a_process, "miniature", "chat_template", "reference"):
         if getattr(spec, key):
             raise UsageError(f"kube.deploy.{server}: a Deployment cannot use the server's `{key}`")
     if model_of(spec).built_as == "parrot":

@@ -62,6 +62,9 @@ def as_planned(slot: Slot, servers: dict[str, Server]) -> Slot:
     if (other := _nearest(slot, _started(servers))) is None:
         return slot
     started = {key: getattr(resolved(other.spec), key) for key in (*_STARTED_BY, *_DECIDED)}
+    if other.spec.command:
+        # A gateway whose plan left its engine to `servegate up` still needs one.
+        started["backend"] = other.spec.backend or slot.spec.backend
     spec = structs.replace(resolved(slot.spec), **started)
     remember_secrets(spec)
     scope = Scope(slot.scope.server, other.scope.release)

@@ -19,7 +19,7 @@ from servegate._run.resolve.parrots import beside_others
 PLACE = (
     "engine", "revision", "miniature", "releases", "source", "command", "args", "env", "gpus",
     "chat_template", "context_length", "thread_binding", "start_timeout", "container_name", "pair",
-    "deployment", "settings", "variants", "url", "build", "backends",
+    "deployment", "settings", "variants", "url", "build", "backend", "backends",
 )  # fmt: skip
 _CONNECTION = ("api_key_env", "headers", "ca_file", "client_cert", "client_key", "replicas")
 

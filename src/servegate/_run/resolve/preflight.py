@@ -5,7 +5,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from servegate._engines.table import ENGINES
+from servegate._plan.servers import Server
 from servegate._records.errors import RunnerError, UsageError
+from servegate._records.finding import Scope
 from servegate._run.pair.servers import preflight_pair
 from servegate._run.resolve.baseline import read_baseline
 from servegate._run.resolve.matrix import Slot, matrix
@@ -13,12 +15,14 @@ from servegate._run.resolve.options import Options
 from servegate._run.resolve.plans import Resolved
 from servegate._run.results.folder import refuse_foreign_files
 from servegate._servers.engine_settings import too_new_a_setting
+from servegate._servers.gateway import backend_scope
 from servegate._servers.preflight import (
     Observation,
     is_installed,
     preflight,
     refuse_unknown_release,
 )
+from servegate._servers.releases import backend_of
 
 
 def check_only(
@@ -30,7 +34,8 @@ def check_only(
     _check_writable(options.out)
     refuse_foreign_files(options.out)
     for slot in slots:
-        refuse_unknown_release(slot.spec, slot.scope.release)
+        for scope, spec in _started(slot):
+            refuse_unknown_release(spec, scope.release)
     return [(slot, [*_observations(slot, machine=machine)]) for slot in slots]
 
 
@@ -74,7 +79,15 @@ def only_embeds_at_url(resolved: Resolved, options: Options) -> bool:
 
 
 def _machine(slot: Slot) -> list[Observation]:
-    return (preflight_pair if slot.spec.pair else preflight)(slot.scope, slot.spec)
+    look = preflight_pair if slot.spec.pair else preflight
+    return [one for scope, spec in _started(slot) for one in look(scope, spec)]
+
+
+def _started(slot: Slot) -> Iterator[tuple[Scope, Server]]:
+    yield slot.scope, slot.spec
+    if slot.spec.backend:
+        backend = backend_of(slot.spec)
+        yield backend_scope(slot.scope, backend), backend
 
 
 def _check_writable(out: Path) -> None:

@@ -65,7 +65,7 @@ def loosenings(head: Slot, base: Slot | None) -> Iterator[str]:
         yield f"{name} now serves a miniature, so the checks that need a real model do not run"
     if dropped := [one for one in base.settings if one not in head.settings]:
         yield f"{name} is no longer started with the settings {', '.join(dropped)}"
-    if len(new.backends) < len(old.backends):
+    if len(new.engines_behind) < len(old.engines_behind):
         yield f"{name} has fewer backends whose metrics are read"
     if new.replicas > old.replicas:
         yield f"{name} now has {new.replicas} replicas, so its counters are not checked exactly"

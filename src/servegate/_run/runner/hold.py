@@ -40,6 +40,10 @@ def hold(
         from servegate._run.pair.servers import serve_pair
 
         start = serve_pair
+    elif slot.spec.backend:
+        from servegate._servers.gateway import serve_gateway
+
+        start = serve_gateway
     with start(
         slot.scope,
         slot.spec,

@@ -1,0 +1,31 @@
+"""One plan starts a real llama.cpp, and a gateway before it."""
+
+import json
+import sys
+from pathlib import Path
+
+from support import bent_proxy
+from support.cli import findings, servegate
+
+PROXY = f"{sys.executable} {bent_proxy.__file__} --upstream $SERVEGATE_URL --port {{port}}"
+
+
+def run(*checks, args="--threads 1"):
+    backend = {"engine": "llama.cpp", "args": args}
+    gateway = {"command": PROXY, "parrot": True, "backend": backend, "checks": checks}
+    Path("plan.yaml").write_text(json.dumps({"servers": {"gateway": gateway}}))
+    return servegate("run", "plan.yaml", "--out", "out")
+
+
+def test_the_backend_lends_its_metrics_and_defects_and_the_verdict_names_the_gateway(workdir):
+    result = run("metrics", "optional_arguments", "broken_backend")
+    assert findings("out", "pass", "metrics"), result.output
+    assert findings("out", "known", "optional_arguments")
+    # This proxy ends each reply by closing its connection, so that a broken one looks whole.
+    failed = {(one["server"], one["check"]) for one in findings("out", "fail")}
+    assert (result.exit_code, failed) == (1, {("gateway", "broken_backend")})
+
+
+def test_a_backend_that_does_not_start_is_no_verdict_on_the_gateway(workdir):
+    result = run("metrics", args="--no-such-flag")
+    assert (result.exit_code, "its backend did not start" in result.output) == (3, True)
