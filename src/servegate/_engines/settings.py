@@ -47,8 +47,9 @@ class ParrotForm:
     heads: Literal[1, 2] = 1
     layers: Literal[1, 2] = 1
     # `sliding` is right only with a window of the very size that its config has. `hybrid` has a
-    # convolution before its attention, and needs the state of both.
-    attention: Literal["full", "sliding", "hybrid"] = "full"
+    # convolution before its attention, and needs the state of both. `normed` is a Qwen3, for what
+    # an engine serves only on current architectures.
+    attention: Literal["full", "sliding", "hybrid", "normed"] = "full"
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -68,8 +68,8 @@ def are_exclusive(one: EngineSetting, other: EngineSetting) -> bool:
         for s in (one, other)
     ]
     forms = {one.parrot.attention, other.parrot.attention}
+    is_unfit = len(forms - {"full"}) > 1
     # Its modules have other names than the adapters', and no draft has its state.
-    is_unfit = "hybrid" in forms and "sliding" in forms
     is_unfit |= "hybrid" in forms and bool({*one.files, *other.files} - {"scratch"})
     if one.modality or other.modality:
         is_unfit |= one.needs_parrot and other.needs_parrot

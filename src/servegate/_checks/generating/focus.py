@@ -83,6 +83,8 @@ def around(
         varied = [first.plus(STREAM), *generator.deeper(first), *generator.elsewhere(first)]
         free = generator.with_keys(first, focus.keys)
         kinds += (in_turns(some) for some in (beside, within, varied, free))
+    simplest = {one.route: one.less(*AGAIN, AFTER) for one in reversed(firsts)}
+    kinds += ([*generator.with_stray_keys(one, focus.keys)] for one in simplest.values())
     new = ([one for one in kind if one not in replies and allowed(one)] for kind in kinds)
     return _shared([*new], most)
 

@@ -31,6 +31,7 @@ def strayed(parrot: ParrotDriver, literals: Sequence[str]) -> Strayed:
     style, seen = parrot.style, set()
     plans: list[Callable[[], Strayed]] = [
         lambda: _mangled(parrot),
+        lambda: _lagging(parrot),
         lambda: _after_markers(parrot),
         lambda: _after_odd_calls(style),
         lambda: _not_json(parrot),
@@ -85,6 +86,13 @@ def _mangled(parrot: ParrotDriver) -> Strayed:
     call = parrot.style.write("", [_CALL])
     for way, one in {"twice": call * 2, "then_text": call + _TEXT, "quoted": f"`{call}`"}.items():
         yield f"call_{way}", one, {}
+
+
+def _lagging(parrot: ParrotDriver) -> Strayed:
+    """An engine holds back as much text as a stop string may need, while the tokens go ahead."""
+    for turn, script, fields in _good_turns(parrot):
+        for length in data_file("strayed.yaml")["held_back"]:
+            yield f"lag_{length}_{turn}", script, fields | {"stop": ("#" * (length + 1),)}
 
 
 def _after_markers(parrot: ParrotDriver) -> Strayed:

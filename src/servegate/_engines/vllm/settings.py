@@ -145,6 +145,15 @@ SETTINGS = (
         parrot=ParrotForm(attention="hybrid"),
         proof=Growth(counter="vllm:prefix_cache_hits_total", traffic="twice", at_least=1),
     ),
+    EngineSetting(
+        name="decisions",
+        code=r"decisions/|label_reads",
+        owns_code=True,
+        parrot=ParrotForm(attention="normed"),
+        proof=None,
+        since="0.33",
+        crossed=False,
+    ),
     *map(_grammar, ("xgrammar", "guidance", "outlines")),
     EngineSetting(name="bfloat16", flags={"--dtype": "bfloat16"}, proof=r"dtype=torch\.bfloat16"),
     EngineSetting(

@@ -17,6 +17,7 @@ from servegate._models.parrot.weights import (
     LAYER,
     Array,
     Tensors,
+    normed,
     shape_for,
     weights,
 )
@@ -44,9 +45,7 @@ def plain_weights(tokenizer: Tokenizer, form: ParrotForm) -> Tensors:
     Under a sliding window the head aims just beyond the window's edge, and gets the last token
     inside it. So a window that is one token too long or too short shifts every script.
     """
-    return weights(
-        tokenizer, LAG + {"full": 0, "sliding": 1, "hybrid": -_CONVOLVED}[form.attention]
-    )
+    return weights(tokenizer, LAG + {"sliding": 1, "hybrid": -_CONVOLVED}.get(form.attention, 0))
 
 
 def in_form(tensors: Tensors, tokenizer: Tokenizer, form: ParrotForm) -> Built:
@@ -60,10 +59,14 @@ def in_form(tensors: Tensors, tokenizer: Tokenizer, form: ParrotForm) -> Built:
     if is_sliding:
         config = {"architectures": ["MistralForCausalLM"], "model_type": "mistral"}
         config |= {"sliding_window": LAG, "layer_types": ["sliding_attention", "full_attention"]}
+    norms = _neutral_norms(tensors) if form.attention == "normed" else {}
+    if norms:
+        config = {"architectures": ["Qwen3ForCausalLM"], "model_type": "qwen3", "head_dim": hidden}
     if config["model_type"] != "qwen2":
         tensors = {name: one for name, one in tensors.items() if not name.endswith(".bias")}
     if form.heads == 2:
         tensors = {name: _widened(name, one, hidden) for name, one in tensors.items()}
+    tensors = tensors | norms
     if layers == 2:
         # It adds nothing, and must pass on what the first has found.
         tensors = tensors | {
@@ -72,6 +75,16 @@ def in_form(tensors: Tensors, tokenizer: Tokenizer, form: ParrotForm) -> Built:
             if name.startswith(LAYER)
         }
     return Built(tensors, config | sizes(hidden, form.heads, layers))
+
+
+def _neutral_norms(tensors: Tensors) -> Tensors:
+    """Every token has the same query and key, so a norm can give them back as they were."""
+    state, norms = normed(tensors[EMBEDDING][0]), {}
+    for name in ("q", "k"):
+        vector = tensors[f"{LAYER}.self_attn.{name}_proj.weight"] @ state
+        size = np.sqrt((vector**2).mean() + EPSILON)
+        norms[f"{LAYER}.self_attn.{name}_norm.weight"] = np.full_like(vector, size)
+    return norms
 
 
 def maps_of(module: str, hidden: int) -> tuple[Array | None, Array | None]:

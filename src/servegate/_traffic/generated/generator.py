@@ -30,6 +30,8 @@ from servegate._traffic.generated.variation import (
     apply,
     copied,
     filled,
+    items_in,
+    kind_of,
 )
 from servegate._traffic.generated.walk import Walker
 
@@ -97,6 +99,17 @@ class Generator:
         for pointer in self._known(variation.scene, table["free_objects"]):
             for key, value in product(usable, table["free_values"]):
                 yield variation.plus({f"{pointer}/{key}": value}, odd=True)
+
+    def with_stray_keys(self, variation: Variation, keys: Sequence[str]) -> Iterator[Variation]:
+        """It, with each key in each kind of item of its lists, whatever their schema says."""
+        document, places = variation.document(self._scenes[variation.scene]), dict[str, str]()
+        for pointer, item in items_in(document):
+            places.setdefault(re.sub(r"\d+", "", pointer) + kind_of(item), pointer)
+        usable = [key for key in keys if takes_any_value(key)][:_MOST_KEYS]
+        for key, pointer, value in product(
+            usable, places.values(), data_file("values.yaml")["wrong"]
+        ):
+            yield variation.plus({f"{pointer}/{key}": value}, odd=True)
 
     def selecting(self, names: Sequence[str]) -> Iterator[Variation]:
         """Each name, where a request chooses one of the engine's registered classes."""

@@ -4,6 +4,9 @@ names: [note.note, note.text, note., functions.note, "note:0", " note", Note, no
 keys: [a b, a.b, a-b, é, name, arguments, "1", from]
 texts: ["", " a ", "\na\n", "a\n\nb", 'a"b', "a'b", 'a\b', 'a\', "<b>&amp;</b>", "é 🦜", "a}]", "a,b=c)", "a<"]
 
+# By so many characters the text lags behind the tokens.
+held_back: [1, 5, 14, 40]
+
 past_arguments: ["", " ", "null", "[]", '"a"', "{", '{"text": null}', '{"text": {"a": [1, true]}}']
 
 # Each value is written under each type.

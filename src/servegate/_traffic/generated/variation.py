@@ -20,6 +20,7 @@ from typing import Any, Self
 
 import msgspec
 
+from servegate._apis.values import read_object
 from servegate._records.generated import Scene
 
 Edits = Mapping[str, Any]
@@ -168,6 +169,15 @@ def at_pointer(document: Any, pointer: str) -> Any:
     for step in pointer.split("/")[1:]:
         document = document[int(step) if isinstance(document, list) else step]
     return document
+
+
+def items_in(value: Any, pointer: str = "") -> Iterator[tuple[str, dict[str, Any]]]:
+    """Each object that a list holds, at any depth, with its pointer."""
+    is_list = isinstance(value, list)
+    for step, inner in enumerate(value) if is_list else read_object(value).items():
+        if is_list and isinstance(inner, dict):
+            yield f"{pointer}/{step}", inner
+        yield from items_in(inner, f"{pointer}/{step}")
 
 
 def filled(value: Any, words: Mapping[str, Any]) -> Any:
