@@ -2,6 +2,9 @@
 
 It passes bytes on as they come, hang-ups too. A request asks for its own break with a word in its
 prompt, which any gateway forwards. So nothing else is touched, and the engine itself stays up.
+
+Each request gets a new connection to the engine, and the gateway's own stays open. An engine closes
+idle ones, and those that met an error, and a gateway that had just reused one would fail by chance.
 """
 
 import json
@@ -17,6 +20,8 @@ from contextlib import contextmanager, suppress
 from subprocess import PIPE, Popen
 from urllib.parse import urlsplit
 
+import httptools
+
 from servegate._records.errors import RunnerError
 from servegate._servers.ports import LOOPBACK
 
@@ -27,7 +32,8 @@ CUT_AT = "river"
 STALL_S = 2.0
 _ASKED = re.compile(b"servegate-break-(dies|stalls|busy)")
 # How much of the last piece is searched again, since a word may lie across two.
-_OVERLAP = 32
+_OVERLAP, _PIECE = 32, 1 << 16
+_COUNTING = f"GET {COUNT_PATH} ".encode()
 
 
 def asking_for(how: str) -> str:
@@ -53,38 +59,54 @@ class _Relay(socketserver.ThreadingTCPServer):
         self.broken: list[str] = []
 
 
+class _End:
+    """Finds the end of a reply. One that ends with its connection has none."""
+
+    def __init__(self) -> None:
+        self.parser, self.has_come = httptools.HttpResponseParser(self), False
+
+    def on_message_complete(self) -> None:
+        self.has_come = self.parser.should_keep_alive() and self.parser.get_status_code() >= 200
+
+
 class _Connection(socketserver.BaseRequestHandler):
     server: _Relay
 
     def handle(self) -> None:
-        with suppress(OSError), socket.create_connection(self.server.engine) as engine:
-            for one in (self.request, engine):
-                one.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            self._pass_on(self.request, engine)
+        client: socket.socket = self.request
+        with suppress(OSError, httptools.HttpParserError, httptools.HttpParserUpgrade):
+            client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            while start := client.recv(len(_COUNTING), socket.MSG_PEEK):
+                if start == _COUNTING:
+                    client.recv(_PIECE)
+                    client.sendall(_reply("200 OK", {"broken": len(self.server.broken)}))
+                    return
+                with socket.create_connection(self.server.engine) as engine:
+                    engine.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+                    if not self._pass_on(client, engine):
+                        return
 
-    def _pass_on(self, client: socket.socket, engine: socket.socket) -> None:
+    def _pass_on(self, client: socket.socket, engine: socket.socket) -> bool:
+        """One request and its reply. Whether the client's connection can take another."""
         sockets, waiting = {one.fileno(): one for one in (client, engine)}, select.poll()
         for one in sockets:
             waiting.register(one, select.POLLIN)
-        how, last = "", b""
-        while data := (source := sockets[waiting.poll()[0][0]]).recv(1 << 16):
+        how, last, end = "", b"", _End()
+        while not end.has_come and (data := (source := sockets[waiting.poll()[0][0]]).recv(_PIECE)):
             seen, last = last + data, data[-_OVERLAP:]
             if source is client:
-                if data.startswith(f"GET {COUNT_PATH} ".encode()):
-                    client.sendall(_reply("200 OK", {"broken": len(self.server.broken)}))
-                    return
-                # A connection carries one request after another.
-                how = "" if data.startswith((b"GET ", b"POST ")) else how
                 how = asked[1].decode() if (asked := _ASKED.search(seen)) else how
                 engine.sendall(data)
             elif how == "busy" or (how and CUT_AT.encode() in seen):
                 self.server.broken.append(how)
-                events, end, _ = data[: max(data.find(CUT_AT.encode()), 0)].rpartition(b"\n\n")
-                client.sendall(_BUSY if how == "busy" else events + end)
+                events, blank, _ = data[: max(data.find(CUT_AT.encode()), 0)].rpartition(b"\n\n")
+                client.sendall(_BUSY if how == "busy" else events + blank)
                 time.sleep(STALL_S * (how == "stalls"))
-                return
+                break
             else:
                 client.sendall(data)
+                end.parser.feed_data(data)
+        return end.has_come
 
 
 @contextmanager

@@ -174,6 +174,8 @@ def _scripted(
                     said = parrot.say(turn, api, **fields)
                     ids = parrot.token_ids(said.script) if words else None
                     own = words | ({"tokens": ids} if ids else {})
+                    if ids and name == PLAIN and not endpoint.templated:
+                        own["prompt_tokens"] = parrot.token_ids(said.request.messages[-1].text)
                     yield f"{api}.{name}", _scene(server, said.request, own)
 
 

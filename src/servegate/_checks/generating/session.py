@@ -23,7 +23,7 @@ from servegate._records.exchange import Exchange
 from servegate._records.generated import Generated, Share
 from servegate._servers.ready import ready_request
 from servegate._system.text import shorten
-from servegate._traffic.client.client import Reply
+from servegate._traffic.client.client import Client, Reply
 from servegate._traffic.generated.generator import Generator, shuffled
 from servegate._traffic.generated.normal import DIED, FORM, STATUS, Flat
 from servegate._traffic.generated.schema import properties
@@ -46,7 +46,7 @@ class GeneratedReplies:
         self.exact = server.model.is_exact
         model = server.model
         self._family = parrot_of(server).style.name if model.recites else _kind_of(model)
-        self._surface = Surface.of(server.get(OPENAPI).json(), server.engine)
+        self._surface = Surface.of(_openapi(server), server.engine)
         scenes = {
             name: scene
             for name, scene in own_scenes(server).items()
@@ -296,6 +296,12 @@ class GeneratedReplies:
             if is_typed and variation not in self.misfits:
                 found = violations(endpoint.reply_schema, document)
                 self.misfits[variation] = {f"{path} is {fault}" for fault, path in found}
+
+
+def _openapi(server: Probe) -> object:
+    """Behind a gateway it is the engine's, since that decides what a request may hold."""
+    target = server.client.target
+    return (Client(target.engines()[0]) if target.backends else server.client).get(OPENAPI).json()
 
 
 def _kind_of(model: Model) -> str:

@@ -7,7 +7,8 @@
 #   scenes    which of those; `text` unless given
 #   keep      the fields of the scene that stay; or else
 #   body      the route's own body, in which $text is that scene's last turn, $request its whole body,
-#             $turns its messages, and $tokens the ids of its script
+#             $turns its messages, $tokens the ids of its script, and $prompt_tokens those of a
+#             completion's prompt. A prompt with no script gets an answer that only its budget ends.
 #   counts    where its reply has the number of the prompt's tokens, which `like` must agree with
 #   after     the scene that is sent first, and whose id is $id
 #   get       whether it takes no body
@@ -56,7 +57,7 @@ generate:
 generate_tokens:
   paths: [/inference/v1/generate]
   like: completion
-  body: {token_ids: [300, $token], sampling_params: {max_tokens: 2, temperature: 0}}
+  body: {token_ids: $prompt_tokens, sampling_params: {max_tokens: 12, temperature: 0}}
 native_completion:
   {paths: [/completion], like: completion, body: {prompt: $text, n_predict: 12, temperature: 0}}
 ollama_chat:

@@ -1,5 +1,6 @@
 """A server's surface: the routes that it has, and the schema of each one's requests."""
 
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
@@ -91,7 +92,7 @@ class Surface:
                 if like := scenes.get(f"{route.like}.{short}"):
                     body = None if route.get else as_json(_body(route, like))
                     scene = replace(like, path=str(path), body=body, after=route.after)
-                    has_words = '"$tokens"' not in (body or "") or "tokens" in like.words
+                    has_words = like.words.keys() >= {*re.findall(r'"\$(\w*tokens)"', body or "")}
                     if has_words and self._takes(route, scene):
                         yield f"{name}.{short}", scene
 
