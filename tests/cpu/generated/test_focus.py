@@ -45,6 +45,7 @@ def test_a_request_that_reached_the_change_gets_each_other_field_and_the_keys_th
     assert all(one["/echo"] for one in edits)
     assert {"/echo": True, "/top_k": 2} in edits
     assert {"/echo": True, "/chat_template_kwargs/tokenize": False} in edits
+    assert {"/echo": True, "/messages/0/tokenize": 1} in edits
     assert "model_path" not in str(edits)
 
 

@@ -3,13 +3,16 @@
 import json
 import math
 
+import numpy as np
 import pytest
 
 from servegate._engines.settings import ParrotForm
 from servegate._engines.table import ENGINES
 from servegate._models.parrot.adapters import ADAPTER_OPTIONS, ADAPTERS
 from servegate._models.parrot.build import form_of, tokenizer_of, write_parrot
+from servegate._models.parrot.forms import in_form, plain_weights
 from servegate._models.parrot.script import DICE
+from servegate._models.parrot.weights import EMBEDDING, LAYER, normed
 from servegate._plan.servers import Server
 from servegate._records.errors import UsageError
 from servegate._run.resolve.matrix import matrix
@@ -54,6 +57,17 @@ def test_families_are_crossed_with_settings_and_one_can_be_chosen(workdir):
 def test_settings_together_get_a_parrot_that_suits_them_all():
     spec = with_settings(Server(engine="vllm", parrot=True), ["tensor_parallel", "sliding_window"])
     assert form_of(spec) == ParrotForm(heads=2, attention="sliding")
+
+
+@pytest.mark.parametrize("heads", [1, 2])
+def test_the_norms_of_a_qwen3_leave_each_query_and_key_as_it_is(heads):
+    form, tokenizer = ParrotForm(attention="normed", heads=heads), tokenizer_of(Server(parrot=True))
+    tensors = in_form(plain_weights(tokenizer, form), tokenizer, form).tensors
+    states = normed(tensors[EMBEDDING]) * tensors[f"{LAYER}.input_layernorm.weight"]
+    for name in (f"{LAYER}.self_attn.{one}" for one in "qk"):
+        vectors = (states @ tensors[f"{name}_proj.weight"].T).reshape(len(states), heads, -1)
+        after = normed(vectors) * tensors[f"{name}_norm.weight"]
+        np.testing.assert_allclose(after, vectors, rtol=1e-4, atol=1e-4)
 
 
 @pytest.mark.parametrize(

@@ -113,6 +113,10 @@ def _ranked(spec: Server, root: Path, top: Path, files: list[ChangedFile]) -> di
     )
     if files and not is_routed and runners.elsewhere >= {one.path for one in files}:
         guessed = [one for one in guessed if one.name in runners.every]
+    if {path for one in (*measured, *guessed) for path in one.owns} >= {one.path for one in files}:
+        # Without the setting that owns the code, only another kind of model may still run it.
+        flags_alone = {name for name, one in settings_of(spec).items() if not one.modality}
+        guessed = [one for one in guessed if one.rank < _MENTIONED or one.name not in flags_alone]
     ranked: dict[str, _Choice] = {}
     for choice in sorted([*measured, *guessed, *_with_own_tokenizer(spec, files)]):
         ranked.setdefault(choice.name, choice)
