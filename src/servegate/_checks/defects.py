@@ -23,11 +23,14 @@ def with_defects(scope: Scope, live: LiveServer, findings: list[Finding]) -> lis
     model = model_of(live.spec)
     # One for media is another kind of model, and shows more than the one for text.
     on_parrot = model.is_exact and not model.sense
+    # A server that a change has chosen has some flags of other settings.
+    more = {*resolved(live.spec).more_flags}
+    in_part = [one.name for one in engine.settings if more & {*one.flags}]
     for defect in defects_in_release(
         engine,
         live.release,
         parrot=on_parrot,
-        settings=live.result.settings,
+        settings=[*live.result.settings, *in_part],
         of_families=has_own_family(live.spec),
     ):
         by_code.setdefault(defect.code, []).append(defect)

@@ -150,7 +150,7 @@ SETTINGS = (
         code=r"decisions/|label_reads",
         owns_code=True,
         parrot=ParrotForm(attention="normed"),
-        proof=None,
+        proof=r"Qwen3ForCausalLM(?![\s\S]*Decisions endpoints disabled)",
         since="0.33",
         crossed=False,
     ),

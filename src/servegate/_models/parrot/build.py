@@ -110,7 +110,9 @@ def tokenizer_of(spec: Server) -> Tokenizer:
         return dataclasses.replace(
             borrowed_tokenizer(folder, str(spec.model), markers), template=template
         )
-    return own_tokenizer(template, family, markers)
+    # vLLM makes decisions only where each of their labels is one token.
+    joined = [(b"y", b"es")] if form_of(spec).attention == "normed" else []
+    return own_tokenizer(template, family, markers, joined=joined)
 
 
 class _Builder(Protocol):

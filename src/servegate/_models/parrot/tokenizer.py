@@ -103,10 +103,18 @@ def byte_level_document(
 
 
 def own_tokenizer(
-    template: str, family: Family, markers: Sequence[str] = (), readouts: Sequence[str] = ()
+    template: str,
+    family: Family,
+    markers: Sequence[str] = (),
+    readouts: Sequence[str] = (),
+    joined: Sequence[tuple[bytes, bytes]] = (),
 ) -> Tokenizer:
-    """The tokenizer that needs no download, with the family's tokens and further `markers`."""
-    document = byte_level_document([*own.pieces(), *map(str.encode, readouts)], own.merges())
+    """The tokenizer that needs no download, with the family's tokens and further `markers`.
+
+    Each pair in `joined` makes one more token.
+    """
+    pieces = [*own.pieces(), *map(b"".join, joined), *map(str.encode, readouts)]
+    document = byte_level_document(pieces, [*own.merges(), *joined])
     settings = {
         "tokenizer_class": "Qwen2Tokenizer",
         "eos_token": family.end,
