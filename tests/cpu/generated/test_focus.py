@@ -61,6 +61,17 @@ def test_a_header_that_the_code_names_is_sent_and_is_not_in_the_body():
     assert server.headers["X-Rank"] == "1"
 
 
+def test_a_late_reply_is_blamed_on_the_machine_only_if_it_was_sent_alone():
+    blamed, late = [], Variation("chat.text", {"/options": "x"})
+    care = Care(
+        answers=lambda: True, revive=str, excuse_timeout=lambda: blamed.append(1), progress=str
+    )
+    with SchemaServer("hangs") as server:
+        client = Client(Target(url=server.url, model="p", engine=ENGINES["openai"], timeout=0.3))
+        Sender(client, SCENES, care, exact=True, at_once=2).send([late])
+    assert (len(server.seen), len(blamed)) == (2, 1)
+
+
 def test_a_search_ends_once_enough_requests_have_killed_the_server():
     care = Care(answers=lambda: False, revive=lambda: "it died", excuse_timeout=str, progress=str)
     killers = [Variation("chat.text", {"/options": "x", "/seed": n}) for n in range(30)]

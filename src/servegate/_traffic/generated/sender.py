@@ -164,7 +164,7 @@ class Sender:
         def done(variation: Variation, reply: Reply) -> None:
             nonlocal in_a_row
             ended.append(variation)
-            found[variation] = self._read(variation, reply, keep)
+            found[variation] = self._read(variation, reply, keep=keep, alone=lanes == 1)
             if _failed(reply) or (reply.status == 200 and ERROR in found[variation]):
                 failed.append(variation)
                 in_a_row += 1 if reply.status else _FAILURES_IN_A_ROW
@@ -200,7 +200,7 @@ class Sender:
             if self._is_fatal(variation):
                 continue
             reply, grown = self._alone(variation)
-            flat = self._read(variation, reply, keep=False) | grown
+            flat = self._read(variation, reply, keep=False, alone=True) | grown
             if self._care.answers():
                 found[variation] = flat
             else:
@@ -257,11 +257,12 @@ class Sender:
         sent = None if scene.body is None else body
         return Fetch(path, sent, lambda reply: None, variation.headers, content_type)
 
-    def _read(self, variation: Variation, reply: Reply, keep: bool) -> Flat:
+    def _read(self, variation: Variation, reply: Reply, *, keep: bool, alone: bool) -> Flat:
         if reply.busy or reply.error_kind == "client":
             why = f"the server kept answering HTTP {reply.status}" if reply.busy else reply.error
             raise RunnerError(f"generated requests were not judged, since {why}")
-        if reply.error_kind == "timeout":
+        # Among others, it may only have waited for its turn, and is sent again.
+        if reply.error_kind == "timeout" and alone:
             self._care.excuse_timeout()
         self.sent += 1
         self._care.progress(self.sent)

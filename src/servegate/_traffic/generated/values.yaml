@@ -87,6 +87,38 @@ edits:
   # The last turn is echoed only if the answer goes on with it.
   (chat|batch)\..*:
   - {/echo: true, /add_generation_prompt: false}
+  # Each construct of a pattern, a grammar and a schema, which an engine checks and translates.
+  chat\.text:
+  - {/structured_outputs: {regex: '^One$'}}
+  - {/structured_outputs: {regex: 'a?^One'}}
+  - {/structured_outputs: {regex: '(a|)\bOne'}}
+  - {/structured_outputs: {regex: '[^a]\w*?'}}
+  - {/structured_outputs: {regex: '(?i)one F'}}
+  - {/structured_outputs: {regex: '(?P<a>O)(?P=a)'}}
+  - {/structured_outputs: {regex: 'One(?! fox)'}}
+  - {/structured_outputs: {regex: 'O{2,}n{0}e++'}}
+  - {/structured_outputs: {regex: '\d{2}\.\s\S'}}
+  - {/structured_outputs: {regex: 'é|🦜|\u00e9'}}
+  - {/structured_outputs: {regex: '[\x00-\x1f\]-]'}}
+  - {/structured_outputs: {regex: '()|One'}}
+  - {/structured_outputs: {grammar: 'root ::= a+ "#" # a'}}
+  - {/structured_outputs: {grammar: "root ::= a\na ::= [^a-z] | \"\\\"\""}}
+  - {/structured_outputs: {grammar: 'root ::= "One"{1,2} root?'}}
+  - {/structured_outputs: {grammar: 'root ::= ""'}}
+  - {/structured_outputs: {grammar: "?start: A \"'\"\nA: /O\\w+/"}}
+  - {/structured_outputs: {grammar: "start: a\n  | \"//\" // b\na: 'One'"}}
+  - {/structured_outputs: {json: {type: integer, multipleOf: 3, exclusiveMinimum: 4}}}
+  - {/structured_outputs: {json: {type: [number, "null"], minimum: 2, maximum: 1}}}
+  - {/structured_outputs: {json: {type: string, format: date}}}
+  - {/structured_outputs: {json: {type: string, format: a, minLength: 2}}}
+  - {/structured_outputs: {json: {type: array, prefixItems: [{const: é}], minItems: 2, uniqueItems: true}}}
+  - {/structured_outputs: {json: {type: array, contains: {const: 1}}}}
+  - {/structured_outputs: {json: {type: object, patternProperties: {^a: {}}, minProperties: 1}}}
+  - {/structured_outputs: {json: {type: object, propertyNames: {pattern: ^a}}}}
+  - {/structured_outputs: {json: {type: object, properties: {pattern: {const: 1}, format: {}}, required: [pattern, gone]}}}
+  - {/structured_outputs: {json: {allOf: [{type: string}, {not: {const: a}}]}}}
+  - {/structured_outputs: {json: {oneOf: [{enum: [1, [], null]}, {$ref: "#"}]}}}
+  - {/structured_outputs: {json: {if: {type: string}, then: {maxLength: 1}}}}
   # Tokens 200 and 201 are each a part of a character, and so decode alike.
   derender_chat\.text:
   - /generate_response/choices/0: &with_logprobs
