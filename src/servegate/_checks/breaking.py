@@ -2,7 +2,6 @@
 
 import copy
 
-from servegate._apis.frames import load_leniently
 from servegate._apis.values import read_object
 from servegate._checks.outcomes import NotSupported, Untestable, quote
 from servegate._checks.parrot import parrot_of
@@ -31,7 +30,7 @@ def reply_when_broken(server: Probe, how: str, *, stream: bool) -> Exchange:
 
 def _broken_so_far(server: Probe) -> int:
     page = Client(server.client.target.engines()[0]).get(COUNT_PATH)
-    count = read_object(load_leniently(page.body) if page.status == 200 else None).get("broken")
+    count = read_object(page.json()).get("broken")
     if not isinstance(count, int):
         raise NotSupported("its engine comes from neither `backend` nor `servegate up --breakable`")
     return count

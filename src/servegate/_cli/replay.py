@@ -18,11 +18,18 @@ from servegate._cli import options as flags
 from servegate._cli.console import say
 from servegate._engines.openai import OPENAI
 from servegate._records.errors import RunnerError, UsageError
-from servegate._records.exchange import Exchange, StoredBody
+from servegate._records.exchange import Exchange
+from servegate._records.generated import RightValue
 from servegate._records.request import RawRequest
 from servegate._run.resolve.options import Options
 from servegate._run.runner.changed_lines import as_sent
-from servegate._run.runner.replay import faults_in
+from servegate._run.runner.replay import (
+    after_its_first,
+    as_fetch,
+    faults_in,
+    right_values,
+    still_changed,
+)
 from servegate._system.request_keys import stored_body, stored_path
 from servegate._system.secrets import HIDDEN, shown
 from servegate._system.store import load_run, read_body, read_exchanges
@@ -56,15 +63,14 @@ def command(folder: Path, request_id: str, curl: bool, source: Path | None, **gi
     to a --url that you give.
     """
     options = flags.to_options(given)
-    saved = _find(folder, request_id)
-    body = read_body(folder, saved)
-    if body is None or saved.body is None:
-        raise UsageError(f"the bytes of {request_id} are not in {folder}: only the first are kept")
+    saved, body = _find(folder, request_id)
+    firsts = [_find(folder, saved.follows)] if saved.follows else []
     if source and (curl or options.url is None):
         raise UsageError("--recorded sends the file's keys, so it needs --url, and no --curl")
     url = base_url(_where(folder, saved, options, curl))
     if curl:
-        click.echo(_curl(url, saved, body, folder, saved.body, options))
+        for one in (*firsts, (saved, body)):
+            click.echo(_curl(url, *one, folder, options))
         return
     key = os.environ.get(options.api_key_env) if options.api_key_env else None
     if options.api_key_env and not key:
@@ -81,7 +87,14 @@ def command(folder: Path, request_id: str, curl: bool, source: Path | None, **gi
         client_key=options.client_key,
     )
     client = Client(target)
+    for first, first_body in firsts:
+        say(f"POST {url}{first.path}, {len(first_body):,} bytes, which it follows")
+        body = after_its_first(client, first, first_body, body)
     say(f"POST {url}{saved.path}, {len(body):,} bytes")
+    found = load_run(folder).findings if (folder / "run.json").exists() else []
+    about = [finding for finding in found if finding.request_id == request_id]
+    if rights := right_values(about):
+        sys.exit(_against_the_base(client, saved, body, rights))
     if source:
         exchange = client.send(_as_recorded(source, saved, body))
     else:
@@ -95,15 +108,28 @@ def command(folder: Path, request_id: str, curl: bool, source: Path | None, **gi
     say(f"before: {_describe(saved)}\nnow: {_describe(exchange)}")
     if exchange.status in (401, 403) and not key:
         say("No API key was sent. To send one, give --url and --api-key-env.")
-    found = load_run(folder).findings if (folder / "run.json").exists() else []
-    about = [finding for finding in found if finding.request_id == request_id]
     faults = list(faults_in(exchange, saved, body, about)) if exchange.ok else []
     for fault in faults:
         say(f"wrong: {fault}")
     sys.exit(0 if exchange.ok and not faults else 1)
 
 
-def _find(folder: Path, request_id: str) -> Exchange:
+def _against_the_base(
+    client: Client, saved: Exchange, body: bytes, rights: list[RightValue]
+) -> int:
+    """A generated request is right if it gets what the base gave, be that a refusal."""
+    reply = client.fetch(as_fetch(saved, body), timeout=client.target.timeout)
+    if reply.busy or reply.error_kind == "client":
+        raise RunnerError(reply.error or f"the server kept answering HTTP {reply.status}")
+    say(f"now: {reply.error or shorten(f'HTTP {reply.status}: {reply.text}', 2000)}")
+    model = str(fields_in(saved.content_type, body).get("model"))
+    faults = [*still_changed(reply, model, rights)]
+    for fault in faults:
+        say(f"wrong: the base gave another reply than {fault}")
+    return int(bool(faults))
+
+
+def _find(folder: Path, request_id: str) -> tuple[Exchange, bytes]:
     saved = next((each for each in read_exchanges(folder) if each.id == request_id), None)
     if saved is None:
         raise UsageError(f"there is no request '{request_id}' in {folder / 'requests.jsonl'}")
@@ -113,7 +139,9 @@ def _find(folder: Path, request_id: str) -> Exchange:
     is_plain = all(re.fullmatch(r"[\w/+;=. -]+", word) for word in words)
     if not (known and is_plain and re.fullmatch("[!-~]*", query)):
         raise UsageError(f"the record of {request_id} is not that of a request that we sent")
-    return saved
+    if (body := read_body(folder, saved)) is None:
+        raise UsageError(f"the bytes of {request_id} are not in {folder}: only the first are kept")
+    return saved, body
 
 
 def _as_recorded(source: Path, saved: Exchange, body: bytes) -> RawRequest:
@@ -147,9 +175,7 @@ def _where(folder: Path, saved: Exchange, options: Options, curl: bool) -> str:
     return server.url
 
 
-def _curl(
-    url: str, saved: Exchange, body: bytes, folder: Path, stored: StoredBody, options: Options
-) -> str:
+def _curl(url: str, saved: Exchange, body: bytes, folder: Path, options: Options) -> str:
     api = endpoint_at(saved.path)
     words = ["curl", "-sS", "-N", "--globoff", url + saved.path]
     headers = {"Content-Type": saved.content_type, **api.headers, **saved.headers}
@@ -171,6 +197,8 @@ def _curl(
     text = body.decode(errors="replace")
     if len(body) <= _LONGEST_INLINE and text.isascii() and for_terminal(text) == text:
         return for_terminal(f"{line} --data-raw {shlex.quote(text)}")
+    stored = saved.body
+    assert stored
     file = shlex.quote(str((folder / Path(stored.file).name).absolute()))
     source = f"tail -c +{stored.offset + 1} {file} | head -c {stored.length}"
     return for_terminal(f"{source} | {line} --data-binary @-")

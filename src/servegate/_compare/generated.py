@@ -3,13 +3,14 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 
+from msgspec import UNSET, to_builtins
 from msgspec.structs import replace
 
 from servegate._compare.causes import Cause, Difference, Sightings, causes, differences
 from servegate._compare.figures import some
 from servegate._compare.schema import ACCEPT, Against
 from servegate._records.finding import Finding, Scope, Verdict
-from servegate._records.generated import Generated, Scene
+from servegate._records.generated import Generated, RightValue, Scene
 from servegate._records.run import ServerResult
 from servegate._system.text import shorten
 from servegate._traffic.generated.normal import (
@@ -117,7 +118,7 @@ def _finding(
     scope: Scope, cause: Cause, before: Replies, after: Replies, new: Generated, against: Against
 ) -> Finding:
     one, first = cause.smallest, cause.differences[0]
-    was, now = (_value(side[one], cause.path) for side in (before, after))
+    was, now = (value_at(side[one], cause.path) for side in (before, after))
     if "…" in was and was.partition("…")[0] == now.partition("…")[0]:
         was, now = _own_words(was, now), _own_words(now, was)
     if first.field == STATUS:
@@ -141,7 +142,14 @@ def _finding(
         received=now,
         request_id=new.shown.get(one.key),
     )
-    return replace(found, symptom=found.code and shorten(now, 100))
+    right = RightValue(
+        path=cause.path,
+        value=before[one].get(cause.path, UNSET),
+        exact_cache=one.again,
+        only_structure=not new.model,
+    )
+    faulty = {"reply": to_builtins(right)} if found.code else None
+    return replace(found, symptom=found.code and shorten(now, 100), faulty=faulty)
 
 
 def _own_words(text: str, other: str) -> str:
@@ -151,7 +159,8 @@ def _own_words(text: str, other: str) -> str:
     return f"{start[:60]}… {' '.join(own)}".strip()
 
 
-def _value(flat: Flat, path: str) -> str:
+def value_at(flat: Flat, path: str) -> str:
+    """As a finding shows it."""
     if path in (STATUS, ERROR):
         return outcome_of(flat)
     return (

@@ -94,6 +94,8 @@ class Exchange(Struct, kw_only=True, omit_defaults=True):
     # The headers that a generated request adds.
     headers: dict[str, str] = {}
     body: StoredBody | None = None
+    # The id of a request that must be sent just before this one.
+    follows: str | None = None
     # The budget of each choice, and the number of choices, that the body asked for.
     max_tokens: int | None = None
     n: int = 1

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from msgspec import Struct
+from msgspec import UNSET, Struct
 
 
 class Scene(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -78,3 +78,13 @@ class Coverage(Struct, frozen=True, kw_only=True):
     partial: bool = False
     # For a change: the id of a finding's request -> the lines that it runs in the changed files.
     of_findings: dict[str, dict[str, str]] = {}
+
+
+class RightValue(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """What the base's reply had at a path, for `replay`. It is a finding's `faulty["reply"]`."""
+
+    path: str
+    # Unset where that reply had no such field.
+    value: Any = UNSET
+    exact_cache: bool = False
+    only_structure: bool = False

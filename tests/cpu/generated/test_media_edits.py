@@ -68,9 +68,18 @@ def test_two_requests_in_turn_share_a_medium_that_is_new_each_time_and_looks_the
     care = Care(answers=lambda: True, revive=str, excuse_timeout=str, progress=str)
     with SchemaServer() as server:
         client = Client(Target(url=server.url, model="p", engine=ENGINES["openai"]))
-        Sender(client, SCENES, care, exact=True, at_once=2).fetch([pair, pair])
+        sender = Sender(client, SCENES, care, exact=True, at_once=2)
+        sender.replies |= sender.fetch([pair, pair])
     assert [path for path, _ in server.seen] == ["/tokenize", CHAT] * 2
     urls = [body["messages"][0]["content"][1]["image_url"]["url"] for _, body in server.seen]
     assert urls[0] == urls[1] != urls[2] == urls[3]
     files = (io.BytesIO(base64.b64decode(url.partition(",")[2])) for url in (URL, *urls))
     assert len({Image.open(file).tobytes() for file in files}) == 1
+    saved = []
+
+    def write(exchange, body):
+        exchange.id = f"r{len(saved)}"
+        saved.append((exchange.path, json.loads(body)))
+
+    assert sender.record(pair, write)[0].follows == "r0"
+    assert saved == server.seen[2:]

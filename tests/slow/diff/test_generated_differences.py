@@ -110,3 +110,34 @@ def test_a_baseline_gates_a_later_run_and_saved_results(workdir):
     (workdir / "b.json").write_text(json.dumps(baseline))
     damaged = servegate("compare", "b.json", "out")
     assert (damaged.exit_code, "damaged" in damaged.output) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("base", "head", "keys"),
+    [
+        ([], ["deep"], {}),
+        ([], ["lenient"], {}),
+        ([], ["crash"], {}),
+        (["new_field"], [], {}),
+        (["new_field"], [], {"parrot": False}),
+    ],
+)
+def test_a_replay_is_wrong_until_it_gets_the_reply_of_the_base(diff, base, head, keys):
+    diff(base, head, **keys)
+    (found,) = changes()
+    for bugs, status in ((head, 1), (base, 0)):
+        with SchemaServer(*bugs) as server:
+            result = servegate("replay", "out", found["request_id"], "--url", server.url)
+        assert result.exit_code == status, result.output
+        assert ("wrong: the base gave another reply" in result.output) == status
+
+
+def test_a_request_that_follows_another_is_replayed_after_it(diff):
+    diff([], ["counter"])
+    (found,) = changes()
+    with SchemaServer("counter") as server:
+        replay = ("replay", "out", found["request_id"], "--url", server.url)
+        result, printed = servegate(*replay), servegate(*replay, "--curl")
+    assert len(server.seen) == printed.output.count("curl -sS") == 2
+    assert result.exit_code == 2
+    assert "the metrics, which replay cannot judge" in result.output

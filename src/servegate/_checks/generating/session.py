@@ -249,10 +249,12 @@ class GeneratedReplies:
 
     def _show(self, variation: Variation) -> Exchange:
         """Only the requests that a finding is about go into the results."""
-        exchange, body = self._sender.exchange(variation)
-        exchange.fixture = generated_replies.name
-        self._state.record_unjudged(exchange, body)
-        return exchange
+
+        def write(exchange: Exchange, body: bytes) -> None:
+            exchange.fixture = generated_replies.name
+            self._state.record_unjudged(exchange, body)
+
+        return self._sender.record(variation, write)[0]
 
     def _send_core(self, most: int) -> None:
         """Routes that the server lacks, and scenes that it refuses, are not varied."""

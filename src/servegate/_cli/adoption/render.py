@@ -14,8 +14,6 @@ from servegate._plan.typed import BLANK
 from servegate._system.git import git
 from servegate._tiers.settings import read_tiers
 
-# Holds the engine that a gateway forwards to.
-
 
 def facts(
     survey: Survey, repository: Repository, command: str | None, plan: Path

@@ -37,7 +37,12 @@ from servegate._run.runner.changed_lines import (
 from servegate._run.runner.countdown import Countdown
 from servegate._run.runner.generated import confirm_differences
 from servegate._run.runner.jobs import Job, can_stand_by, run_jobs, servers_at_once
-from servegate._run.runner.lifecycle import OpenRun, raise_if_interrupted, run_and_record
+from servegate._run.runner.lifecycle import (
+    ALL_RUNS_THEM,
+    OpenRun,
+    raise_if_interrupted,
+    run_and_record,
+)
 from servegate._run.runner.owed import Owed
 from servegate._run.runner.side import SideRun
 from servegate._run.runner.timing import SPEED, cases_to_time, speed_findings, time_in_turn
@@ -219,7 +224,7 @@ class _ServerDiff:
         names = fields["policy"].plan_names if "policy" in fields else {}
         # Where a change has chosen servers, the report says which groups each got.
         is_told = bool(self._plan.chosen) and resolved.plan.checks == ["all"]
-        left_out = [one for one in policy.left_out if not (is_told and "--checks all" in one)]
+        left_out = [one for one in policy.left_out if not (is_told and ALL_RUNS_THEM in one)]
         fields["policy"] = replace(
             policy,
             rules=[],

@@ -83,8 +83,7 @@ def _ask(
         sender.replies, sender.fatal = unpacked(saved), known_killers(live)
         shown, bodies = dict(saved.shown), {}
         for one in work(sender, live):
-            exchange, body = sender.exchange(one)
-            side.record(exchange, body)
+            exchange, body = sender.record(one, side.record)
             shown[one.key] = exchange.id
             if exchange.status:
                 bodies[exchange.id] = as_sent(exchange, body)

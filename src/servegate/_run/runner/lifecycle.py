@@ -43,6 +43,8 @@ if TYPE_CHECKING:
     from servegate._servers.lines import Lines
     from servegate._traffic.workloads.suites.load import LoadedSuite
 
+ALL_RUNS_THEM = "(`--checks all` runs them)"
+
 
 @dataclass(kw_only=True)
 class OpenRun:
@@ -258,7 +260,7 @@ def _checks_left_out(asked: set[str], slots: Sequence[Slot]) -> list[str]:
     partial = [group for group, names in members.items() if names & chosen and names - chosen]
     kinds = {"the rest of": partial, "the groups" if len(absent) > 1 else "the group": absent}
     parts = [f"{kind} {', '.join(names)}" for kind, names in kinds.items() if names]
-    return [f"{'; '.join(parts)} (`--checks all` runs them)"] if parts else []
+    return [f"{'; '.join(parts)} {ALL_RUNS_THEM}"] if parts else []
 
 
 def _policy(resolved: Resolved, options: Options, slots: Sequence[Slot]) -> Policy:

@@ -4,18 +4,25 @@ import re
 from collections.abc import Iterator
 
 import msgspec
+from msgspec.json import encode
 from msgspec.structs import replace
 
 from servegate._apis.apis import prompt_in_body
+from servegate._apis.bodies import fields_in
+from servegate._apis.payload import JSON
 from servegate._checks.numbers import Readback
 from servegate._checks.replies import ReplyChecks
 from servegate._checks.rules.expect import misses
 from servegate._checks.table import named
+from servegate._compare.generated import value_at
 from servegate._plan.cases import Expect
 from servegate._records.errors import UsageError
 from servegate._records.exchange import Exchange
 from servegate._records.finding import Finding, Verdict
+from servegate._records.generated import RightValue
 from servegate._system.secrets import HIDDEN
+from servegate._traffic.client.client import Client, Fetch, Reply
+from servegate._traffic.generated.normal import METRICS, is_same, normalised, structure
 from servegate._traffic.workloads.suites.grade import grade
 from servegate._traffic.workloads.suites.question import Question
 
@@ -41,6 +48,37 @@ def faults_in(now: Exchange, saved: Exchange, body: bytes, found: list[Finding])
                 yield f"{finding.check}: `{name}` is still not what was expected"
             elif wanted is None and after == before and not right:
                 yield f"{finding.check}: `{name}` is the same as when this check failed"
+
+
+def as_fetch(saved: Exchange, body: bytes) -> Fetch:
+    return Fetch(saved.path, body, headers=saved.headers, content_type=saved.content_type)
+
+
+def after_its_first(client: Client, first: Exchange, first_body: bytes, body: bytes) -> bytes:
+    """Send the request that `body` follows. Gives `body` with the id of the new reply in it."""
+    reply = client.fetch(as_fetch(first, first_body), timeout=client.target.timeout)
+    answers = ((first.raw_reply or "").encode(), reply.body)
+    old, new = (fields_in(JSON, answer).get("id") for answer in answers)
+    return body.replace(encode(old), encode(new)) if old and new else body
+
+
+def right_values(found: list[Finding]) -> list[RightValue]:
+    """What the base answered, where a generated request got another reply."""
+    stored = [one.faulty["reply"] for one in found if one.faulty and "reply" in one.faulty]
+    try:
+        return msgspec.convert(stored, list[RightValue])
+    except msgspec.ValidationError as error:
+        raise UsageError(f"run.json holds a `reply` that cannot be read: {error}") from None
+
+
+def still_changed(reply: Reply, model: str, rights: list[RightValue]) -> Iterator[str]:
+    for right in rights:
+        if right.path.startswith(METRICS):
+            raise UsageError("it differs in the metrics, which replay cannot judge")
+        flat, path = normalised(reply, model, exact_cache=right.exact_cache), right.path
+        flat = structure(flat) if right.only_structure else flat
+        if not is_same(path, flat.get(path, msgspec.UNSET), right.value):
+            yield value_at(flat, path)
 
 
 def _still_missed(wanted: object, now: Exchange) -> list[str]:

@@ -52,7 +52,7 @@ class Fetch(NamedTuple):
 
     path: str
     body: bytes | None
-    done: Callable[[Reply], None]
+    done: Callable[[Reply], None] = lambda reply: None
     headers: Mapping[str, str] = {}
     content_type: str = JSON
 
@@ -140,6 +140,12 @@ class Client:
 
     def post(self, path: str, json: Any, *, timeout: float = 30) -> Reply:
         return self._fetch(path, JSON, msgspec.json.encode(json), timeout)
+
+    def fetch(self, request: Fetch, *, timeout: float) -> Reply:
+        """Its reply, which is returned in place of a call of `done`."""
+        replies: list[Reply] = []
+        self.fetch_each([request._replace(done=replies.append)], concurrency=1, timeout=timeout)
+        return replies[0]
 
     def fetch_each(self, fetches: Iterable[Fetch], *, concurrency: int, timeout: float) -> None:
         """Send each as soon as there is room. No endpoint reads them, and none is recorded."""

@@ -19,7 +19,7 @@ from servegate._apis.prometheus import MetricsError, parse_metrics
 from servegate._apis.table import endpoint_at
 from servegate._apis.values import read_object
 from servegate._records.errors import RunnerError
-from servegate._records.exchange import Exchange
+from servegate._records.exchange import Exchange, Record
 from servegate._records.generated import Scene
 from servegate._traffic.client.client import Client, Fetch, Reply
 from servegate._traffic.generated.media import MediaWords, mark_media, new_mark
@@ -72,6 +72,8 @@ class Sender:
         self.replies: Replies = {}
         # The latest reply as it came, for the requests that were repeated or failed.
         self.raw: dict[Variation, Reply] = {}
+        # For the second of two requests in turn: the first with its reply, and itself as it went.
+        self._in_turn: dict[Variation, tuple[Fetch, Reply, Fetch]] = {}
         self.repeated: set[Variation] = set()
         # What the server died of where no single request would kill it again.
         self.unexplained: list[str] = []
@@ -135,20 +137,20 @@ class Sender:
         named = (f"{variation.route}.{field}" for field in variation.fields)
         return variation.odd and not self.fatal.isdisjoint(named)
 
-    def exchange(self, variation: Variation) -> tuple[Exchange, bytes]:
-        """A record of the request and its latest reply, for a report."""
-        path, body, _, headers, content_type = self._request(variation, "")
-        flat, reply = self.replies[variation], self.raw.get(variation, Reply(None))
-        exchange = Exchange(phase="probe", ok=reply.status == 200 and ERROR not in flat, path=path)
-        exchange.api, exchange.status = endpoint_at(path).name, reply.status
-        exchange.content_type, exchange.headers = content_type, dict(headers)
-        exchange.raw_reply = reply.text[: 1 << 16]
-        if not exchange.ok:
-            kind = {None: "truncated", 200: "server"}.get(reply.status, "http")
-            exchange.error_kind = reply.error_kind or kind  # type: ignore[assignment]
-            exchange.error = f"HTTP {reply.status}: {flat.get(ERROR)}" if reply.status else None
-            exchange.error = exchange.error or reply.error or str(flat[STATUS])
-        return exchange, body or b""
+    def record(self, variation: Variation, write: Record) -> tuple[Exchange, bytes]:
+        """Save the request and its latest reply for a report, after the request that it follows."""
+        follows = None
+        if variation in self._in_turn:
+            first, reply, request = self._in_turn[variation]
+            earlier = _exchange(first, reply, normalised(reply, self._client.target.model))
+            write(earlier, first.body or b"")
+            follows = earlier.id
+        else:
+            request = self._request(variation, "")
+        exchange = _exchange(request, self.raw.get(variation, Reply(None)), self.replies[variation])
+        exchange.follows = follows
+        write(exchange, body := request.body or b"")
+        return exchange, body
 
     def _goes_alone(self, variation: Variation) -> bool:
         scene = self.scenes[variation.scene]
@@ -215,17 +217,20 @@ class Sender:
 
     def _alone(self, variation: Variation) -> tuple[Reply, Flat]:
         """Its reply, and what it added to the metrics."""
-        scene, earlier = self.scenes[variation.scene], ""
+        scene, before_it = self.scenes[variation.scene], variation.earlier
         if scene.after in self.scenes:
-            first = self._one(self._request(Variation(str(scene.after)), ""))
-            earlier = str(read_object(first.json()).get("id"))
-        mark = b""
-        if (before_it := variation.earlier) and before_it.scene in self.scenes:
-            self._one(self._request(before_it, "", mark := new_mark()))
-        request = self._request(variation, earlier, mark)
+            answer = self._one(first := self._request(Variation(str(scene.after)), ""))
+            request = self._request(variation, str(read_object(answer.json()).get("id")))
+            self._in_turn[variation] = first, answer, request
+        elif before_it and before_it.scene in self.scenes:
+            first = self._request(before_it, "", mark := new_mark())
+            request = self._request(variation, "", mark)
+            self._in_turn[variation] = first, self._one(first), request
+        else:
+            request = self._request(variation, "")
         if not variation.again:
             return (self._least_merged if variation in self.unhurried else self._one)(request), {}
-        self._one(request)
+        self._in_turn[variation] = request, self._one(request), request
         before, reply, after = self._metrics(), self._one(request), self._metrics()
         grown = {name: value - before.get(name, 0) for name, value in after.items()}
         return reply, {f"{METRICS}/{name}": round(by, 4) for name, by in grown.items() if by}
@@ -241,10 +246,7 @@ class Sender:
         return replies[-1] if _failed(replies[-1]) else max(replies, key=_event_count)
 
     def _one(self, request: Fetch) -> Reply:
-        replies: list[Reply] = []
-        fetch = request._replace(done=replies.append)
-        self._client.fetch_each([fetch], concurrency=1, timeout=self._timeout)
-        return replies[0]
+        return self._client.fetch(request, timeout=self._timeout)
 
     def _request(self, variation: Variation, earlier: str, mark: bytes = b"") -> Fetch:
         scene = self.scenes[variation.scene]
@@ -255,7 +257,7 @@ class Sender:
             mark_media(fields, mark)
         content_type, body = form_body(_as_form(fields)) if scene.form else json_body(fields)
         sent = None if scene.body is None else body
-        return Fetch(path, sent, lambda reply: None, variation.headers, content_type)
+        return Fetch(path, sent, headers=variation.headers, content_type=content_type)
 
     def _read(self, variation: Variation, reply: Reply, *, keep: bool, alone: bool) -> Flat:
         if reply.busy or reply.error_kind == "client":
@@ -286,6 +288,25 @@ class Sender:
                     name = " ".join([sample.name, *labels]).replace("/", " ")
                     totals[name] = totals.get(name, 0) + sample.value
         return totals
+
+
+def _exchange(request: Fetch, reply: Reply, flat: Flat) -> Exchange:
+    exchange = Exchange(
+        phase="probe",
+        ok=reply.status == 200 and ERROR not in flat,
+        path=request.path,
+        api=endpoint_at(request.path).name,
+        status=reply.status,
+        content_type=request.content_type,
+        headers=dict(request.headers),
+        raw_reply=reply.text[: 1 << 16],
+    )
+    if not exchange.ok:
+        kind = {None: "truncated", 200: "server"}.get(reply.status, "http")
+        exchange.error_kind = reply.error_kind or kind  # type: ignore[assignment]
+        exchange.error = f"HTTP {reply.status}: {flat.get(ERROR)}" if reply.status else None
+        exchange.error = exchange.error or reply.error or str(flat[STATUS])
+    return exchange
 
 
 def _as_form(fields: Mapping[str, Any]) -> dict[str, Any]:
