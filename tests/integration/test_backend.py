@@ -41,7 +41,7 @@ def test_a_backend_that_does_not_start_is_no_verdict_on_the_gateway(workdir):
 
 
 def test_the_death_of_a_backend_is_its_gateways_and_a_restart_brings_both_back(workdir):
-    backend = {"engine": "llama.cpp", "args": "--threads 1"}
+    backend = {"engine": "llama.cpp", "args": ["--threads", "1"]}
     spec = msgspec.convert({"command": PROXY, "parrot": True, "backend": backend}, Server)
     how = {"logs": workdir, "timeout": 60, "emit": silent, "earlier": EarlierStarts()}
     with serve_gateway(Scope("gateway"), spec, workspace=None, **how) as live:
