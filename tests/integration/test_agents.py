@@ -53,3 +53,11 @@ def test_llama_cpp_drops_arguments_that_are_out_of_order(llama_parrot, tmp_path)
     (found,) = findings(tmp_path, "known")
     assert found["code"] == "optional_arguments.chat.calls"
     assert "limit" not in found["received"]
+
+
+def test_an_older_llama_cpp_refuses_a_built_in_tool(tmp_path):
+    old = ("--engine", "llama.cpp", "--release", "8646", "--parrot")
+    result = servegate("run", *old, "--checks", "agent_requests", "--out", tmp_path)
+    assert result.exit_code == 1, result.output
+    codes = {found["code"] for found in findings(tmp_path, "fail")}
+    assert "agent_requests.responses.web_search.http_400" in codes

@@ -74,4 +74,6 @@ def test_a_server_that_only_embeds_starts_and_is_judged(tmp_path):
     assert done.exit_code == 0, done.output
     of_any_server = (d for d in defects_of(ENGINES["llama.cpp"]) if d.setting is None)
     entries = {d.code for d in of_any_server if "embedding" in d.code}
+    # Only a parrot gets the generated requests that are wrong.
+    entries = {code for code in entries if not code.startswith("generated_")}
     assert {f["code"] for f in findings(out, "known")} == entries

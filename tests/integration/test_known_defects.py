@@ -85,6 +85,11 @@ def test_llama_cpp(shown, llama_parrot, llama):
     assert_all_show("llama.cpp", "9222", on_parrots, on_models)
 
 
+def test_llama_cpp_pools_no_more_than_one_batch(shown):
+    seen = shown(engine="llama.cpp", parrot=True, settings=["mean_pooling"])
+    assert "pooled_limits.embedding.full.http_500" in seen
+
+
 def test_vllm(shown, vllm_parrot, smolvlm):
     on_parrots = shown(url=vllm_parrot.url, parrot=True, allow_harm=True)
     for calls in OTHER_FORMATS:

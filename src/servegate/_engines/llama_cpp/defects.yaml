@@ -106,11 +106,17 @@
   releases: ['9222']
   failures:
   - {code: mistakes.embedding.prompt_type.http_500, received: 'error: "prompt" elements must be a string, a list of tokens, a JSON object containing a prompt string, or *'}
+  - {code: generated_errors.embedding.input, received: 'error: "prompt" elements must be a string, a list of tokens, a JSON object containing a prompt string, or *'}
+  - {code: generated_errors.embedding.input.assistant, received: 'error: "prompt" elements must be a string, a list of tokens, a JSON object containing a prompt string, or *'}
+  - {code: generated_errors.embedding.input.function_call, received: 'error: "prompt" elements must be a string, a list of tokens, a JSON object containing a prompt string, or *'}
+  - {code: generated_errors.embedding.input.function_call_output, received: 'error: "prompt" elements must be a string, a list of tokens, a JSON object containing a prompt string, or *'}
+  - {code: generated_errors.embedding.input.reasoning, received: 'error: "prompt" elements must be a string, a list of tokens, a JSON object containing a prompt string, or *'}
 
 - reason: an empty list of inputs gets 500
   releases: ['9222']
   failures:
   - {code: mistakes.embedding.empty_list.http_500, received: 'error: "prompt" must not be empty'}
+  - {code: generated_errors.embedding.input, received: 'error: "prompt" must not be empty'}
 
 - reason: an input beyond the context gets 500
   releases: ['9222']
@@ -384,6 +390,12 @@
   failures:
   - {code: pooled_limits.embedding.beyond.http_500, received: 'error: input (* tokens) is too large to process. increase the physical batch size (current batch size'}
   - {code: too_long.embedding.unary.http_500, received: 'error: input (* tokens) is too large to process. increase the physical batch size (current batch size'}
+
+- reason: with mean pooling, an input that fits the context and is longer than one batch gets 500
+  releases: ['9222']
+  setting: mean_pooling
+  failures:
+  - {code: pooled_limits.embedding.full.http_500, received: 'error: input (* tokens) is too large to process. increase the physical batch size (current batch size'}
 
 - reason: a request for the base model gets the cached prompt of an adapter
   releases: ['9222']

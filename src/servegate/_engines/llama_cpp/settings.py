@@ -82,14 +82,6 @@ CONTROLS = Controls(
     adapter=_by_its_place,
     without_adapters=("messages",),
     adapters_at_start=_ADAPTERS,
-    # An input must fit into one step.
-    pooling={
-        "embedding": {
-            "--embeddings": None,
-            "--pooling": "last",
-            "--batch-size": "4096",
-            "--ubatch-size": "4096",
-        }
-    },
+    pooling={"embedding": {"--embeddings": None, "--pooling": "last"}},
     pooling_routes=("embedding",),
 )

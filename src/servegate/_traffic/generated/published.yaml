@@ -129,7 +129,7 @@ paths:
   /v1/completions:
     properties:
       <<: *choices
-      prompt:
+      prompt: &inputs
         anyOf:
         - *string
         - {type: array, items: *string}
@@ -199,3 +199,10 @@ paths:
       stop_sequences: {type: array, items: *string}
       metadata: *object
   /v1/messages/count_tokens: {properties: *counted}
+  /v1/embeddings:
+    properties:
+      model: *string
+      input: *inputs
+      encoding_format: {enum: [float, base64], default: float}
+      dimensions: {type: integer, minimum: 1}
+      user: *string
