@@ -20,6 +20,7 @@ from servegate._checks.define import (
     outcomes_of,
     reply_check,
 )
+from servegate._checks.deltas import as_read, unmerged
 from servegate._checks.deployment import refusals_of_deployment
 from servegate._checks.evidence import Check, Evidence
 from servegate._checks.generating.session import GeneratedReplies, generated_replies
@@ -94,6 +95,7 @@ __all__ = [
     "Variation",
     "Verdicts",
     "Wrong",
+    "as_read",
     "back_at",
     "before_hang_up",
     "case_check",
@@ -135,6 +137,7 @@ __all__ = [
     "terminated_during",
     "try_control",
     "unanswered",
+    "unmerged",
     "unserved",
     "unsupported",
     "use_control",

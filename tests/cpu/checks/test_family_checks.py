@@ -60,15 +60,28 @@ def test_a_stream_that_went_wrong_only_by_chance_is_sent_again():
     assert seen
 
 
+def judged_of(unary, streams):
+    """The stream that counts, of a server that gives these in turn."""
+    later = iter(streams)
+    server = SimpleNamespace(
+        engine=VLLM,
+        send_together=lambda *_: [unary, next(later)],
+        client=SimpleNamespace(send_all=lambda *_, **__: [next(later)]),
+    )
+    request = Request(messages=(), max_tokens=1, stream=False)
+    twin, stream = send_unmerged(server, [request, replace(request, stream=True)])
+    assert twin == unary
+    return stream
+
+
 def test_a_stream_that_ends_in_an_error_is_sent_again_since_its_last_delta_may_have_merged():
     ids = 'data: {"choices": [{"index": 0, "token_ids": [7]}]}\n\n'
     fine = Exchange(phase="probe", ok=True, status=200, text="a", token_ids=[7], raw_reply=ids)
     broken = replace(fine, ok=False, error="it raised")
-    later = [[broken], [broken], [fine]]
-    server = SimpleNamespace(
-        engine=VLLM,
-        send_together=lambda *_: [fine, broken],
-        client=SimpleNamespace(send_all=lambda *_, **__: later.pop(0)),
-    )
-    request = Request(messages=(), max_tokens=1, stream=False)
-    assert send_unmerged(server, [request, replace(request, stream=True)]) == [fine, fine]
+    assert judged_of(fine, [broken, broken, broken, fine]) == fine
+
+
+@pytest.mark.parametrize(("merges", "text"), [(0, "I will."), (5, "I will."), (6, "I will")])
+def test_a_stream_that_lists_no_tokens_is_wrong_only_if_it_is_on_every_try(merges, text):
+    fine = Exchange(phase="probe", ok=True, status=200, text="I will.")
+    assert judged_of(fine, [replace(fine, text="I will")] * merges + [fine]).text == text

@@ -26,6 +26,7 @@ from servegate.extend import (
     quote,
     read_events,
     unanswered,
+    unmerged,
 )
 
 _STRING = {"type": "string"}
@@ -72,8 +73,10 @@ def loop_played(server: Probe) -> list[tuple[Turn, Exchange, Exchange]]:
     history = [Message("system", (f"This is session {server.random.getrandbits(40)}.",))]
     for turn in _TURNS:
         said = parrot.say(turn, server.api, before=history, tools=tools, stream=True)
-        reply = server.send(said.request, "a turn of a loop")
-        played.append((turn, reply, server.send(replace(said.request, stream=False))))
+        both = [said.request, replace(said.request, stream=False)]
+        replies = [server.send(one, "a turn of a loop") for one in both]
+        reply, again = unmerged(server, both, replies)
+        played.append((turn, reply, again))
         if _fault(turn, reply):
             break
         calls = tuple(ToolCall(c.id, c.name, c.arguments) for c in reply.tool_calls)

@@ -2,11 +2,11 @@
 
 from contextlib import suppress
 
-from servegate._checks.tools._deltas import first_difference, said, send_unmerged, with_delta_size
+from servegate._checks.tools._deltas import first_difference, send_unmerged, with_delta_size
 from servegate._checks.tools._sending import Sent, on_api
 from servegate._checks.tools.calls import calls_played, text_played
 from servegate._checks.tools.reasoning import reasoning_played
-from servegate.extend import NotSupported, Probe, Verdicts, Wrong, check, parrot_of
+from servegate.extend import NotSupported, Probe, Verdicts, Wrong, as_read, check, parrot_of
 
 _ALL = 1000
 _SIZES = (3, _ALL)
@@ -24,7 +24,7 @@ def delta_sizes(server: Probe) -> Verdicts:
         sent += reasoning_played(server)
     sent = [(one, reply) for one, reply in on_api(sent, "chat") if not one.request.n]
     tried = [
-        (one, size, [said(unary), said(streamed)])
+        (one, size, [as_read(unary), as_read(streamed)])
         for (_, unary), (one, streamed) in zip(sent[::2], sent[1::2], strict=True)
         for size in (*_SIZES, *_MORE_SIZES.get(one.name, ()))
         if size == _ALL or not server.subject.is_tools_only
@@ -32,7 +32,7 @@ def delta_sizes(server: Probe) -> Verdicts:
     replies = send_unmerged(server, [with_delta_size(server, o.request, n) for o, n, _ in tried])
     faults: dict[str, Wrong] = {}
     for (one, size, right), reply in zip(tried, replies, strict=True):
-        if (got := said(reply)) not in right:
+        if (got := as_read(reply)) not in right:
             field = str(first_difference(right[0], got))
             how, count = ("all", "all") if size == _ALL else ("several", str(size))
             code = f"{parrot_of(server).style.name}.{one.name}.{how}"

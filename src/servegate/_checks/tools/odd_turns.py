@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 
-from servegate._checks.tools._deltas import first_difference, said
+from servegate._checks.tools._deltas import first_difference
 from servegate._checks.tools._exact import described
 from servegate._checks.tools._scenes import Scene
 from servegate._checks.tools._sending import Sent, apis_with_calls, send_scenes
@@ -17,6 +17,7 @@ from servegate.extend import (
     Unwritable,
     Verdicts,
     Wrong,
+    as_read,
     check,
     failure_code,
     fixture,
@@ -41,20 +42,20 @@ def odd_turns(server: Probe) -> Verdicts:
     for (one, unary), (_, streamed) in zip(sent[::2], sent[1::2], strict=True):
         for way, reply in (("unary", unary), ("streamed", streamed)):
             server.behaves(
-                f"odd_turn.{one.name}.{way}", json.dumps(said(reply), ensure_ascii=False)
+                f"odd_turn.{one.name}.{way}", json.dumps(as_read(reply), ensure_ascii=False)
             )
         code, wrote = f"{style.name}.{one.name}", f"The model wrote {one.script!r}"
         if failed := next((reply for reply in (unary, streamed) if not reply.ok), None):
             message = f"the request failed with {quote(failed)}. {wrote}"
             faults.append(Wrong(f"{code}.{failure_code(failed)}", message, failed))
-        elif field := first_difference(said(unary), said(streamed)):
+        elif field := first_difference(as_read(unary), as_read(streamed)):
             faults.append(
                 Wrong(
                     f"{code}.{field}",
                     f"the stream differs from the unary reply in its {field}. {wrote}",
                     streamed,
-                    expected=repr(said(unary)[field]),
-                    received=repr(said(streamed)[field]),
+                    expected=repr(as_read(unary)[field]),
+                    received=repr(as_read(streamed)[field]),
                 )
             )
     return faults or f"{len(sent) // 2} odd turns read the same both ways, {described(style)}"

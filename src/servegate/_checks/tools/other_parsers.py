@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from servegate._checks.tools._deltas import first_difference, said, send_scenarios_unmerged
+from servegate._checks.tools._deltas import first_difference, send_scenarios_unmerged
 from servegate._checks.tools._scenes import Scene, offered
 from servegate.extend import (
     Exchange,
@@ -15,6 +15,7 @@ from servegate.extend import (
     Turn,
     Verdicts,
     Wrong,
+    as_read,
     check,
     other_parsers_of,
     parrot_of,
@@ -81,11 +82,11 @@ def _faults(parser: str, sent: list[tuple[Scenario, Exchange]]) -> Iterator[Wron
         if text not in unary.reasoning + unary.text:
             message = f"{title}, plain text does not come back whole"
             yield Wrong(f"{code}.lost", message, unary, expected=repr(text), received=quote(unary))
-        elif field := first_difference(said(unary), said(streamed)):
+        elif field := first_difference(as_read(unary), as_read(streamed)):
             yield Wrong(
                 f"{code}.{field}",
                 f"{title}, the stream differs from the unary reply in its {field}",
                 streamed,
-                expected=repr(said(unary)[field]),
-                received=repr(said(streamed).get(field)),
+                expected=repr(as_read(unary)[field]),
+                received=repr(as_read(streamed).get(field)),
             )
