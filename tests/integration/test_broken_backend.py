@@ -1,6 +1,5 @@
 """`servegate up --breakable` breaks a real engine's replies behind a gateway."""
 
-import contextlib
 import http.client
 import json
 
@@ -15,7 +14,6 @@ class Honest(Handler):
     """Its replies are in chunks, so one that it does not finish is seen to be broken."""
 
     protocol_version = "HTTP/1.1"
-    hides = ()
 
     def begin_or_bend(self, plain, body):
         self.close_connection = True
@@ -23,14 +21,37 @@ class Honest(Handler):
         self.send_header("Content-Type", plain.getheader("Content-Type"))
         self.send_header("Transfer-Encoding", "chunked")
         self.end_headers()
-        with contextlib.suppress(*self.hides):
+        try:
             while piece := plain.read1():
-                self.wfile.write(b"%x\r\n%b\r\n" % (len(piece), piece))
-        self.wfile.write(b"0\r\n\r\n")
+                self.write_chunk(piece)
+        except http.client.IncompleteRead:
+            self.engine_died()
+        else:
+            self.write_chunk(b"")
+
+    def write_chunk(self, piece):
+        self.wfile.write(b"%x\r\n%b\r\n" % (len(piece), piece))
+
+    def engine_died(self):
+        pass
 
 
 class Silent(Honest):
-    hides = (http.client.IncompleteRead,)
+    def engine_died(self):
+        self.write_chunk(b"")
+
+
+class TellsAndBreaks(Honest):
+    """It reports every error as on chat."""
+
+    def engine_died(self):
+        self.write_chunk(b'data: {"error": {"message": "the engine died"}}\n\n')
+
+
+class TellsAndEnds(TellsAndBreaks):
+    def engine_died(self):
+        super().engine_died()
+        self.write_chunk(b"")
 
 
 @pytest.fixture
@@ -46,9 +67,10 @@ def judged(llama_parrot, workdir, monkeypatch):
     return run
 
 
-def test_a_gateway_that_passes_each_break_on_passes(llama_parrot, judged):
+@pytest.mark.parametrize("gateway", [Honest, TellsAndBreaks])
+def test_a_gateway_that_passes_each_break_on_passes(llama_parrot, judged, gateway):
     with relay_to(llama_parrot.url) as backend:
-        result = judged(Honest, backend)
+        result = judged(gateway, backend)
     assert (result.exit_code, len(findings("out", "pass", "broken_backend"))) == (0, 3), (
         result.output
     )
@@ -61,6 +83,14 @@ def test_a_gateway_that_ends_a_broken_stream_cleanly_fails(llama_parrot, judged)
         f"broken_backend.{api}.{how}.streamed.clean_end"
         for api in ("chat", "responses", "messages")
         for how in ("dies", "stalls")
+    }
+
+
+def test_an_error_that_the_official_client_skips_fails(llama_parrot, judged):
+    with relay_to(llama_parrot.url) as backend:
+        assert judged(TellsAndEnds, backend).exit_code == 1
+    assert {found["code"] for found in findings("out", "fail")} == {
+        f"broken_backend.messages.{how}.streamed.unnoticed" for how in ("dies", "stalls")
     }
 
 

@@ -18,13 +18,14 @@ def read_request(path: str, content_type: str, body: bytes) -> Asked:
     return replace(endpoint_at(path).asked(fields), sent=fields)
 
 
-def read_events(raw_reply: str | None) -> Events:
+def read_events(raw_reply: str | None, *, strict: bool = False) -> Events:
     """The name and the decoded JSON of each whole event in a stream. A unary reply has none.
 
     An event with no name has "". Data that is not JSON, such as `[DONE]`, is given as its text.
+    A line `error: ...` is an event of that name, unless `strict` keeps to the standard.
     """
     events = []
-    for name, data in EventParser().feed((raw_reply or "").encode(errors="replace")):
+    for name, data in EventParser(strict).feed((raw_reply or "").encode(errors="replace")):
         if name != b"bare":
             try:
                 value = load_leniently(data)

@@ -8,7 +8,7 @@ from msgspec import Struct
 from servegate._apis.bodies import Fields, json_body
 from servegate._apis.payload import Asked
 from servegate._apis.reader import Reader
-from servegate._apis.rules import Events, Faults, Schema
+from servegate._apis.rules import Events, Faults, Schema, raises_in_openai
 from servegate._apis.values import read_count, read_number, read_strings
 from servegate._records.exchange import Exchange
 from servegate._records.request import Dialect, Media, Request
@@ -102,6 +102,8 @@ class Endpoint(Struct, frozen=True, kw_only=True):
     stream_rules: Callable[[Events, bool], Faults] | None = None
     # The faults in any stream, whatever was asked.
     stream_invariants: Callable[[Events], Faults] | None = None
+    # Whether a stream reports an error in a form that the API's own client notices.
+    tells_error: Callable[[Events], bool] = raises_in_openai
     # Fields that spoil a good body, by the mistake's name, beyond those that every API can have.
     mistakes: Mapping[str, Fields] = {}
 

@@ -321,5 +321,6 @@ MESSAGES = Endpoint(
         message_delta={"delta": dict, "usage": {"output_tokens": int}},
     ),
     stream_rules=_stream_rules,
+    tells_error=lambda events: any(name == "error" for name, _ in events),
     mistakes=values.TURN_MISTAKES,
 )

@@ -20,7 +20,7 @@ from servegate._apis.logprobs import Scored
 from servegate._apis.media import as_data_url, read_media
 from servegate._apis.payload import Payload
 from servegate._apis.reader import Reader
-from servegate._apis.rules import Events, Faults, Schema, Tagged, typed_events
+from servegate._apis.rules import Events, Faults, Schema, Tagged, raises_in_openai, typed_events
 from servegate._apis.values import read_list, read_object
 from servegate._records.exchange import Exchange
 from servegate._records.request import Dialect, Media, Message, Named, Request
@@ -304,6 +304,12 @@ def _stream_rules(events: Events, wants_usage: bool) -> Faults:
         yield "final_text", "the last event does not have the text of the deltas"
 
 
+def _tells_error(events: Events) -> bool:
+    """The client hands the API's own events for a failure to its caller."""
+    kinds = (event.get("type") for event in typed_events(events)[0])
+    return raises_in_openai(events) or any(kind in ("error", "response.failed") for kind in kinds)
+
+
 def _item_rules(kinds: list[str], events: list[dict[str, Any]]) -> Faults:
     """A client builds each item up from the events that name its place in the output."""
     items: list[dict[str, Any]] = []
@@ -396,4 +402,5 @@ RESPONSES = Endpoint(
         {f"response.{k}": {"sequence_number": int} | v for k, v in _EVENTS.items()}
     ),
     stream_rules=_stream_rules,
+    tells_error=_tells_error,
 )

@@ -6,6 +6,7 @@ of a plain text reply, but for fields that became required only lately, such as 
 """
 
 from collections.abc import Iterator
+from itertools import takewhile
 from typing import Any
 
 Schema = Any
@@ -53,3 +54,9 @@ def typed_events(events: Events) -> tuple[list[dict[str, Any]], list[tuple[str, 
     if not any(name for name, _ in kept):
         fault = ("unnamed", "its events have no names")
     return [event for _, event in kept], [fault] * misnamed
+
+
+def raises_in_openai(events: Events) -> bool:
+    """Whether OpenAI's client raises, as it does at the key `error` before any `[DONE]`."""
+    read = takewhile(lambda event: event != "[DONE]", (event for _, event in events))
+    return any(isinstance(event, dict) and event.get("error") for event in read)

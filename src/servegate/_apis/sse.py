@@ -18,10 +18,11 @@ class EventParser:
     """Gives (name, data) pairs. The name of an ordinary event is empty.
 
     Two lines that the standard ignores are given as events, because servers report errors in them:
-    a field called `error`, and bare JSON, which gets the name `bare`.
+    a field called `error`, and bare JSON, which gets the name `bare`. A `strict` one ignores them.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, strict: bool = False) -> None:
+        self._strict = strict
         # Between events, with nothing held back.
         self.idle = False
         # An event passed MAX_EVENT. Nothing more is parsed.
@@ -73,6 +74,8 @@ class EventParser:
             self._data.append(value)
         elif field == b"event":
             self._name = b"" if value == b"message" else value
+        elif self._strict:
+            return
         elif field == b"error":
             events.append((field, value))
         elif field.startswith(b"{"):

@@ -1,6 +1,6 @@
 """The public names for checks."""
 
-from servegate._checks.breaking import reply_when_broken
+from servegate._checks.breaking import error_goes_unnoticed, reply_when_broken
 from servegate._checks.controls import (
     companion_of,
     dice_under_adapters,
@@ -105,6 +105,7 @@ __all__ = [
     "could_become_json",
     "dice_under_adapters",
     "differing_fields",
+    "error_goes_unnoticed",
     "expect",
     "expect_idle",
     "expect_stop_at_hang_up",

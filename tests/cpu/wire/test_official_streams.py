@@ -134,3 +134,45 @@ def test_what_keeps_the_rules_is_read_by_the_official_client(api, good, read):
         for events in passed:
             mock.routes[endpoint.path] = (200, as_text(api, events))
             assert read(mock.url) == text_in(api, events), events
+
+
+NESTED = '{"error": {"message": "lost"}}'
+ERRORS = [
+    f"data: {NESTED}\n\n",
+    f"event: error\ndata: {NESTED}\n\n",
+    f"event: failure\ndata: {NESTED}\n\n",
+    f"data: [DONE]\n\nevent: error\ndata: {NESTED}\n\n",
+    f"{NESTED}\n\n",
+    f"error: {NESTED}\n\n",
+    'data: {"object": "error", "message": "lost"}\n\n',
+    'event: error\ndata: {"type": "error", "message": "lost"}\n\n',
+    'event: response.failed\ndata: {"type": "response.failed", "response": {}}\n\n',
+]
+
+
+def notices(api, url):
+    try:
+        if api == "messages":
+            with anthropic.Anthropic(base_url=url, api_key="none") as client:
+                list(client.messages.create(model="m", max_tokens=9, messages=ASKED, stream=True))
+            return False
+        with openai.OpenAI(base_url=f"{url}/v1", api_key="none") as client:
+            if api == "chat":
+                list(client.chat.completions.create(model="m", messages=ASKED, stream=True))
+                return False
+            events = list(client.responses.create(model="m", input="Add", stream=True))
+            return any(event.type in ("error", "response.failed") for event in events)
+    except (openai.APIError, anthropic.APIError):
+        return True
+
+
+@pytest.mark.parametrize("api", ["chat", "responses", "messages"])
+def test_an_error_counts_as_told_if_the_official_client_notices_it(api):
+    endpoint, noticed = BUILT_IN[api], {}
+    with MockServer() as mock:
+        for text in ERRORS:
+            mock.routes[endpoint.path] = (200, text)
+            noticed[text] = notices(api, mock.url)
+    told = {text: endpoint.tells_error(read_events(text, strict=True)) for text in ERRORS}
+    assert told == noticed
+    assert set(noticed.values()) == {True, False}

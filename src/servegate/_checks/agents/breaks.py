@@ -12,6 +12,7 @@ from servegate.extend import (
     Subject,
     Wrong,
     check,
+    error_goes_unnoticed,
     parrot_of,
     reply_when_broken,
 )
@@ -23,6 +24,7 @@ _BREAKS = (
     ("stalls", True, "stalled in a stream, and then died"),
     ("busy", True, "answered 429"),
 )
+_UNNOTICED = "unnoticed", "got an error in a form that the API's official client skips"
 
 
 def _behind_a_gateway(subject: Subject) -> list[str]:
@@ -44,10 +46,14 @@ def broken_backend(server: Probe) -> Iterator[Said]:
     require_api(server)
     plain, faults = parrot_of(server).say("one", server.api).request, list[Said]()
     for how, stream, words in _BREAKS:
-        if fault := _fault(reply := reply_when_broken(server, how, stream=stream)):
+        fault = _fault(reply := reply_when_broken(server, how, stream=stream))
+        # This waits for a gateway that has shut its engine off for a while.
+        server.ask(plain, after := f"a request after the engine {words}")
+        if reply.error_kind == "server":
+            fault = _UNNOTICED if error_goes_unnoticed(server, how, stream=stream) else None
+            server.ask(plain, after)
+        if fault:
             code = f"{how}.{'streamed' if stream else 'unary'}.{fault[0]}"
             message = f"the engine {words}, and the client {fault[1]}"
             faults.append(Wrong(code, message, reply, expected="an error", received=fault[1]))
-        # This waits for a gateway that has shut its engine off for a while.
-        server.ask(plain, f"a request after the engine {words}")
     yield from faults or [f"each of {len(_BREAKS)} breaks reached the client as an error"]
