@@ -1,5 +1,7 @@
 """The group `agents`, before a real engine: behind a gateway with a bug, it names the bug."""
 
+import json
+
 import pytest
 
 from support.agent_bends import bent_gateway
@@ -46,6 +48,23 @@ def test_a_gateway_that_bends_nothing_passes(llama_parrot, tmp_path):
 def test_what_breaks_no_agent_is_no_failure(llama_parrot, tmp_path, bend, check):
     with bent_gateway(llama_parrot.url, bend) as url:
         assert failures(url, tmp_path, check) == set()
+
+
+@pytest.mark.parametrize(
+    ("bend", "is_gateway", "overruns"),
+    [("raised_to_16", True, False), ("raised_to_17", True, True), ("raised_to_16", False, True)],
+)
+def test_only_a_gateway_may_raise_a_budget_that_openai_refuses(
+    llama_parrot, workdir, bend, is_gateway, overruns
+):
+    with bent_gateway(llama_parrot.url, bend) as url:
+        server = {"url": url, "parrot": True, "backends": [llama_parrot.url] * is_gateway}
+        plan = {"servers": {"s": server}, "checks": ["budgets", "every_cut", "agent_prompts"]}
+        (workdir / "plan.yaml").write_text(json.dumps(plan))
+        result = servegate("run", "plan.yaml", "--out", "out")
+    codes = {found["code"] for found in findings("out", "fail")}
+    assert ("budgets.responses.unary.cut.overrun" in codes) == overruns, result.output
+    assert result.exit_code == overruns, result.output
 
 
 def test_llama_cpp_drops_arguments_that_are_out_of_order(llama_parrot, tmp_path):

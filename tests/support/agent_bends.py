@@ -60,6 +60,11 @@ REQUESTS = {
     "user_in_the_prompt": _user_in_the_prompt,
     "tools_rotated": _tools_rotated,
 }
+# What becomes of the budget of a request on Responses.
+BUDGETS = {
+    "raised_to_16": lambda budget: max(budget, 16),
+    "raised_to_17": lambda budget: max(budget, 17),
+}
 # Of a line of a reply.
 LINES = {
     "renames_calls": lambda line: line.replace(b'"edit"', b'"Edit"'),
@@ -77,6 +82,10 @@ def bent_gateway(upstream, name):
             if data and self.path == "/v1/chat/completions" and name in REQUESTS:
                 REQUESTS[name](body := json.loads(data))
                 data = json.dumps(body)
+            if data and self.path == "/v1/responses" and name in BUDGETS:
+                body = json.loads(data)
+                if budget := body.get("max_output_tokens"):
+                    data = json.dumps(body | {"max_output_tokens": BUDGETS[name](budget)})
             return super().open(data)
 
         def begin_or_bend(self, plain, body):

@@ -74,6 +74,8 @@ class Endpoint(Struct, frozen=True, kw_only=True):
     additions: frozenset[str] = frozenset()
     # What a body with no budget means.
     without_budget: Literal["unlimited", "default", "refused"] = "unlimited"
+    # Its maker refuses a smaller budget. Engines take one, and gateways may refuse or raise it.
+    least_budget: int = 1
     # Whether one stop string may come without a list around it.
     bare_stop: bool = False
     max_temperature: float = 2.0

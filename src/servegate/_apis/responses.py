@@ -401,6 +401,7 @@ RESPONSES = Endpoint(
     event_schema=Tagged(
         {f"response.{k}": {"sequence_number": int} | v for k, v in _EVENTS.items()}
     ),
+    least_budget=16,
     stream_rules=_stream_rules,
     tells_error=_tells_error,
 )

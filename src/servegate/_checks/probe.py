@@ -94,6 +94,12 @@ class Probe:
         return self.part
 
     @property
+    def least_budget(self) -> int:
+        """The smallest budget that the server owes on this API. A gateway may follow its maker."""
+        may_be_gateway = self.engine.generic or self.subject.spec.engines_behind
+        return self.endpoint.least_budget if may_be_gateway else 1
+
+    @property
     def endpoint(self) -> Endpoint:
         """What that API is called with, and what it answers."""
         return endpoint_named(self.part)

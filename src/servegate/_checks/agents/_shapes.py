@@ -23,6 +23,7 @@ from servegate.extend import (
     Request,
     Subject,
     apis_taking,
+    endpoint_named,
     fixture,
     load_leniently,
     read_object,
@@ -35,8 +36,8 @@ _WORDS = (
     *("horse", "moon", "river", "salt", "snow", "star"),
 )
 MARK = re.compile(r"\$((?:any|may|no)?\d)")
-# OpenAI's Responses API refuses less, and so do gateways that follow it.
-LEAST_BUDGET = 16
+# A gateway may translate any API into this one.
+LEAST_BUDGET = endpoint_named("responses").least_budget
 
 
 class Shape(msgspec.Struct, frozen=True, forbid_unknown_fields=True):

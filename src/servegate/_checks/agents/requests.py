@@ -115,7 +115,8 @@ def agent_prompts(server: Probe) -> Iterator[Said]:
     require_api(server)
     if not parrot_of(server).has_own_tokenizer:
         raise NotSupported("it takes the parrot's own tokenizer")
-    own, budget = shapes()[server.api], LEAST_BUDGET if server.engine.generic else 1
+    own = shapes()[server.api]
+    budget = LEAST_BUDGET if server.engine.generic else server.least_budget
     firsts = first_replies(server, server.api)
     planned = {
         name: [

@@ -38,10 +38,10 @@ _LEASH = (" ", "\n", ",", ".")
 def _cut_at(samples: Samples, name: str, budget: int, **fields: object) -> Scenario:
     answer = samples.answer
     request = answer.asking(**(fields or {"max_tokens": budget}))
-    kept = partial(_kept, answer, budget)
+    kept = partial(_kept, samples, budget)
     if not (samples.comparable and samples.was_cut):
         return Scenario(name, request, kept)
-    return Scenario(name, request, kept, partial(_begins, answer), answer)
+    return Scenario(name, request, kept, partial(_begins, samples, budget), answer)
 
 
 @on_each_api(TEXT_APIS)
@@ -82,12 +82,12 @@ def budgets(server: Probe) -> Iterator[Said]:
     return judge_scenarios(server, [*sent, *other_budgets(server)])
 
 
-def _kept(answer: Answer, budget: int, reply: Exchange) -> None:
-    count = reply.output_tokens
+def _kept(samples: Samples, asked: int, reply: Exchange) -> None:
+    answer, budget, count = samples.answer, samples.granted(reply, asked), reply.output_tokens
     # With no usage, a word is still at least a token.
     if (made := count or len(reply.text.split()) // 2) > budget:
-        message = f"a budget of {budget} got {made} tokens"
-        raise Wrong("overrun", message, reply, expected=str(budget), received=str(made))
+        message = f"a budget of {asked} got {made} tokens"
+        raise Wrong("overrun", message, reply, expected=str(asked), received=str(made))
     if count is not None and reply.finish_reason == "length":
         insist(reply, "short", "the answer was cut before its budget", output_tokens=budget)
     # The known answer goes on for several tokens after this text, so no end token came here.
@@ -103,7 +103,8 @@ def _is_start(answer: Answer, reply: Exchange) -> bool:
     return "".join(whole).startswith("".join(start))
 
 
-def _begins(answer: Answer, reply: Exchange) -> None:
+def _begins(samples: Samples, budget: int, reply: Exchange) -> None:
+    answer = samples.answer
     if answer.reply.reasoning and not reply.reasoning:
         return
     # The first tokens of another model may be white space or markers.
@@ -111,7 +112,8 @@ def _begins(answer: Answer, reply: Exchange) -> None:
     if silent or not _is_start(answer, reply):
         message = "a longer budget does not extend this answer"
         raise Wrong("text", message, reply, expected=f"the start of {answer.text!r}")
-    ended(reply, "cut")
+    if samples.granted(reply, budget) == budget:
+        ended(reply, "cut")
 
 
 def _whole(answer: Answer, reply: Exchange) -> None:
@@ -142,7 +144,7 @@ def cuts_of_a_script(server: Probe) -> Iterator[Scenario]:
     budgets = range(1, count + 2) if samples.api == "chat" else (1, count - 2, count, count + 1)
     for budget in budgets:
         name = "first_character" if budget < first else "later" if budget <= count else "end_token"
-        judge = partial(_cut_script, budget, count)
+        judge = partial(_cut_script, samples, budget, count)
         yield from Scenario(name, replace(request, max_tokens=budget), judge).both_ways()
 
 
@@ -152,8 +154,8 @@ def every_cut(server: Probe) -> Iterator[Said]:
     return judge_scenarios(server, cuts_of_a_script(server))
 
 
-def _cut_script(budget: int, count: int, reply: Exchange) -> None:
-    text = reply.text.strip().rstrip("\ufffd")
+def _cut_script(samples: Samples, asked: int, count: int, reply: Exchange) -> None:
+    budget, text = samples.granted(reply, asked), reply.text.strip().rstrip("\ufffd")
     if budget >= count:
         insist(reply, "text", "the text is not the whole script", text=_SCRIPT)
     # No character has more than four bytes, so at most three tokens can be waiting for the rest.

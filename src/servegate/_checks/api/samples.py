@@ -50,6 +50,11 @@ class Samples:
     accents: Pair | None
     # Whether texts can be compared. Random weights make broken characters and close choices.
     comparable: bool
+    least_budget: int
+
+    def granted(self, reply: Exchange, budget: int) -> int:
+        """The budget to which a reply is held, since a gateway may raise one that is too small."""
+        return max(budget, self.least_budget) if (reply.output_tokens or 0) > budget else budget
 
     @property
     def endpoint(self) -> Endpoint:
@@ -106,9 +111,8 @@ def _samples(server: Probe) -> Samples:
     answer = Answer(plain.request, plain.unary, exact=False)
     if subject.model.is_exact:
         answer = scripted(plain.request, plain.unary, "plain")
-    return Samples(
-        api, answer, plain, pairs["cut"], pairs.get("accents"), not subject.model.is_random
-    )
+    cut, accents, comparable = pairs["cut"], pairs.get("accents"), not subject.model.is_random
+    return Samples(api, answer, plain, cut, accents, comparable, server.least_budget)
 
 
 @fixture

@@ -58,8 +58,9 @@ def _scored(server: Probe, script: str, top: int, **fields: Any) -> Request:
 
 @on_each_api(_APIS)
 def _with_logprobs(server: Probe) -> list[Request]:
+    rolls = max(6, server.least_budget)
     requests = [
-        _scored(server, DIE * 6, top, max_tokens=6, stream=stream)
+        _scored(server, DIE * rolls, top, max_tokens=rolls, stream=stream)
         for top, stream in zip(_TOP, (False, True), strict=True)
     ]
     if server.model.is_exact:
