@@ -9,6 +9,7 @@ from openai.types import chat, responses
 from pydantic import TypeAdapter, ValidationError
 
 from servegate._checks.api.budgets import _cut_script
+from servegate._checks.api.samples import Samples
 from servegate._checks.api.text import _rest_stays
 from servegate._checks.outcomes import Wrong
 from servegate._records.exchange import Exchange
@@ -119,8 +120,9 @@ def test_a_lost_event_is_named(api, lost, codes):
 )
 def test_a_wrong_cut_of_the_script_fails(text, count, code):
     reply = Exchange(phase="probe", ok=True, text=text, output_tokens=count, finish_reason="length")
+    samples = Samples("chat", None, None, None, None, comparable=True, least_budget=1)
     with pytest.raises(Wrong) as wrong:
-        _cut_script(6, 13, reply)
+        _cut_script(samples, 6, 13, reply)
     assert wrong.value.code == code
 
 
