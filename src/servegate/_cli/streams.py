@@ -2,6 +2,7 @@
 
 import errno
 import io
+import os
 import sys
 from typing import Any
 
@@ -11,12 +12,14 @@ class _Unread(io.FileIO):
 
     def write(self, data: Any, /) -> int:
         try:
-            return super().write(data)
+            left = memoryview(data)
+            while left:
+                left = left[os.write(self.fileno(), left) :]
         except OSError as error:
             # A failure of standard error, such as a full disk, could not be reported anywhere.
             if error.errno not in (errno.EPIPE, errno.EIO) and self.fileno() != 2:
                 raise
-            return len(data)
+        return len(data)
 
 
 def outlive_readers() -> None:
@@ -25,6 +28,7 @@ def outlive_readers() -> None:
         stream = getattr(sys, name)
         if stream is not None and stream is getattr(sys, f"__{name}__"):
             stream.flush()
-            raw = io.BufferedWriter(_Unread(stream.fileno(), "w", closefd=False))
+            # A BufferedWriter would write its bytes again if an interruption came inside `write`.
+            raw = _Unread(stream.fileno(), "w", closefd=False)
             text = io.TextIOWrapper(raw, stream.encoding, stream.errors, line_buffering=True)
             setattr(sys, name, text)

@@ -66,6 +66,28 @@ def test_up_prints_the_url_and_stops_its_server(workdir):
     wait_until(lambda: not any(c.is_running() and c.status() != "zombie" for c in children))
 
 
+INTERRUPTED_WRITE = """
+from servegate._cli import streams
+
+def write(self, data, whole=streams._Unread.write):
+    streams._Unread.write = whole
+    whole(self, data)
+    raise KeyboardInterrupt
+
+streams._Unread.write = write
+streams.outlive_readers()
+try:
+    print("once")
+except KeyboardInterrupt:
+    print("interrupted")
+"""
+
+
+def test_a_line_is_not_written_again_after_an_interruption():
+    said = subprocess.check_output([sys.executable, "-c", INTERRUPTED_WRITE], text=True)
+    assert said == "once\ninterrupted\n"
+
+
 def test_a_full_disk_leaves_the_earlier_results_whole(workdir, monkeypatch):
     write_bytes = Path.write_bytes
 
