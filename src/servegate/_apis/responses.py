@@ -5,7 +5,6 @@ response, and gives only the status and the usage.
 """
 
 from collections.abc import Iterator
-from itertools import pairwise
 from typing import Any
 
 import msgspec
@@ -20,7 +19,7 @@ from servegate._apis.logprobs import Scored
 from servegate._apis.media import as_data_url, read_media
 from servegate._apis.payload import Payload
 from servegate._apis.reader import Reader
-from servegate._apis.rules import Events, Faults, Schema, Tagged, raises_in_openai, typed_events
+from servegate._apis.responses_rules import EVENT, RESPONSE, stream_rules, tells_error
 from servegate._apis.values import read_list, read_object
 from servegate._records.exchange import Exchange
 from servegate._records.request import Dialect, Media, Message, Named, Request
@@ -273,116 +272,6 @@ class _Statuses(Endings, frozen=True):
         return f"{status}/response.{status}" if "/" in (reply.native_finish or "") else status
 
 
-def _stream_rules(events: Events, wants_usage: bool) -> Faults:
-    kept, faults = typed_events(events)
-    yield from faults
-    kinds = [str(event.get("type")).removeprefix("response.") for event in kept]
-    if kinds[0] != "created":
-        yield "no_start", "it does not begin with response.created"
-    if [kind for kind in kinds if kind in ("completed", "incomplete")] != kinds[-1:]:
-        yield "no_end", "it does not end with exactly one last event"
-    numbers = [n for event in kept if isinstance(n := event.get("sequence_number"), int)]
-    if any(later <= earlier for earlier, later in pairwise(numbers)):
-        yield "sequence", "its sequence numbers do not rise"
-    responses = [read_object(event["response"]) for event in kept if "response" in event]
-    if len({str(response.get("id")) for response in responses}) > 1:
-        yield "several_ids", "its events have several response ids"
-    for thing in ("output_item", "content_part"):
-        if kinds.count(f"{thing}.added") != kinds.count(f"{thing}.done"):
-            yield f"open_{thing}", f"not every {thing} is both added and done"
-    yield from _item_rules(kinds, kept)
-
-    def joined(kind: str, key: str) -> str:
-        return "".join(str(e.get(key)) for k, e in zip(kinds, kept, strict=True) if k == kind)
-
-    text = joined("output_text.delta", "delta").strip()
-    if joined("output_text.done", "text").strip() != text:
-        yield "done_text", "output_text.done does not have the text of the deltas"
-    items = map(read_object, read_list(responses[-1].get("output")) if responses else [])
-    parts = (p for i in items if i.get("type") == "message" for p in read_list(i.get("content")))
-    if "".join(str(read_object(part).get("text")) for part in parts).strip() != text:
-        yield "final_text", "the last event does not have the text of the deltas"
-
-
-def _tells_error(events: Events) -> bool:
-    """The client hands the API's own events for a failure to its caller."""
-    kinds = (event.get("type") for event in typed_events(events)[0])
-    return raises_in_openai(events) or any(kind in ("error", "response.failed") for kind in kinds)
-
-
-def _item_rules(kinds: list[str], events: list[dict[str, Any]]) -> Faults:
-    """A client builds each item up from the events that name its place in the output."""
-    items: list[dict[str, Any]] = []
-    parts: list[int] = []
-    ended: set[int] = set()
-    for kind, event in zip(kinds, events, strict=True):
-        place, stem = event.get("output_index"), kind.partition(".")[0]
-        if kind == "output_item.added":
-            if place not in (None, len(items)):
-                yield "output_index", "its items are not numbered from 0 as they are added"
-            items, parts = [*items, read_object(event.get("item"))], [*parts, 0]
-        elif stem in _ITEM_OF:
-            named = event.get("item_id") or read_object(event.get("item")).get("id")
-            # The schema asks for the place. Without it, the id must do.
-            by_id = (n for n, item in enumerate(items) if item.get("id") == named)
-            place = next(by_id, len(items) - 1) if place is None else place
-            if place not in range(len(items)) or place in ended:
-                yield "outside_item", f"{kind} is for an item that is not open"
-                continue
-            if (wanted := _ITEM_OF[stem]) and items[place].get("type") not in wanted:
-                yield "other_item", f"{kind} is for an item of another type"
-            elif kind == "content_part.added":
-                parts[place] += 1
-            elif stem == "output_text" and event.get("content_index", 0) not in range(parts[place]):
-                yield "outside_part", f"{kind} is for a part that was not added"
-            elif kind == "output_item.done":
-                ended.add(place)
-
-
-# The first word of an event's type -> the types of item that it may be for. None: any.
-_ITEM_OF = {
-    "output_item": None,
-    "content_part": ("message", "reasoning"),
-    "output_text": ("message",),
-    "reasoning_text": ("reasoning",),
-    "reasoning_summary_text": ("reasoning",),
-    "function_call_arguments": ("function_call",),
-}
-_PART = Tagged(output_text={"text": str, "annotations": list})
-_ITEM = Tagged(
-    message={
-        "id": str,
-        "role": {"assistant"},
-        "status": {"in_progress", "completed", "incomplete"},
-        "content": [_PART],
-    }
-)
-_RESPONSE = {
-    "id": str,
-    "object": {"response"},
-    "created_at": int | float,
-    "model": str,
-    "output": [_ITEM],
-    "parallel_tool_calls": bool,
-    "tool_choice": str | dict,
-    "tools": list,
-    "usage?": {"input_tokens": int, "output_tokens": int, "total_tokens": int},
-}
-_IN_ITEM = {"output_index": int, "item": _ITEM}
-_IN_PART = {"item_id": str, "output_index": int, "content_index": int}
-_EVENTS: dict[str, Schema] = {
-    **{
-        name: {"response": _RESPONSE}
-        for name in ("created", "in_progress", "completed", "incomplete")
-    },
-    "output_item.added": _IN_ITEM,
-    "output_item.done": _IN_ITEM,
-    "content_part.added": _IN_PART | {"part": _PART},
-    "content_part.done": _IN_PART | {"part": _PART},
-    "output_text.delta": _IN_PART | {"delta": str},
-    "output_text.done": _IN_PART | {"text": str},
-}
-
 RESPONSES = Endpoint(
     name="responses",
     path="/v1/responses",
@@ -397,11 +286,9 @@ RESPONSES = Endpoint(
     read_prompt=_read_prompt,
     reader=_ResponseReader,
     endings=_Statuses(finished="completed", cut="incomplete", stopped="completed"),
-    reply_schema=_RESPONSE,
-    event_schema=Tagged(
-        {f"response.{k}": {"sequence_number": int} | v for k, v in _EVENTS.items()}
-    ),
+    reply_schema=RESPONSE,
+    event_schema=EVENT,
     least_budget=16,
-    stream_rules=_stream_rules,
-    tells_error=_tells_error,
+    stream_rules=stream_rules,
+    tells_error=tells_error,
 )
