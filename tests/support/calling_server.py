@@ -119,10 +119,11 @@ class _Handler(BaseHTTPRequestHandler):
             pieces.append({"index": index, "function": {"arguments": call["arguments"]}})
         if pieces and self.server.owner.bend_pieces:
             self.server.owner.bend_pieces(pieces)
-        deltas = [message, *({"tool_calls": [piece]} for piece in pieces)]
+        deltas = [{"role": "assistant", **message}, *({"tool_calls": [piece]} for piece in pieces)]
         events = [{"choices": [{"delta": delta}]} for delta in deltas]
         events.append({"choices": [{"delta": {}, "finish_reason": turn.finish}], "usage": usage})
-        return self._reply(200, "".join(f"data: {json.dumps(event)}\n\n" for event in events))
+        lines = (*map(json.dumps, events), "[DONE]")
+        return self._reply(200, "".join(f"data: {line}\n\n" for line in lines))
 
     def _reply(self, status, body):
         self.send_response(status)

@@ -13,9 +13,9 @@ from servegate._apis.draft import CallDraft
 from servegate._apis.endpoint import Endings, Endpoint, FieldNames
 from servegate._apis.frames import BAD_JSON, Count, quote
 from servegate._apis.media import as_base64, read_media
+from servegate._apis.messages_rules import EVENT, MESSAGE, stream_rules
 from servegate._apis.payload import Payload
 from servegate._apis.reader import Reader
-from servegate._apis.rules import Events, Faults, Tagged, typed_events
 from servegate._records.errors import UsageError
 from servegate._records.exchange import Exchange, ToolCall
 from servegate._records.request import Dialect, Media, Message, Named, Request, ToolChoice
@@ -248,52 +248,6 @@ class _MessageReader(Reader):
             exchange.prompt_tokens = usage.input_tokens + cached
 
 
-def _stream_rules(events: Events, wants_usage: bool) -> Faults:
-    kept, faults = typed_events(events)
-    yield from faults
-    kinds = [event.get("type") for event in kept]
-    if kinds[0] != "message_start" or kinds.count("message_start") > 1:
-        yield "no_start", "it does not begin with exactly one message_start"
-    if kinds[-2:] != ["message_delta", "message_stop"] or kinds.count("message_stop") > 1:
-        yield "no_end", "it does not end with message_delta and one message_stop"
-    started, unstopped = 0, dict[str, object]()
-    for kind, event in zip(kinds, kept, strict=True):
-        index = str(event.get("index"))
-        if kind == "content_block_start":
-            if index != str(started):
-                yield "block_index", "its blocks are not numbered from 0"
-            started += 1
-            unstopped[index] = values.read_object(event.get("content_block")).get("type")
-        elif kind in ("content_block_delta", "content_block_stop"):
-            if index not in unstopped:
-                yield "outside_block", f"a {kind} is for a block that is not open"
-            elif kind == "content_block_stop":
-                del unstopped[index]
-            else:
-                delta = str(values.read_object(event.get("delta")).get("type"))
-                if unstopped[index] not in _BLOCKS_OF.get(delta, [unstopped[index]]):
-                    yield "other_block", f"a {delta} is for a block of another type"
-    if unstopped:
-        yield "open_block", "a block is never stopped"
-
-
-# The type of a delta -> those of the blocks that a client adds it to.
-_BLOCKS_OF = {
-    "text_delta": ["text"],
-    "thinking_delta": ["thinking"],
-    "signature_delta": ["thinking"],
-    "input_json_delta": ["tool_use", "server_tool_use"],
-}
-_BLOCK = Tagged(text={"text": str})
-_MESSAGE = {
-    "id": str,
-    "type": {"message"},
-    "role": {"assistant"},
-    "model": str,
-    "content": [_BLOCK],
-    "usage": {"input_tokens": int, "output_tokens": int},
-}
-
 MESSAGES = Endpoint(
     name="messages",
     path="/v1/messages",
@@ -312,15 +266,9 @@ MESSAGES = Endpoint(
     endings=Endings(
         finished="end_turn", cut="max_tokens", stopped="stop_sequence", names_stop_string=True
     ),
-    reply_schema=_MESSAGE,
-    event_schema=Tagged(
-        message_start={"message": _MESSAGE},
-        content_block_start={"index": int, "content_block": _BLOCK},
-        content_block_delta={"index": int, "delta": Tagged(text_delta={"text": str})},
-        content_block_stop={"index": int},
-        message_delta={"delta": dict, "usage": {"output_tokens": int}},
-    ),
-    stream_rules=_stream_rules,
+    reply_schema=MESSAGE,
+    event_schema=EVENT,
+    stream_rules=stream_rules,
     tells_error=lambda events: any(name == "error" for name, _ in events),
     mistakes=values.TURN_MISTAKES,
 )

@@ -105,6 +105,7 @@ def stream_rules(events: Events, wants_usage: bool) -> Faults:
         if roles[0] != "assistant":
             yield "no_role", "its first delta does not have the role `assistant`"
     yield from _numbering(choices)
+    yield from _call_rules(choices)
 
 
 def _numbering(choices: list[dict[str, Any]]) -> Faults:
@@ -120,5 +121,23 @@ def _numbering(choices: list[dict[str, Any]]) -> Faults:
             return
         for piece in read_list(read_object(choice.get("delta")).get("tool_calls")):
             calls[index] += (place := read_object(piece).get("index")) == calls[index]
-            if place not in range(calls[index]):
-                yield "call_skipped", "a piece of a call has no index, or one beyond the next"
+            if type(place) is int and place not in range(calls[index]):
+                yield "call_skipped", "a piece of a call has an index beyond the next"
+
+
+def _call_rules(choices: list[dict[str, Any]]) -> Faults:
+    """A client takes a call's id and type from its first piece, and joins the arguments as text."""
+    ids: dict[str, Any] = {}
+    for choice in choices:
+        pieces = read_list(read_object(choice.get("delta")).get("tool_calls"))
+        for piece in map(read_object, pieces):
+            if type(piece.get("index")) is not int:
+                yield "no_index", "a piece of a call has no index"
+            elif (key := f"{choice.get('index')} {piece['index']}") not in ids:
+                ids[key] = piece.get("id")
+                if not ids[key] or piece.get("type") != "function":
+                    yield "opening", "a call's first piece lacks its id, or the type `function`"
+            elif piece.get("id") and piece["id"] != ids[key]:
+                yield "id_changed", f"a call's id changes from {ids[key]} to {piece['id']}"
+            if not isinstance(read_object(piece.get("function")).get("arguments", ""), str | None):
+                yield "arguments_not_text", "a piece's arguments are not JSON text"

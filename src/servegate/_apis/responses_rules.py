@@ -1,8 +1,12 @@
 """What a reply of the Responses API must hold, and the rules of its streams."""
 
+from collections.abc import Iterable
 from itertools import pairwise
 from typing import Any
 
+import msgspec
+
+from servegate._apis.frames import BAD_JSON
 from servegate._apis.rules import Events, Faults, Schema, Tagged, raises_in_openai, typed_events
 from servegate._apis.values import read_list, read_object
 
@@ -25,6 +29,8 @@ def stream_rules(events: Events, wants_usage: bool) -> Faults:
         if kinds.count(f"{thing}.added") != kinds.count(f"{thing}.done"):
             yield f"open_{thing}", f"not every {thing} is both added and done"
     yield from _item_rules(kinds, kept)
+    output = read_list(responses[-1].get("output")) if responses else []
+    yield from _call_rules(kinds, kept, output)
 
     def joined(kind: str, key: str) -> str:
         return "".join(str(e.get(key)) for k, e in zip(kinds, kept, strict=True) if k == kind)
@@ -32,7 +38,7 @@ def stream_rules(events: Events, wants_usage: bool) -> Faults:
     text = joined("output_text.delta", "delta").strip()
     if joined("output_text.done", "text").strip() != text:
         yield "done_text", "output_text.done does not have the text of the deltas"
-    items = map(read_object, read_list(responses[-1].get("output")) if responses else [])
+    items = map(read_object, output)
     parts = (p for i in items if i.get("type") == "message" for p in read_list(i.get("content")))
     if "".join(str(read_object(part).get("text")) for part in parts).strip() != text:
         yield "final_text", "the last event does not have the text of the deltas"
@@ -50,10 +56,8 @@ def _item_rules(kinds: list[str], events: list[dict[str, Any]]) -> Faults:
                 yield "output_index", "its items are not numbered from 0 as they are added"
             items, parts = [*items, read_object(event.get("item"))], [*parts, 0]
         elif stem in _ITEM_OF:
-            named = event.get("item_id") or read_object(event.get("item")).get("id")
-            # The schema asks for the place. Without it, the id must do.
-            by_id = (n for n, item in enumerate(items) if item.get("id") == named)
-            place = next(by_id, len(items) - 1) if place is None else place
+            # The schema asks for the place. Without it, an id must do.
+            place = _place_by_id(event, items) if place is None else place
             if place not in range(len(items)) or place in ended:
                 yield "outside_item", f"{kind} is for an item that is not open"
                 continue
@@ -65,6 +69,68 @@ def _item_rules(kinds: list[str], events: list[dict[str, Any]]) -> Faults:
                 yield "outside_part", f"{kind} is for a part that was not added"
             elif kind == "output_item.done":
                 ended.add(place)
+
+
+def _call_rules(kinds: list[str], events: list[dict[str, Any]], output: list[Any]) -> Faults:
+    """A call is added once. Each later event that repeats it has what its pieces add up to."""
+
+    def of_kind(wanted: str) -> list[dict[str, Any]]:
+        return [event for kind, event in zip(kinds, events, strict=True) if kind == wanted]
+
+    added, done = (
+        _calls_among(event.get("item") for event in of_kind(f"output_item.{kind}"))
+        for kind in ("added", "done")
+    )
+    if len(added) < len(done):
+        yield "added_count", "not every call has exactly one `output_item.added` event"
+        return
+    pieces: list[list[str]] = []
+    for kind, event in zip(kinds, events, strict=True):
+        if kind == "output_item.added" and _calls_among([event.get("item")]):
+            pieces.append([])
+        elif kind == "function_call_arguments.delta" and pieces:
+            pieces[_place_by_id(event, added[: len(pieces)])].append(str(event.get("delta")))
+    # A call may come whole, with no pieces.
+    wholes = done if len(done) == len(added) else added
+    streamed = [
+        _value("".join(some) or whole.get("arguments"))
+        for some, whole in zip(pieces, wholes, strict=True)
+    ]
+    repeats = {
+        "done": (done, "the `output_item.done` events"),
+        "final": (_calls_among(output), "the last event's output"),
+    }
+    for code, (again, where) in repeats.items():
+        if [item.get("name") for item in again] != [call.get("name") for call in added]:
+            yield f"{code}_calls", f"other calls than were streamed are in {where}"
+            continue
+        for item, call, arguments in zip(again, added, streamed, strict=True):
+            if (first := call.get("call_id")) != item.get("call_id"):
+                yield f"{code}_id", f"the call {first} is {item.get('call_id')} in {where}"
+            if _value(item.get("arguments")) != arguments:
+                yield f"{code}_arguments", f"other arguments than were streamed are in {where}"
+    said = (_value(event.get("arguments")) for event in of_kind("function_call_arguments.done"))
+    if any(arguments not in streamed for arguments in said):
+        yield "arguments_done", "`function_call_arguments.done` has other arguments than its pieces"
+
+
+def _place_by_id(event: dict[str, Any], items: list[dict[str, Any]]) -> int:
+    """Servers name a call by either of its ids. An event that names no item is for the latest."""
+    own = read_object(event.get("item"))
+    named = event.get("item_id") or own.get("id") or own.get("call_id") or ""
+    places = (n for n, item in enumerate(items) if named in (item.get("id"), item.get("call_id")))
+    return next(places, len(items) - 1)
+
+
+def _calls_among(items: Iterable[Any]) -> list[dict[str, Any]]:
+    return [item for item in map(read_object, items) if item.get("type") == "function_call"]
+
+
+def _value(arguments: Any) -> Any:
+    try:
+        return msgspec.json.decode(arguments)
+    except (*BAD_JSON, TypeError):
+        return arguments
 
 
 def tells_error(events: Events) -> bool:

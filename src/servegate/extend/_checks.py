@@ -62,6 +62,7 @@ from servegate._checks.scenarios import (
 )
 from servegate._checks.schemas import could_become_json, is_json, is_valid, misfit
 from servegate._checks.scrape import Scrape
+from servegate._checks.stream_rules import malformed_stream, stream_faults
 from servegate._records.exchange import Choice, Exchange, TokenChoice, ToolCall
 from servegate._records.symptoms import FOREIGN
 from servegate._system.text import shorten
@@ -120,6 +121,7 @@ __all__ = [
     "is_valid",
     "judge_scenarios",
     "kv_used",
+    "malformed_stream",
     "misfit",
     "offers_scenes",
     "on_each_api",
@@ -135,6 +137,7 @@ __all__ = [
     "served",
     "shorten",
     "spent_on",
+    "stream_faults",
     "terminated_during",
     "try_control",
     "unanswered",

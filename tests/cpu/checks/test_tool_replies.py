@@ -5,10 +5,10 @@ import json
 import pytest
 
 from servegate._apis.asked import read_request
+from servegate._apis.table import endpoint_named
 from servegate._checks.outcomes import Wrong
 from servegate._checks.tools.arguments import tool_arguments
 from servegate._checks.tools.choice import tool_choice
-from servegate._checks.tools.streams import stream_faults
 from servegate._records.exchange import Exchange, ToolCall
 
 FIELDS = {"n": {"type": "integer"}, "unit": {"enum": ["cm"]}}
@@ -77,10 +77,26 @@ def response(**changes):
         item | changes.get(key, {}) for key in ("added", "whole", "done", "final")
     )
     return [
+        {"type": "response.created"},
         {"type": "response.output_item.added", "item": added},
+        {"type": "response.function_call_arguments.delta", "delta": '{"n": 1}'},
         {"type": "response.function_call_arguments.done", "arguments": whole["arguments"]},
         {"type": "response.output_item.done", "item": done},
         {"type": "response.completed", "response": {"output": [final]}},
+    ]
+
+
+def two_open_calls():
+    """With no places and no item ids, as llama.cpp streams them."""
+    calls = [{"type": "function_call", "call_id": name, "name": name} for name in "ab"]
+    done = [call | {"arguments": f'{{"n": {n}}}'} for n, call in enumerate(calls)]
+    pieces = [{"item_id": call["call_id"], "delta": call["arguments"]} for call in done]
+    return [
+        {"type": "response.created"},
+        *({"type": "response.output_item.added", "item": call} for call in calls),
+        *({"type": "response.function_call_arguments.delta", **piece} for piece in pieces),
+        *({"type": "response.output_item.done", "item": call} for call in done),
+        {"type": "response.completed", "response": {"output": done}},
     ]
 
 
@@ -93,7 +109,12 @@ STOP = {"type": "content_block_stop", "index": 0}
     ("api", "events", "expected"),
     [
         ("responses", response(), []),
-        ("responses", response(added={"type": "message"}), ["added_count"]),
+        ("responses", two_open_calls(), []),
+        (
+            "responses",
+            response(added={"type": "message"}),
+            ["other_item", "other_item", "added_count"],
+        ),
         ("responses", response(whole={"arguments": "{}"}), ["arguments_done"]),
         ("responses", response(done={"arguments": "{}"}), ["done_arguments"]),
         ("responses", response(final={"call_id": "d"}), ["final_id"]),
@@ -102,16 +123,12 @@ STOP = {"type": "content_block_stop", "index": 0}
         ("messages", [START, PIECE], ["not_closed"]),
         ("messages", [START, STOP, PIECE], ["wrong_block"]),
         ("messages", [START, PIECE | {"index": 1}, STOP], ["wrong_block"]),
-        ("messages", [START, STOP, START], ["index_reused"]),
+        ("messages", [START, STOP, START, STOP], ["index_reused"]),
     ],
 )
 def test_the_events_of_a_call_must_agree(api, events, expected):
-    reply = Exchange(
-        phase="probe",
-        ok=True,
-        api=api,
-        path=f"/v1/{api}",
-        tool_calls=[ToolCall("c", "add", '{"n": 1}')],
-        raw_reply="".join(f"data: {json.dumps(event)}\n\n" for event in events),
-    )
-    assert [code for code, _ in stream_faults(reply)] == expected
+    if api == "messages":
+        ends = [{"type": "message_delta"}, {"type": "message_stop"}]
+        events = [{"type": "message_start"}, *events, *ends]
+    faults = endpoint_named(api).stream_rules([(event["type"], event) for event in events], True)
+    assert [code for code, _ in faults] == expected

@@ -24,7 +24,7 @@ from servegate.extend import (
     is_json,
     parrot_of,
     quote,
-    read_events,
+    stream_faults,
     unanswered,
     unmerged,
 )
@@ -136,12 +136,7 @@ def agent_loop(server: Probe) -> str:
 def agent_streams(server: Probe) -> Iterator[Said]:
     """Streams with reasoning, text and calls keep the rules that the official clients rely on."""
     streams = [reply for _, reply, _ in _played(server) if reply.ok and not reply.raw_clipped]
-    rules, faults = server.endpoint.stream_rules, dict[str, Wrong]()
-    for reply in streams:
-        for code, words in rules(read_events(reply.raw_reply), True) if rules else ():
-            message, expected = f"a stream is malformed: {words}", "a well-formed stream"
-            faults.setdefault(code, Wrong(code, message, reply, expected=expected, received=words))
-    yield from faults.values() or [
+    yield from stream_faults(streams).values() or [
         f"{len(streams)} streams are well formed"
         if streams
         else NotSupported("no turn was answered")

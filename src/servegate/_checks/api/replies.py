@@ -23,9 +23,11 @@ from servegate.extend import (
     endpoint_named,
     judge_scenarios,
     load_leniently,
+    malformed_stream,
     quote,
     read_events,
     scripted,
+    stream_faults,
     unanswered,
     unless_exact,
     unsupported,
@@ -76,7 +78,7 @@ def _one_id_and_finish(request: Asked, reply: Exchange) -> bool:
     if not (request.stream and reply.raw_reply and invariants):
         return False
     for code, words in invariants(read_events(reply.raw_reply)):
-        raise _malformed(f"{request.api}.{code}", words, reply)
+        raise malformed_stream(f"{request.api}.{code}", words, reply)
     return True
 
 
@@ -85,24 +87,19 @@ def stream_form(server: Probe) -> Iterator[Said]:
     """A stream is well formed: one id, one finish, its events in order, and usage last and only
     if asked."""
     samples = samples_of(server)
-    streams = [(samples.plain.streamed, True), (samples.cut.streamed, True)]
     if unsupported(first := samples.plain.streamed):
         raise NotSupported(f"not supported: {quote(first)}", first)
     if not first.ok:
         raise unanswered("a streamed question", first)
+    streams = [first, samples.cut.streamed]
+    faults = stream_faults(streams)
     if option := server.endpoint.fields.usage:
         bare = _without(server, option, samples.answer.asking(stream=True, max_tokens=2))
-        streams.append((server.ask(bare, "a stream with no options"), False))
-    rules = server.endpoint.stream_rules
-    faults = {
-        code: _malformed(code, words, reply)
-        for reply, wants_usage in streams
-        if reply.ok and rules
-        for code, words in rules(read_events(reply.raw_reply), wants_usage)
-    }
+        streams.append(server.ask(bare, "a stream with no options"))
+        faults |= stream_faults(streams[-1:], wants_usage=False)
     counts = samples.plain.unary.output_tokens is not None and not server.engine.generic
     if counts and first.output_tokens is None:
-        faults["no_usage"] = _malformed("no_usage", "it has no usage", first)
+        faults["no_usage"] = malformed_stream("no_usage", "it has no usage", first)
     yield from faults.values() or [f"{len(streams)} streams are well formed"]
 
 
@@ -111,11 +108,6 @@ def _without(server: Probe, option: str, request: Request) -> RawRequest:
     fields = msgspec.json.decode(raw.body)
     fields.pop(option, None)
     return replace(raw, body=msgspec.json.encode(fields), allow_empty=True)
-
-
-def _malformed(code: str, words: str, reply: Exchange) -> Wrong:
-    message = f"a stream is malformed: {words}"
-    return Wrong(code, message, reply, expected="a well-formed stream", received=words)
 
 
 @check(group="api", needs={"text"}, each=TEXT_APIS, alone=False)

@@ -222,12 +222,23 @@
   - {code: agent_schemas.messages.exclusive_minimum.dropped, received: no more}
   - {code: agent_schemas.messages.free_keys.dropped, received: no more}
 
+- reason: in a streamed response, every call has the `output_index` 0
+  releases: [0.24.0]
+  failures:
+  - {code: call_streams.responses.outside_item, received: function_call_arguments.delta is for an item that is not open}
+
 - reason: in a streamed response, a call takes the place of the text before it
   releases: [0.24.0]
   failures:
   - {code: agent_streams.responses.open_output_item, received: not every output_item is both added and done}
+  - {code: call_streams.responses.open_output_item, received: not every output_item is both added and done}
   - {code: agent_streams.responses.open_content_part, received: not every content_part is both added and done}
+  - {code: call_streams.responses.open_content_part, received: not every content_part is both added and done}
   - {code: agent_streams.responses.output_index, received: its items are not numbered from * as they are added}
+  - {code: call_streams.responses.output_index, received: its items are not numbered from * as they are added}
   - {code: agent_streams.responses.other_item, received: function_call_arguments.delta is for an item of another type}
+  - {code: call_streams.responses.other_item, received: function_call_arguments.delta is for an item of another type}
   - {code: agent_streams.responses.done_text, received: output_text.done does not have the text of the deltas}
+  - {code: call_streams.responses.done_text, received: output_text.done does not have the text of the deltas}
   - {code: agent_streams.responses.final_text, received: the last event does not have the text of the deltas}
+  - {code: call_streams.responses.final_text, received: the last event does not have the text of the deltas}

@@ -410,18 +410,23 @@
   releases: [5.27.1]
   failures:
   - {code: agent_streams.chat.no_done, received: 'it does not end with [DONE]'}
+  - {code: call_streams.chat.no_done, received: 'it does not end with [DONE]'}
 
 - reason: the events of a streamed response have no names
   releases: [5.27.1]
   failures:
   - {code: agent_streams.responses.unnamed, received: its events have no names}
+  - {code: call_streams.responses.unnamed, received: its events have no names}
 
 - reason: a streamed call has a wrong `output_index`, and is followed by a second message
   releases: [5.27.1]
   failures:
   - {code: agent_streams.responses.output_index, received: its items are not numbered from * as they are added}
+  - {code: call_streams.responses.output_index, received: its items are not numbered from * as they are added}
   - {code: agent_streams.responses.outside_item, received: function_call_arguments.done is for an item that is not open}
+  - {code: call_streams.responses.outside_item, received: function_call_arguments.done is for an item that is not open}
   - {code: agent_streams.responses.done_text, received: output_text.done does not have the text of the deltas}
+  - {code: call_streams.responses.done_text, received: output_text.done does not have the text of the deltas}
 
 - reason: it takes the body of a 403 or a 404 for the linked image
   releases: [5.27.1]
