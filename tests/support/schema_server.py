@@ -151,6 +151,8 @@ class SchemaServer(ThreadingHTTPServer):
         deltas = [{"role": "assistant"}, {"content": text[:cut]}, {"content": text[cut:]}]
         choices = [*({"delta": one} for one in deltas), {"delta": {}, "finish_reason": finish}]
         head["object"] = "chat.completion.chunk"
+        if "untyped_event" in self.bugs and body.get("stop"):
+            choices[0]["delta"]["content"] = 0
         return [*(head | {"choices": [{"index": 0, **one}]} for one in choices), "[DONE]"]
 
 

@@ -35,6 +35,7 @@ def test_a_healthy_server_passes_and_is_told_what_was_reached(workdir):
     [
         ("crash", "generated_errors.chat.options"),
         ("untyped", "generated_types.chat.shout"),
+        ("untyped_event", "generated_types.chat.stop"),
         ("stream", "generated_streams.chat.stop"),
         ("no_null", "generated_defaults.chat.shout"),
         ("total", "generated_counts.chat.max_tokens"),

@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 
 from msgspec.structs import replace
 
+from servegate._apis.asked import read_events
 from servegate._apis.rules import violations
 from servegate._apis.table import endpoint_at
 from servegate._checks.generating.care import cost_of, known_killers, may_hurt, sender_for
@@ -290,14 +291,18 @@ class GeneratedReplies:
 
     def _inspect(self, variation: Variation, reply: Reply) -> None:
         endpoint = endpoint_at(self._sender.scenes[variation.scene].path)
-        if reply.status == 200 and variation.route == endpoint.name and not variation.streams:
-            document = reply.json()
-            # It may ask for embeddings as text, or as bytes.
-            is_typed = document is not None and "encoding_format" not in variation.fields
-            is_typed &= endpoint.reply_schema is not None
-            if is_typed and variation not in self.misfits:
-                found = violations(endpoint.reply_schema, document)
-                self.misfits[variation] = {f"{path} is {fault}" for fault, path in found}
+        # It may ask for embeddings as text, or as bytes.
+        is_typed = variation.route == endpoint.name and "encoding_format" not in variation.fields
+        if reply.status != 200 or not is_typed or variation in self.misfits:
+            return
+        schema, documents = endpoint.reply_schema, [reply.json()]
+        if variation.streams:
+            schema, events = endpoint.event_schema, read_events(reply.text)
+            # An error has a form of its own.
+            documents = [] if endpoint.tells_error(events) else [one for _, one in events]
+        if schema and (documents := [one for one in documents if one not in (None, "[DONE]")]):
+            found = {misfit for one in documents for misfit in violations(schema, one)}
+            self.misfits[variation] = {f"{path} is {fault}" for fault, path in found}
 
 
 def _openapi(server: Probe) -> object:

@@ -64,6 +64,11 @@
   failures:
   - {code: stream_form.completion.usage_unasked, received: 'it has usage, which was not asked for'}
 
+- reason: a stream of two choices has a chunk of usage for each
+  releases: ['9222']
+  failures:
+  - {code: call_streams.chat.usage_not_last, received: usage is not in its last chunk alone}
+
 - reason: a body that is not JSON gets 500
   releases: ['9222']
   failures:
@@ -308,6 +313,7 @@
   releases: ['9222']
   failures:
   - {code: generated_types.responses.text_scene, received: 'parallel_tool_calls is missing, tool_choice is missing, tools is missing'}
+  - {code: generated_types.responses.text_scene, received: 'content_index is missing, output_index is missing, part.annotations is missing'}
 
 - reason: 'with thinking off and `reasoning_format: none`, only a unary reply begins with the empty reasoning of the prompt'
   releases: ['9222']
