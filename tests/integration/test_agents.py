@@ -24,6 +24,7 @@ def failures(url, out, *checks):
         ("system_twice", "agent_prompts.chat.two_system_turns.repeated"),
         ("systems_swapped", "agent_prompts.chat.two_system_turns.order"),
         ("user_in_the_prompt", "agent_prompts.chat.tool_texts.leaked"),
+        ("parts_as_json", "agent_prompts.chat.text_parts.added"),
         ("tools_rotated", "agent_loop.chat.uncached"),
         ("renames_calls", "agent_loop.chat.turn_1.calls"),
         ("no_done", "agent_streams.chat.no_done"),

@@ -35,6 +35,13 @@ def _user_in_the_prompt(body):
         body["messages"].insert(0, {"role": "system", "content": body["user"]})
 
 
+def _parts_as_json(turns):
+    def as_text(content):
+        return json.dumps(content) if isinstance(content, list) else content
+
+    return [t | {"content": as_text(t["content"])} if t["role"] == "system" else t for t in turns]
+
+
 def _tools_rotated(body):
     """As a gateway that lists the tools in another order at each turn."""
     if tools := body.get("tools"):
@@ -58,6 +65,7 @@ REQUESTS = {
         lambda t: [t[1], t[0], *t[2:]] if t[1:] and t[1]["role"] == t[0]["role"] == "system" else t
     ),
     "user_in_the_prompt": _user_in_the_prompt,
+    "parts_as_json": _turns(_parts_as_json),
     "tools_rotated": _tools_rotated,
 }
 # What becomes of the budget of a request on Responses.

@@ -20,8 +20,7 @@ from servegate._checks.parrot_prompts import (
     words_in,
 )
 from servegate._checks.probe import Probe, fixture
-from servegate._models.chat_template import render
-from servegate._models.parrot.script import END, LAG
+from servegate._models.parrot.script import LAG
 from servegate._models.turns import Turn
 
 _TRIAL = "One fox, 27 birds and a quick dog went over the old bridge."
@@ -127,7 +126,7 @@ def _compare_with_our_own(server: Probe, prompts: ParrotPrompts) -> None:
         message = "the engine splits a text into other tokens than the parrot's tokenizer does"
         raise Wrong("tokenizer", message)
     _insist_on_position(server)
-    frames = {_frame(prompts, thinking) for thinking in (True, False)}
+    frames = prompts.own_frames()
     if prompts.frame is not None and (prompts.frame, prompts.tail) not in frames:
         words = "{} tokens around the message, {} of them after it"
         raise Wrong(
@@ -145,11 +144,3 @@ def _insist_on_position(server: Probe) -> None:
         raise Wrong(
             "position", message if place is None else f"{message}, but {LAG - place}", plain
         )
-
-
-def _frame(prompts: ParrotPrompts, thinking: bool) -> tuple[int, int]:
-    """How many tokens our template puts around a lone user message, and how many after it."""
-    messages = [{"role": "user", "content": END}]
-    prompt = render(prompts.style.on.template, messages, prompt=True, enable_thinking=thinking)
-    head, tail = map(prompts.own_count, prompt.split(END))
-    return head + tail, tail

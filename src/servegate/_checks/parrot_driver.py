@@ -180,6 +180,13 @@ class ParrotDriver:
         return self._prompts.own_tokenizer
 
     @property
+    def has_own_frame(self) -> bool:
+        """Whether a lone user turn gets as many tokens as `prompt_tokens` says, thinking aside."""
+        prompts = self._prompts
+        is_ours = prompts.own_tokenizer and self.style.on.template == template_of(prompts.family)
+        return is_ours and (prompts.frame, prompts.tail) in prompts.own_frames()
+
+    @property
     def reports_usage(self) -> bool:
         return self._prompts.frame is not None
 

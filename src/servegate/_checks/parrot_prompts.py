@@ -21,6 +21,7 @@ from msgspec.structs import replace
 
 from servegate._apis.table import endpoint_named
 from servegate._checks.outcomes import Unjudged
+from servegate._models.chat_template import render
 from servegate._models.family_template import template_of
 from servegate._models.model import model_of
 from servegate._models.parrot import vocabulary as own
@@ -116,6 +117,15 @@ class ParrotPrompts:
     def own_pieces(self, text: str) -> list[bytes]:
         markers = (*self._markers, *map(stand_in, self._markers))
         return own.encode(text, (END, DIE, *markers, *control_tokens(self.family)))
+
+    def own_frames(self) -> set[tuple[int, int]]:
+        """The `frame` and the `tail` that its template describes, with thinking on and off."""
+        messages, template = [{"role": "user", "content": END}], self.style.on.template
+        prompts = (
+            render(template, messages, prompt=True, enable_thinking=on) for on in (True, False)
+        )
+        counts = ([*map(self.own_count, prompt.split(END))] for prompt in prompts)
+        return {(head + tail, tail) for head, tail in counts}
 
     def fields_of(self, variables: Mapping[str, Any]) -> dict[str, Any]:
         """What gives the chat template these variables."""

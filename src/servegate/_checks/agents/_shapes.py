@@ -45,6 +45,7 @@ class Shape(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     body: dict[str, Any] = {}
     may_refuse: bool = False
     after: str | None = None
+    as_chat: list[dict[str, Any]] = []
     keywords: dict[str, dict[str, Any]] = {}
 
     @property
@@ -77,11 +78,15 @@ def word_of(mark: str) -> str:
     return _WORDS[int(mark[-1]) + {"": -1, "any": 5, "may": 8, "no": 10}[mark[:-1]]]
 
 
-def request_of(server: Probe, shape: Shape, ends: int, budget: int, earlier: str = "") -> Request:
-    """With so many end tokens. `earlier` is the id of the response that it follows."""
+def filled(value: object, ends: int, earlier: str = "") -> Any:
+    """With words for its marks, so many end tokens, and the id of the response that it follows."""
     # The first word of a text has no space before it, and would be other tokens.
-    text = MARK.sub(lambda mark: "See" + f" {word_of(mark[1])}" * RUN + ".", json.dumps(shape.body))
-    body = json.loads(text.replace("$end", END * ends).replace('"$id"', json.dumps(earlier)))
+    text = MARK.sub(lambda mark: "See" + f" {word_of(mark[1])}" * RUN + ".", json.dumps(value))
+    return json.loads(text.replace("$end", END * ends).replace('"$id"', json.dumps(earlier)))
+
+
+def request_of(server: Probe, shape: Shape, ends: int, budget: int, earlier: str = "") -> Request:
+    body = filled(shape.body, ends, earlier)
     return server.request(api=server.api, max_tokens=budget, allow_empty=True, extra_body=body)
 
 

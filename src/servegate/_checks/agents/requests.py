@@ -1,18 +1,13 @@
-"""What agent clients send is answered, and all of it reaches the prompt."""
+"""What agent clients send is answered."""
 
-from collections import Counter
 from collections.abc import Iterator
 
 from servegate._checks.agents._shapes import (
     LEAST_BUDGET,
-    RUN,
     Shape,
     agent_apis,
     first_replies,
-    id_of,
-    request_of,
     shapes,
-    word_of,
 )
 from servegate.extend import (
     END,
@@ -29,10 +24,7 @@ from servegate.extend import (
     parrot_of,
     quote,
     unsupported,
-    words_in,
 )
-
-_BEYOND_THE_TAIL = 4
 
 
 def require_api(server: Probe) -> None:
@@ -107,62 +99,3 @@ def agent_schemas(server: Probe) -> Iterator[Said]:
                 )
             )
     yield from faults or [f"{len(shape.keywords)} keywords are accepted and counted"]
-
-
-@check(group="agents", needs={"parrot"}, each=agent_apis, alone=False)
-def agent_prompts(server: Probe) -> Iterator[Said]:
-    """All that an agent's request says reaches the prompt once and in order, and its ids do not."""
-    require_api(server)
-    if not parrot_of(server).has_own_tokenizer:
-        raise NotSupported("it takes the parrot's own tokenizer")
-    own = shapes()[server.api]
-    budget = LEAST_BUDGET if server.engine.generic else server.least_budget
-    firsts = first_replies(server, server.api)
-    planned = {
-        name: [
-            request_of(server, own[name], LAG - back, budget, id_of(earlier) if earlier else "")
-            # From the prompt's start to its end.
-            for back in range(min(LAG, (reply.prompt_tokens or 2 * LAG) - LAG), 0, -RUN)
-        ]
-        for name, (reply, earlier) in firsts.items()
-        if reply.ok and own[name].marks
-    }
-    replies = iter(server.send_together([one for some in planned.values() for one in some]))
-    faults: list[Said] = []
-    for name, requests in planned.items():
-        samples = [next(replies) for _ in requests]
-        read = [next(iter(_bare_words(reply)), "") for reply in samples]
-        earlier = firsts[name][1]
-        marks = [*(own[str(own[name].after)].marks if earlier else ()), *own[name].marks]
-        if fault := _misread(marks, read, _bare_words(earlier) if earlier else []):
-            # The parrot cannot read what follows its end tokens.
-            if not any(read[-_BEYOND_THE_TAIL:]) and fault[0] == "dropped":
-                fault = "order", "earlier texts were put after its last"
-            code, words = fault
-            message = f"{own[name].who}: in {name.replace('_', ' ')}, {words}"
-            wrong = Wrong(f"{name}.{code}", message, firsts[name][0], received=words)
-            wrong.expected, wrong.symptom = "each text once, in its order", words
-            faults.append(wrong)
-    yield from faults or [f"the prompts of {len(planned)} requests were read back"]
-
-
-def _bare_words(reply: Exchange) -> list[str]:
-    """Where a budget of one token is refused or raised, the reply runs on into a full stop."""
-    return [word.partition(".")[0] or word for word in words_in(reply)]
-
-
-def _misread(marks: list[str], read: list[str], answered: list[str]) -> tuple[str, str] | None:
-    """A code and words for the first fault. An earlier answer may have repeated some words."""
-    counts = Counter(read)
-    for number, mark in enumerate(marks, start=1):
-        found, which = counts[word_of(mark)], f"its text {number} of {len(marks)}"
-        if mark.startswith("no") and found:
-            return "leaked", f"{which} is no part of the conversation, and reached the prompt"
-        if not (found or mark.startswith(("no", "may"))):
-            return "dropped", f"{which} did not reach the prompt"
-        if found > 1 and word_of(mark) not in answered:
-            return "repeated", f"{which} reached the prompt {found} times"
-    ordered = [word_of(mark) for mark in sorted(filter(str.isdecimal, marks))]
-    if [*dict.fromkeys(word for word in read if word in ordered)] != ordered:
-        return "order", "its texts reached the prompt in another order"
-    return None

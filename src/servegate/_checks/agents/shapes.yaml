@@ -3,6 +3,7 @@
 #   clients      who sends it, and so cannot work with a server that gets it wrong
 #   may_refuse   whether a 4xx is a right answer too
 #   after        the shape that is sent first, and whose id is $id
+#   as_chat      its conversation as chat messages, where it has another form. The prompt may be no longer
 #   keywords     of a tool's argument. Each is sent in turn, and must add to the prompt
 #
 # In a text, each mark stands for words of its own:
@@ -40,7 +41,7 @@ chat:
   late_system:
     clients: [clients that add a system turn of their own]
     body:
-      messages:
+      messages: &late_system
       - {role: user, content: $1}
       - {role: assistant, content: $2}
       - {role: system, content: $any1}
@@ -54,7 +55,7 @@ chat:
   reasoning_content:
     clients: [OpenCode]
     body:
-      messages:
+      messages: &reasoning_and_call
       - {role: user, content: $1}
       - role: assistant
         content: ""
@@ -66,7 +67,7 @@ chat:
   parallel_results:
     clients: [OpenCode, the OpenAI Agents SDK]
     body:
-      messages:
+      messages: &two_calls
       - {role: user, content: $1}
       - role: assistant
         content: null
@@ -88,7 +89,7 @@ chat:
   tool_texts:
     clients: [OpenCode, the OpenAI Agents SDK]
     body:
-      messages: [{role: user, content: $1$end}]
+      messages: &question [{role: user, content: $1$end}]
       tools:
       - type: function
         function:
@@ -106,6 +107,11 @@ chat:
 responses:
   developer:
     clients: [Codex]
+    as_chat:
+    - {role: developer, content: $1}
+    - {role: developer, content: $2 $3}
+    - {role: user, content: $4}
+    - {role: user, content: $5$end}
     body:
       input:
       - {type: message, id: msg_1, role: developer, content: [{type: input_text, text: $1}]}
@@ -114,6 +120,7 @@ responses:
       - {type: message, role: user, content: [{type: input_text, text: $5$end}]}
   late_developer:
     clients: [Codex]
+    as_chat: *late_system
     body:
       input:
       - {type: message, role: user, content: [{type: input_text, text: $1}]}
@@ -122,6 +129,7 @@ responses:
       - {type: message, role: user, content: [{type: input_text, text: $3$end}]}
   replayed_answer:
     clients: [the OpenAI Agents SDK]
+    as_chat: [{role: system, content: $1}, {role: user, content: $2}, {role: assistant, content: $3}, {role: user, content: $4$end}]
     body:
       instructions: $1
       input:
@@ -130,6 +138,7 @@ responses:
       - {role: user, content: $4$end}
   replayed_reasoning:
     clients: [Codex, the OpenAI Agents SDK]
+    as_chat: *reasoning_and_call
     body:
       input:
       - {role: user, content: $1}
@@ -139,6 +148,7 @@ responses:
       tools: &functions [{type: function, name: note, strict: false, parameters: *schema}]
   parallel_results:
     clients: [Codex, the OpenAI Agents SDK]
+    as_chat: *two_calls
     body:
       input:
       - {role: user, content: $1}
@@ -149,6 +159,7 @@ responses:
       tools: *functions
   options:
     clients: [Codex]
+    as_chat: *question
     body:
       input: [{role: user, content: $1$end}]
       tools: [{type: function, name: note, description: $any1, strict: false, parameters: *described}]
@@ -161,11 +172,13 @@ responses:
       client_metadata: {session: $no2}
   web_search:
     clients: [Codex]
+    as_chat: *question
     body:
       input: [{role: user, content: $1$end}]
       tools: [{type: function, name: note, description: $any1, parameters: *schema}, {type: web_search}]
   namespace:
     clients: [Codex]
+    as_chat: *question
     body:
       input: [{role: user, content: $1$end}]
       tools:
@@ -190,6 +203,7 @@ responses:
 messages:
   system_blocks:
     clients: [Claude Code]
+    as_chat: [{role: system, content: $1 $2}, {role: user, content: $3 $4$end}]
     body:
       system: [{type: text, text: $1}, {type: text, text: $2, cache_control: {type: ephemeral}}]
       messages:
@@ -198,6 +212,12 @@ messages:
       metadata: {user_id: $no1}
   late_system:
     clients: [Claude Code]
+    as_chat:
+    - {role: system, content: $1}
+    - {role: user, content: $2}
+    - {role: system, content: $any1}
+    - {role: assistant, content: $3}
+    - {role: user, content: $4$end}
     body:
       system: $1
       messages:
@@ -207,6 +227,10 @@ messages:
       - {role: user, content: $4$end}
   replayed_thinking:
     clients: [Claude Code]
+    as_chat:
+    - {role: user, content: $1}
+    - {role: assistant, reasoning_content: $2, content: $3, tool_calls: [*call]}
+    - {role: tool, content: $5$end}
     body:
       messages:
       - {role: user, content: $1}
@@ -219,6 +243,12 @@ messages:
       tools: &tools [{name: note, input_schema: *schema}]
   results_and_text:
     clients: [Claude Code]
+    as_chat:
+    - {role: user, content: Go.}
+    - {role: assistant, tool_calls: [*call, *call]}
+    - {role: tool, content: $3}
+    - {role: tool, content: $4}
+    - {role: user, content: $5$end}
     body:
       messages:
       - {role: user, content: Go.}
@@ -234,6 +264,7 @@ messages:
       tools: *tools
   tool_texts:
     clients: [Claude Code]
+    as_chat: *question
     body:
       messages: [{role: user, content: $1$end}]
       tools: [{name: note, description: $any1, input_schema: *described}]

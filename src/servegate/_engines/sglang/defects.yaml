@@ -250,6 +250,12 @@
   - {code: alive, received: 'in media_batches: AssertionError: Expected *, got *'}
   - {code: alive, received: 'AssertionError: Expected *, got *'}
 
+- reason: it puts a label of its own before the text of a `developer` turn
+  releases: [1.0.1]
+  failures:
+  - {code: agent_prompts.responses.developer.added, received: its prompt has text that the request does not have}
+  - {code: agent_prompts.responses.late_developer.added, received: its prompt has text that the request does not have}
+
 - reason: it drops the tools in a `namespace`, so the model never learns of them
   releases: [1.0.1]
   failures:
