@@ -4,6 +4,7 @@ import pytest
 
 from support.cli import findings, read_run, servegate
 from support.plans import write_plan
+from support.real_templates import real_templates
 
 VLLM = {"engine": "vllm", "source": {"package": "vllm"}}
 # One of each way to write a call, and each kind of tokenizer.
@@ -85,3 +86,19 @@ def test_a_template_whose_plain_answers_the_engine_cannot_read_gets_no_verdict(w
     result = servegate("run", "--engine", "llama.cpp", "--families", "kimi_k3", "--out", "out")
     assert result.exit_code == 3, result.output
     assert "It may have no parser for this template" in findings("out", "error")[0]["message"]
+
+
+def test_the_template_of_gpt_oss_fails_only_where_llama_cpp_is_wrong(workdir):
+    (workdir / "own.jinja").write_text(real_templates()["openai-gpt-oss-120b"])
+    server = {"engine": "llama.cpp", "parrot": True, "chat_template": "own.jinja"}
+    write_plan(workdir, {"p": server}, [], probes=True)
+    servegate("run", "--checks", "basic,tools", "--out", "out")
+    assert {one["code"].rsplit(".", 2)[0] for one in findings("out", "fail")} == {
+        # Its Jinja fails on an array with no `items`. The family `openai` shows the other two too.
+        "call_parsing.chat.own.nested",
+        "cut_calls.responses.own.in_value",
+        "text_beside_calls.chat.own.false_start_last",
+    }
+    assert {"reasoning_split", "tool_choice"} <= {one["check"] for one in findings("out", "pass")}
+    (unscripted,) = findings("out", "n/a", "recovery")
+    assert "wants tags in every answer" in unscripted["message"]

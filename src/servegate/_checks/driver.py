@@ -15,6 +15,7 @@ from servegate._checks.counting import Counting, SentCase, spent_in
 from servegate._checks.defects import with_defects
 from servegate._checks.define import Definition, outcomes_of
 from servegate._checks.needs import Subject
+from servegate._checks.off_format import unless_off_format
 from servegate._checks.outcomes import Fatal, Unjudged, unsupported
 from servegate._checks.parrot_symptoms import ParrotSymptoms
 from servegate._checks.probe import Probe, sender_name
@@ -170,7 +171,8 @@ class Driver:
             if item.check.kind == "reply" and item.skip
         ]
         everything = [*kept, *faults, *self._replies.verdicts(self._scope), *waived]
-        return with_defects(self._scope, self._live, list(map(self._symptoms.refined, everything)))
+        everything = [unless_off_format(self._live, self._symptoms.refined(f)) for f in everything]
+        return with_defects(self._scope, self._live, everything)
 
     def metric_families(self) -> dict[str, str] | None:
         """Some families appear only with their first use, so ask after the cases."""

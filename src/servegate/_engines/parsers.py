@@ -50,6 +50,8 @@ class Parsers:
     # A regular expression for its log, if a start fails for want of a parser or of its library.
     # The group `known` lists the parsers that it has.
     lacks: str | None = None
+    # How its error begins where a parser cannot read what the model wrote.
+    unreadable: str | None = None
     # The kinds of tokenizer for which it writes prompts by itself, with the flags that each takes.
     # A family of any other kind gets the ordinary one.
     tokenizers: Mapping[str, Flags] = field(default_factory=dict)

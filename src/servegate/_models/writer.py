@@ -108,6 +108,9 @@ class Writer:
         written = self._less_ending(written)
         if text and calls[0].name not in written.partition(text)[2]:
             raise Unwritable("the chat template renders no text before a call")
+        opening = self.thinking[0] if text and self.thinking else ""
+        if opening.strip() and written.startswith(opening + text):
+            raise Unwritable("the chat template renders text before a call as reasoning")
         if calls[-1].name not in written:
             raise Unwritable("the chat template renders a call as a turn of its own")
         return written

@@ -34,6 +34,7 @@ LLAMA_CPP = Engine(
             advice=_ADVICE.format("--jinja --reasoning-format deepseek"),
         ),
         from_template=True,
+        unreadable="Failed to parse input at pos",
         template_variables="chat_template_kwargs",
     ),
     arithmetic=Arithmetic(
