@@ -91,9 +91,9 @@ class OptionSources:
     # A pattern of files in the package -> the flag for a `name` that is declared there. A flag that
     # is only the name must be spelt out in the file `listed_in`, unless the pattern is in `whole`.
     flags: Mapping[str, str]
-    listed_in: str
+    listed_in: str | None = None
     whole: tuple[str, ...] = ()
-    variables: str
+    variables: str | None = None
     # The options that are never tried: they open something, need a GPU, or leave no server.
     never: str
 

@@ -230,9 +230,11 @@ class ResolvedServer(Server, frozen=True, kw_only=True):
     # Of one of a parrot's `families`: whether it is one, and whether it has its reasoning parser.
     is_of_families: bool = False
     reads_reasoning: bool = True
-    # Of a server that a change has chosen: its further switches, and whether it has any parser.
+    # Of a server that a change has chosen: its further switches, whether it has a tool parser, and
+    # whether its tokenizer begins each text with a special token, as Llama's does.
     more_flags: tuple[str, ...] = ()
-    has_parsers: bool = True
+    reads_calls: bool = True
+    adds_bos: bool = False
     # Whether it has flags that the change suggests, with which even the base may not work.
     is_attempt: bool = False
     # Whether it is `n/a` if the engine lacks its parsers.

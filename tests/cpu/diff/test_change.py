@@ -7,6 +7,7 @@ import pytest
 
 from servegate._engines.table import ENGINES
 from servegate._models.family import families
+from servegate._models.parrot.build import tokenizer_of
 from servegate._records.generated import FileLines, Share
 from servegate._reports.annotations import annotations
 from servegate._run.resolve import following
@@ -14,7 +15,9 @@ from servegate._run.resolve.change import changed_code
 from servegate._run.resolve.commits import against_commit
 from servegate._run.resolve.options import Options
 from servegate._run.resolve.runners import runners_of
+from servegate._run.resolve.suggested import suggested
 from servegate._run.runner.changed_lines import change_result, has_missed, judge_share, named_lines
+from servegate._servers.launch.parrot import parrot_config
 from support.scratch_git import Repository
 
 SOURCE = """\
@@ -169,6 +172,46 @@ def test_the_options_that_a_change_reads_get_another_value(workdir, new, args, e
     with against_commit(None, Options(in_diff=True), "HEAD", []) as plan:
         tried = [side.slot.spec for one in plan.servers[1:] for side in (one.base, one.head)]
         assert [(spec.args, spec.env) for spec in tried] == [(args, env)] * (2 if args else 0)
+
+
+SGLANG_FIELDS = """\
+class Serving(msgspec.Struct):
+    allow_auto_truncate: A[bool, "Cuts a long prompt."] = False
+    page_size: A[Optional[int], Arg(help="Tokens in a page.")] = None
+    policy: A[str, Arg(help="The order.", choices=["fcfs", "lpm", "random"])] = "fcfs"
+    chat_template: A[Optional[str], "A file."] = None
+    allow_private_media_hosts: A[bool, "Fetches from anywhere."] = False
+"""
+
+
+def test_sglang_declares_its_flags_beside_their_help(tmp_path):
+    (file := tmp_path / "srt/arg_groups/fields/serving.py").parent.mkdir(parents=True)
+    file.write_text(SGLANG_FIELDS)
+    text = 'a.allow_auto_truncate, a.page_size, a.policy == "random", a.chat_template'
+    sources = ENGINES["sglang"].launch.package.checkout.options
+    found = suggested(tmp_path, sources, f"{text}, a.allow_private_media_hosts")
+    assert str(found) == "--allow-auto-truncate --page-size 16 --policy random"
+
+
+@pytest.mark.parametrize(
+    ("new", "parsers", "adds_bos"),
+    [
+        ("self.parser is None", set(), False),
+        ("self._reasoning_parser is not None", {"tool"}, False),
+        ("self._reasoning_parser is None or self._tool_parser is None", {"reasoning"}, False),
+        ("params.add_special_tokens", {"tool", "reasoning"}, True),
+    ],
+)
+def test_a_change_gets_a_parrot_with_what_it_asks_about(workdir, new, parsers, adds_bos):
+    repo, file = Repository(workdir), "vllm/sampling_params.py"
+    repo.commit("Start", ENGINE | OPTIONS)
+    repo.write({file: ENGINE[file].replace("OLD", new)})
+    with against_commit(None, Options(in_diff=True), "HEAD", []) as plan:
+        spec = plan.servers[-1].head.slot.spec
+        flags = parrot_config(spec).names
+        kinds = {"tool": "--tool-call-parser", "reasoning": "--reasoning-parser"}
+        assert {kind for kind, flag in kinds.items() if flag in flags} == parsers
+        assert (tokenizer_of(spec).named("bos") is not None) == adds_bos
 
 
 def test_a_setting_that_the_file_mentions_waits_until_a_function_has_not_run(workdir):

@@ -17,7 +17,7 @@ from servegate._engines.parsers import Parser, Parsers
 from servegate._engines.profile import Engine, Generating, Pins, Reading, Sampler, Tokenize
 from servegate._engines.settings import Signature
 from servegate._engines.sglang.deploying import DEPLOYING
-from servegate._engines.sglang.settings import CONTROLS, SETTINGS
+from servegate._engines.sglang.settings import CONTROLS, OPTION_SOURCES, SETTINGS
 
 _MODULE = ("-m", "sglang.launch_server", "--model-path")
 _WITHOUT_KERNELS = WithoutKernels(
@@ -123,6 +123,7 @@ SGLANG = Engine(
                 landmark="python/sglang/launch_server.py",
                 built=("_version",),
                 parsers=("srt/function_call", "srt/parser"),
+                options=OPTION_SOURCES,
             ),
             forking=Forking(
                 # It chooses that library's mode by a variable, and only then imports it.

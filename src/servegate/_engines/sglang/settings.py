@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from servegate._engines.launch import OptionSources
 from servegate._engines.settings import (
     Control,
     Controls,
@@ -94,6 +95,18 @@ SETTINGS = (
         modality="embedding",
         proof=None,
     ),
+)
+
+_FIELDS = [
+    f"srt/arg_groups/fields/{name}.py" for name in ("serving", "schedule", "memory", "lora", "mm")
+]
+OPTION_SOURCES = OptionSources(
+    flags=dict.fromkeys(_FIELDS, "--{flag}"),
+    whole=(*_FIELDS,),
+    never=r"_.*|.*(ssl|hosts?|port|path|dir|url|files?|grpc|http2?|server|checkpoint)(?![a-z]).*"
+    r"|.*(hicache|hierarchical|hisparse|engram|lmcache|flexkv|linker|unified|mamba|global).*"
+    r"|.*(backend|format|worker|timeout|tokenizer_|transport|fraction|parser|_only|_dp_).*"
+    r"|max_total_tokens|enable_lora|disable_multimodal",
 )
 
 

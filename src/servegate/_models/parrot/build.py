@@ -26,7 +26,7 @@ from servegate._models.parrot.tokenizer import Tokenizer, own_tokenizer
 from servegate._models.sources import source_digest
 from servegate._models.turns import Style, learn, validate_family
 from servegate._models.writer import TAG
-from servegate._plan.servers import Server
+from servegate._plan.servers import Server, resolved
 from servegate._records.errors import ServegateError
 from servegate._records.events import Emit
 from servegate._system.cache import cached
@@ -112,7 +112,10 @@ def tokenizer_of(spec: Server) -> Tokenizer:
         )
     # vLLM makes decisions only where each of their labels is one token.
     joined = [(b"y", b"es")] if form_of(spec).attention == "normed" else []
-    return own_tokenizer(template, family, markers, joined=joined)
+    tokenizer = own_tokenizer(template, family, markers, joined=joined)
+    if resolved(spec).adds_bos:
+        tokenizer.add_bos()
+    return tokenizer
 
 
 class _Builder(Protocol):

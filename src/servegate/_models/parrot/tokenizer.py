@@ -11,6 +11,8 @@ from servegate._models.parrot import vocabulary as own
 from servegate._models.parrot.script import DIE, END, stand_in
 from servegate._records.errors import UsageError
 
+_BOS = "<|begin_of_text|>"
+
 
 @dataclass(kw_only=True)
 class Tokenizer:
@@ -64,6 +66,21 @@ class Tokenizer:
             rules = dict.fromkeys(("single_word", "lstrip", "rstrip", "normalized"), False)
             added.append({"id": self.ids[content], "content": content, **rules, "special": special})
         return self.ids[content]
+
+    def add_bos(self) -> None:
+        """Begin each text with a special token, unless the caller asks for none."""
+        token = self.add(_BOS, special=True)
+        first, one, other = (
+            {kind: {"id": name, "type_id": 0}}
+            for kind, name in (("SpecialToken", _BOS), ("Sequence", "A"), ("Sequence", "B"))
+        )
+        self.document["post_processor"] = {
+            "type": "TemplateProcessing",
+            "single": [first, one],
+            "pair": [first, one, other],
+            "special_tokens": {_BOS: {"id": _BOS, "ids": [token], "tokens": [_BOS]}},
+        }
+        self.settings |= {"bos_token": _BOS, "add_bos_token": True}
 
     def add_spares(self, markers: Sequence[str], special: Collection[str] = ()) -> None:
         """Give each marker a token and a stand-in, and add the end's stand-in and the die."""

@@ -138,6 +138,8 @@ def _with_flags(like: ServerSides, in_plan: str, tried: Suggested, plan: Plan) -
 
     def varied(side: Side) -> Side:
         spec = resolved(side.slot.spec)
+        # A family is there for its parsers.
+        lacks = () if spec.is_of_families else tried.without_parsers
         spec = structs.replace(
             spec,
             args=[*spec.args, *tried.args],
@@ -145,7 +147,9 @@ def _with_flags(like: ServerSides, in_plan: str, tried: Suggested, plan: Plan) -
             checks=["generated_errors"],
             is_of_settings=True,
             is_attempt=True,
-            has_parsers=not tried.no_parsers or spec.is_of_families,
+            reads_calls="tool" not in lacks,
+            reads_reasoning=spec.reads_reasoning and "reasoning" not in lacks,
+            adds_bos=tried.adds_bos,
             more_flags=checkout_of(spec).more_flags,
             require=[],
             reference=None,

@@ -1,4 +1,4 @@
-"""The flags and variables that a change names, each with another value than its default.
+"""What a change depends on, each unlike its default: flags, variables, parsers and the tokenizer.
 
 They are read from the base's checkout, with nothing run. Only switches, choices and numbers are
 tried, so no value can name a file or a host.
@@ -14,25 +14,31 @@ from typing import NamedTuple
 from servegate._engines.launch import OptionSources
 
 _MOST = 4
-# A parrot has parsers, and many deployments have none.
-_ASKS_FOR_A_PARSER = re.compile(r"parser(_cls)? is (not )?None")
+# A parrot has both parsers, and many deployments have one or none.
+_ASKS_FOR_A_PARSER = re.compile(r"(tool|reasoning)?_?parser(?:_cls)? is (?:not )?None")
+# A parrot's tokenizer adds nothing to a text, so such code does nothing for it.
+_ASKS_FOR_A_BOS = re.compile(r"add_special_tokens|special_tokens_to_add|(?<![a-z])bos(?![a-z])")
 
 
 class Suggested(NamedTuple):
     args: list[str]
     env: dict[str, str]
-    no_parsers: bool
+    # `tool`, `reasoning`, or both.
+    without_parsers: tuple[str, ...]
+    adds_bos: bool
 
     def __str__(self) -> str:
         words = [*(f"{name}={value}" for name, value in self.env.items()), *self.args]
-        return " and ".join(filter(None, (" ".join(words), "no parsers" * self.no_parsers)))
+        parsers = f"no {' or '.join(self.without_parsers)} parser" * bool(self.without_parsers)
+        parts = (" ".join(words), parsers, "a tokenizer that adds a BOS token" * self.adds_bos)
+        return " and ".join(filter(None, parts))
 
 
 def suggested(package: Path, sources: OptionSources, text: str) -> Suggested:
     """For the options that `text` reads as attributes, such as `config.max_logprobs`."""
     names = {*re.findall(r"\.(\w+)", text)}
     names = {one for one in names if not re.fullmatch(sources.never, one, re.IGNORECASE)}
-    listed = "".join(file.read_text() for file in package.glob(sources.listed_in))
+    listed = "".join(file.read_text() for file in _files(package, sources.listed_in))
     flags: dict[str, list[str]] = {}
     for pattern, form in sources.flags.items():
         for name, value in _other_values(package, pattern, names, text):
@@ -46,14 +52,26 @@ def suggested(package: Path, sources: OptionSources, text: str) -> Suggested:
     return Suggested(
         [word for words in [*flags.values()][:_MOST] for word in words],
         {name: str(int(one) if isinstance(one, bool) else one) for name, one in variables},
-        bool(_ASKS_FOR_A_PARSER.search(text)),
+        _parsers_to_leave_out({*_ASKS_FOR_A_PARSER.findall(text)}),
+        bool(_ASKS_FOR_A_BOS.search(text)),
     )
 
 
+def _parsers_to_leave_out(asked_for: set[str]) -> tuple[str, ...]:
+    """Code that asks for each of the two may never run with neither."""
+    if "" in asked_for:
+        return "tool", "reasoning"
+    return (max(asked_for),) if asked_for else ()
+
+
+def _files(package: Path, pattern: str | None) -> list[Path]:
+    return sorted(package.glob(pattern)) if pattern else []
+
+
 def _other_values(
-    package: Path, pattern: str, names: Collection[str], text: str
+    package: Path, pattern: str | None, names: Collection[str], text: str
 ) -> Iterator[tuple[str, bool | int | str]]:
-    for file in sorted(package.glob(pattern)):
+    for file in _files(package, pattern):
         with suppress(SyntaxError, ValueError):
             tree = ast.parse(file.read_bytes())
             aliases = {
@@ -77,14 +95,25 @@ def _default(value: ast.expr | None) -> object:
 
 
 def _other(kind: ast.expr, default: object, text: str) -> bool | int | str | None:
+    match kind:
+        # SGLang says `A` for `Annotated`, and lists a text's choices beside its help.
+        case ast.Subscript(ast.Name("A" | "Annotated"), ast.Tuple([inner, *notes])):
+            keywords = (one for note in notes for one in getattr(note, "keywords", ()))
+            if choices := next((one.value for one in keywords if one.arg == "choices"), None):
+                return _other_choice(choices, default, text)
+            return _other(inner, default, text)
+        case ast.Subscript(ast.Name("Optional"), inner):
+            return _other(inner, default, text)
     written = ast.unparse(kind).removesuffix(" | None")
     if written == "bool":
         return not default
     if written in ("int", "float"):
         # A limit then binds, and what was off is on.
         return 2 if default else 16
-    texts = (one.value for one in ast.walk(kind) if isinstance(one, ast.Constant))
+    return _other_choice(kind, default, text) if written.startswith("Literal[") else None
+
+
+def _other_choice(listed: ast.expr, default: object, text: str) -> str | None:
+    texts = (one.value for one in ast.walk(listed) if isinstance(one, ast.Constant))
     choices = [one for one in texts if isinstance(one, str) and one != default]
-    if written.startswith("Literal[") and choices:
-        return max(choices, key=lambda one: f'"{one}"' in text)
-    return None
+    return max(choices, key=lambda one: f'"{one}"' in text, default=None)

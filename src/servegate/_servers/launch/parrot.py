@@ -74,7 +74,9 @@ def parrot_config(
     config, engine, launch = config or plan_config(spec), engine_of(spec), launch_of(spec)
     names = style_of(spec, engine.name).parsers(engine.parsers.named_as or engine.name)
     reasoning = names.reasoning if resolved(spec).reads_reasoning else None
-    flags = dict(engine.parsers.flags(names.tool, reasoning)) if resolved(spec).has_parsers else {}
+    flags = dict(
+        engine.parsers.flags(names.tool if resolved(spec).reads_calls else None, reasoning)
+    )
     flags |= engine.parsers.tokenizers.get(tokenizer_kind(spec), {})
     if not model_of(spec).recites:
         flags = {}
