@@ -10,19 +10,49 @@ import sys
 import tempfile
 import zipfile
 from functools import cache
-from itertools import pairwise
+from itertools import filterfalse, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
-RELEASES = ("0.33.0", "0.34.0", "0.35.0", "0.36.0")
-# Entry points, parsers, renderers, tokenizers, LoRA, media, and what a CPU reaches of `v1`.
-SERVING = re.compile(
-    r"vllm/(entrypoints/(?!cli/|grpc|llm\.py|.*(offline|run_batch))|parser/|tool_parsers/|reasoning/"
-    r"|renderers/|tokenizers/|lora/(?!ops/|.*(moe|gpu|xpu|tpu))|multimodal/|inputs/"
-    r"|(outputs|sampling_params|pooling_params|logprobs|exceptions)\.py"
-    r"|v1/(core/|engine/|metrics/|pool/|sample/(?!.*(triton|tpu))|structured_output/|\w+\.py"
-    r"|worker/cpu|worker/gpu/(?!cudagraph|eplb|spec_decode/(?!ngram|standalone|rejection))))"
+
+class Engine(NamedTuple):
+    """`home` is the folder of its repository that holds the package."""
+
+    name: str
+    releases: tuple[str, ...]
+    home: str
+    # The files that changes are drawn from, and those of a wheel that no repository has.
+    serving: re.Pattern
+    built: re.Pattern
+
+
+VLLM = Engine(
+    "vllm",
+    ("0.33.0", "0.34.0", "0.35.0", "0.36.0"),
+    "",
+    # Entry points, parsers, renderers, tokenizers, LoRA, media, and what a CPU reaches of `v1`.
+    re.compile(
+        r"vllm/(entrypoints/(?!cli/|grpc|llm\.py|.*(offline|run_batch))|parser/|tool_parsers/|reasoning/"
+        r"|renderers/|tokenizers/|lora/(?!ops/|.*(moe|gpu|xpu|tpu))|multimodal/|inputs/"
+        r"|(outputs|sampling_params|pooling_params|logprobs|exceptions)\.py"
+        r"|v1/(core/|engine/|metrics/|pool/|sample/(?!.*(triton|tpu))|structured_output/|\w+\.py"
+        r"|worker/cpu|worker/gpu/(?!cudagraph|eplb|spec_decode/(?!ngram|standalone|rejection))))"
+    ),
+    re.compile(r"\.so$|vllm-rs$|/_version\.py|/third_party/|/vllm_flash_attn/"),
 )
+SGLANG = Engine(
+    "sglang",
+    ("0.5.21", "0.5.22", "0.5.23", "1.0.1"),
+    "python",
+    # Entry points, parsers, grammars, sampling, LoRA, and the managers of requests.
+    re.compile(
+        r"python/sglang/srt/(entrypoints/(?!.*(engine|grpc|elastic))|function_call/|parser/"
+        r"|constrained/(?!.*triton)|sampling/|tokenizer/|session/|lora/(?!.*(backend|moe|triton))"
+        r"|managers/(?!.*(disagg|hisparse|cache_controller|_pp_)))"
+    ),
+    re.compile(r"\.so$|/_version\.py"),
+)
+ENGINES = {one.name: one for one in (VLLM, SGLANG)}
 _MOST_CHANGED_LINES = 40
 
 
@@ -34,19 +64,16 @@ class Change(NamedTuple):
     function: str
 
 
-def source_of(release, folder):
+def source_of(engine, release, folder):
     """The folder that holds this release's package, with nothing but its text files."""
     root = folder / release
     if not root.exists():
         with tempfile.TemporaryDirectory() as scratch:
             command = [sys.executable, "-m", "pip", "download", "--quiet", "--no-deps"]
-            subprocess.run([*command, "--dest", scratch, f"vllm=={release}"], check=True)
+            subprocess.run([*command, "--dest", scratch, f"{engine.name}=={release}"], check=True)
             with zipfile.ZipFile(next(Path(scratch).glob("*.whl"))) as wheel:
-                built = re.compile(r"\.so$|vllm-rs$|/_version\.py|/third_party/|/vllm_flash_attn/")
-                names = [
-                    n for n in wheel.namelist() if n.startswith("vllm/") and not built.search(n)
-                ]
-                wheel.extractall(root, names)
+                names = [name for name in wheel.namelist() if name.startswith(f"{engine.name}/")]
+                wheel.extractall(root / engine.home, filterfalse(engine.built.search, names))
     return root
 
 
@@ -69,29 +96,29 @@ def functions_in(file):
     return found
 
 
-def old_and_new(change, folder):
-    before = RELEASES[RELEASES.index(change.release) - 1]
-    files = (source_of(one, folder) / change.file for one in (before, change.release))
+def old_and_new(engine, change, folder):
+    before = engine.releases[engine.releases.index(change.release) - 1]
+    files = (source_of(engine, one, folder) / change.file for one in (before, change.release))
     return [functions_in(file)[change.function][1] for file in files]
 
 
-def diff_of(change, folder, context=6):
-    old, new = (text.splitlines() for text in old_and_new(change, folder))
+def diff_of(engine, change, folder, context=6):
+    old, new = (text.splitlines() for text in old_and_new(engine, change, folder))
     return [*difflib.unified_diff(old, new, n=context, lineterm="")][2:]
 
 
-def shuffled_changes(folder, seed):
+def shuffled_changes(engine, folder, seed):
     """The changes that can be undone, each alone, in the last release."""
-    changes, last = [], source_of(RELEASES[-1], folder)
-    for before, release in pairwise(RELEASES):
-        old_root, new_root = source_of(before, folder), source_of(release, folder)
+    changes, last = [], source_of(engine, engine.releases[-1], folder)
+    for before, release in pairwise(engine.releases):
+        old_root, new_root = (source_of(engine, one, folder) for one in (before, release))
         names = sorted(str(file.relative_to(last)) for file in last.rglob("*.py"))
-        for name in filter(SERVING.match, names):
+        for name in filter(engine.serving.match, names):
             old, new, now = (functions_in(root / name) for root in (old_root, new_root, last))
             for function in (one for one in now if one in old and one in new):
                 change = Change(release, name, function)
                 if _is_undoable(old[function], new[function], now[function], last / name):
-                    size = sum(line[0] in "+-" for line in diff_of(change, folder, 0))
+                    size = sum(line[0] in "+-" for line in diff_of(engine, change, folder, 0))
                     changes += [change] * (size <= _MOST_CHANGED_LINES)
     random.Random(seed).shuffle(changes)
     return changes

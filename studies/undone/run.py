@@ -1,14 +1,15 @@
-"""Undoes real fixes of vLLM, one at a time, and runs `diff --base-ref` as a contributor would.
+"""Undoes real fixes of an engine, one at a time, and runs `diff --base-ref` as a contributor would.
 
     python studies/undone/run.py undo FOLDER sealed            # or open, refactor, or places
     python studies/undone/run.py tally FOLDER
     python studies/undone/run.py list FOLDER                   # the changes that were drawn from
 
-`drawn.jsonl` has the first 100 fixes and 30 refactors of that list. Their labels were given by a
-model that read each change and had seen no result. The fixes are open and sealed in turn. Improve
-mechanisms from the open ones, and do not read the sealed ones; any that was is marked `read`.
-Results go to FOLDER/results.jsonl, and what is there already is not run again. `results.jsonl` here
-has the published ones. The sealed fixes in it have been read since, and cannot give a rate again.
+The engine is vLLM, or that of `--engine`. `ENGINE/drawn.jsonl` has the first fixes and refactors of
+its list. Their labels were given by a model that read each change and had seen no result. vLLM's
+fixes are open and sealed in turn. Improve mechanisms from the open ones, and do not read the sealed
+ones; any that was is marked `read`. Results go to FOLDER/results.jsonl, and what is there already
+is not run again. `ENGINE/results.jsonl` has the published ones. The sealed fixes in it have been
+read since, and cannot give a rate again.
 """
 
 import argparse
@@ -21,33 +22,37 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from releases import RELEASES, Change, diff_of, old_and_new, shuffled_changes, source_of
+from releases import ENGINES, Change, diff_of, old_and_new, shuffled_changes, source_of
 
 from servegate import load_run
 
 SEED = 1
 SERVEGATE = [sys.executable, "-m", "servegate"]
-DRAWN = [json.loads(line) for line in Path(__file__).with_name("drawn.jsonl").open()]
 
 
-def checkout(folder):
+def drawn(engine):
+    return [*map(json.loads, (Path(__file__).parent / engine.name / "drawn.jsonl").open())]
+
+
+def checkout(engine, folder):
     """A repository of the last release, with the plan that `init` writes."""
     root = folder / "checkout"
     if not root.exists():
-        shutil.copytree(source_of(RELEASES[-1], folder), root)
+        shutil.copytree(source_of(engine, engine.releases[-1], folder), root)
         subprocess.run(
             [*SERVEGATE, "init", "--only", "plan"], cwd=root, check=True, capture_output=True
         )
         identity = ["-c", "user.name=servegate", "-c", "user.email=servegate@example.invalid"]
-        for words in (["init"], ["add", "."], [*identity, "commit", "-m", RELEASES[-1]]):
+        for words in (["init"], ["add", "."], [*identity, "commit", "-m", engine.releases[-1]]):
             subprocess.run(["git", *words], cwd=root, check=True, capture_output=True)
     subprocess.run(["git", "checkout", "--quiet", "."], cwd=root, check=True)
     return root
 
 
-def judged(item, folder):
-    root, out = checkout(folder), folder / "runs" / str(item["place"])
-    old, new = old_and_new(Change(item["release"], item["file"], item["function"]), folder)
+def judged(engine, item, folder):
+    root, out = checkout(engine, folder), folder / "runs" / str(item["place"])
+    change = Change(item["release"], item["file"], item["function"])
+    old, new = old_and_new(engine, change, folder)
     file = root / item["file"]
     file.write_text(file.read_text().replace(new, old))
     command, began = [*SERVEGATE, "diff", "--base-ref", "HEAD", "--no-timing"], time.monotonic()
@@ -74,9 +79,9 @@ def results_in(folder):
 
 def undo(given):
     for name in given.names:
-        for item in (one for one in DRAWN if name in (one["set"], str(one["place"]))):
+        for item in (one for one in drawn(given.engine) if name in (one["set"], str(one["place"]))):
             if item["place"] not in results_in(given.folder):
-                line = json.dumps(judged(item, given.folder))
+                line = json.dumps(judged(given.engine, item, given.folder))
                 with (given.folder / "results.jsonl").open("a") as file:
                     print(line, file=file)
                 print(line, flush=True)
@@ -87,7 +92,7 @@ def tally(given):
     print("| Set | It takes | Run | Red | Exit 3 | Missed, though its lines ran |")
     print("|---|---|---:|---:|---:|---:|")
     groups = {}
-    for item in (one for one in DRAWN if one["place"] in results):
+    for item in (one for one in drawn(given.engine) if one["place"] in results):
         for needs in filter(
             None, ("anything", item.get("needs"), item.get("plain") and "a plain request")
         ):
@@ -103,9 +108,9 @@ def tally(given):
 
 
 def list_changes(given):
-    for place, change in enumerate(shuffled_changes(given.folder, SEED)):
+    for place, change in enumerate(shuffled_changes(given.engine, given.folder, SEED)):
         print(f"=== {place}", *change)
-        print(*diff_of(change, given.folder), sep="\n")
+        print(*diff_of(given.engine, change, given.folder), sep="\n")
 
 
 def main():
@@ -114,7 +119,9 @@ def main():
     parser.add_argument("action", choices=actions)
     parser.add_argument("folder", type=lambda text: Path(text).absolute())
     parser.add_argument("names", nargs="*")
+    parser.add_argument("--engine", choices=ENGINES, default="vllm")
     given = parser.parse_args()
+    given.engine = ENGINES[given.engine]
     actions[given.action](given)
 
 

@@ -15,7 +15,7 @@ from collections import Counter, defaultdict
 from functools import partial
 from pathlib import Path
 
-from releases import RELEASES, SERVING, source_of
+from releases import VLLM, source_of
 
 from servegate import load_run
 from servegate._engines.table import ENGINES
@@ -48,7 +48,7 @@ def lines_by_server(folder):
     ran = defaultdict(lambda: defaultdict(set))
     for sweep, flags in SWEEPS.items():
         if not (out := folder / sweep).exists():
-            engine = ["--engine", "vllm", "--package", "vllm", "--release", RELEASES[-1]]
+            engine = ["--engine", "vllm", "--package", "vllm", "--release", VLLM.releases[-1]]
             command = [sys.executable, "-m", "servegate", "run", *engine, "--parrot", *flags]
             subprocess.run([*command, "--coverage", "--out", out])
         for server in (one for one in load_run(out).servers if one.coverage):
@@ -83,18 +83,18 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("folder", type=lambda text: Path(text).absolute())
     folder = parser.parse_args().folder
-    root, ran = source_of(RELEASES[-1], folder), lines_by_server(folder)
+    root, ran = source_of(VLLM, VLLM.releases[-1], folder), lines_by_server(folder)
     table, total, plain, any_server = {}, Counter(), Counter(), Counter()
     for file in sorted(root.rglob("*.py")):
         name = file.relative_to(root).as_posix()
-        if not (name in ran or SERVING.match(name)):
+        if not (name in ran or VLLM.serving.match(name)):
             continue
         tree = ast.parse(file.read_bytes())
         if found := runners_in(tree, ran[name]):
             table[name] = found
         own = {one.lineno for one in statements_in(tree)}
         for part in (name.split("/")[1] if name.count("/") > 1 else "vllm", "all"):
-            if SERVING.match(name):
+            if VLLM.serving.match(name):
                 total[part] += len(own)
                 plain[part] += len(own & ran[name][PLAIN])
                 any_server[part] += len(own & set().union(*ran[name].values()))
