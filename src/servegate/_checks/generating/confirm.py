@@ -61,7 +61,9 @@ def confirm_on_head(sender: Sender, old: Replies, *, shrink: bool) -> list[Varia
         smaller = sender.send(smaller)
         sender.repeat(smaller, alone=0)
         shown += smaller
-    return shown
+    # What the base says may group them otherwise, so any that was confirmed may come to be named.
+    confirmed = (one for requests in found.values() for one in requests if one in sender.repeated)
+    return [*dict.fromkeys([*shown, *confirmed])]
 
 
 def unconfirmed_on_base(
