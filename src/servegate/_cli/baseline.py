@@ -12,6 +12,7 @@ from servegate._compare.update import sound_parts, updated
 from servegate._records.errors import UsageError
 from servegate._records.finding import Verdict
 from servegate._records.run import Run
+from servegate._reports.figures import counted
 from servegate._system.files import write_atomic
 from servegate._system.store import load_run
 from servegate._system.text import for_terminal
@@ -70,7 +71,10 @@ def accept(folders: tuple[Path, ...], output: Path, update: bool) -> None:
     lines += [f"warning: {text}" for text in weak_gates(baseline, ran if update else None)]
     write_atomic(output, baseline.encode())
     cases = sum(len(server.cases) for server in baseline.servers)
-    done = f"wrote {output}: {cases} case{'s' * (cases != 1)}, from {', '.join(runs)}"
+    held = counted(len(baseline.servers), "server") + f" with {counted(cases, 'case')}" * bool(
+        cases
+    )
+    done = f"wrote {output}: {held}, from {', '.join(runs)}"
     click.echo(for_terminal("\n".join([done, *lines])))
 
 

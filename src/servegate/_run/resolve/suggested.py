@@ -16,8 +16,8 @@ from servegate._engines.launch import OptionSources
 _MOST = 4
 # A parrot has both parsers, and many deployments have one or none.
 _ASKS_FOR_A_PARSER = re.compile(r"(tool|reasoning)?_?parser(?:_cls)? is (?:not )?None")
-# A parrot's tokenizer adds nothing to a text, so such code does nothing for it.
-_ASKS_FOR_A_BOS = re.compile(r"add_special_tokens|special_tokens_to_add|(?<![a-z])bos(?![a-z])")
+# A parrot's tokenizer adds nothing to a text, so there is nothing to add twice or to cut off.
+_ASKS_FOR_A_BOS = re.compile(r"add_special_tokens|special_tokens_(to_add|mask)|truncat|\bbos_")
 
 
 class Suggested(NamedTuple):
