@@ -71,6 +71,16 @@ def test_a_literal_that_could_name_a_file_or_a_host_is_never_sent(tmp_path):
     assert "top_k" in file.words
 
 
+def test_a_changed_line_brings_the_helpers_and_constants_that_it_names(tmp_path):
+    helpers = "def cut(r):\n    return r.side == 'left'\ndef other(r):\n    return r.echo + 9\n"
+    for side, new in (("base", "cut(request) < LIMIT"), ("head", "True")):
+        (tmp_path / side / FILE).parent.mkdir(parents=True)
+        (tmp_path / side / FILE).write_text(SOURCE.replace("True", new) + helpers)
+    (file,) = changed_code(tmp_path / "base", tmp_path / "head", [FILE])
+    assert file.literals == [4, "left"]
+    assert file.words & {"side", "echo"} == {"side"}
+
+
 def test_the_lines_that_never_ran_are_listed_and_a_plan_can_require_a_share(tmp_path):
     change = change_of(tmp_path, "top_k", "top_p")
     result = change_result(change, [], [{"vllm/clamp.py": "6,11-12"}, {"llm/clamp.py": "7"}])
@@ -190,7 +200,7 @@ def test_sglang_declares_its_flags_beside_their_help(tmp_path):
     text = 'a.allow_auto_truncate, a.page_size, a.policy == "random", a.chat_template'
     sources = ENGINES["sglang"].launch.package.checkout.options
     found = suggested(tmp_path, sources, f"{text}, a.allow_private_media_hosts")
-    assert str(found) == "--allow-auto-truncate --page-size 16 --policy random"
+    assert found.args == ["--allow-auto-truncate", "--page-size", "16", "--policy", "random"]
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,8 @@ from servegate._servers.hooks.servegate_hooks.lines import statements_in
 
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _LONGEST_LITERAL = 40
+# A longer function does too much to say what a line that calls it is about.
+_LONGEST_HELPER = 60
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,7 @@ class ChangedFile:
     # The classes, functions and constants at the top of the file that have a changed line.
     symbols: set[str]
     # The names and the short texts in the changed functions, and the literals in the changed lines.
+    # Both have those of the file's helpers and constants that a changed line names.
     words: set[str]
     literals: list[str | float]
     # The changed lines of both sides, the conditions that lead to them, and the names of their
@@ -82,11 +85,11 @@ def _changed(
     ]
     functions = [node for node in touched if isinstance(node, _FUNCTIONS)]
     tops = [node for node in touched if any(node in tree.body for tree in trees)]
-    changed = (
+    changed = [
         side[n - 1].decode(errors="replace")
         for side, own in zip(sides, lines, strict=True)
         for n in sorted(own)
-    )
+    ]
     classes = [node for node in touched if isinstance(node, ast.ClassDef)]
     guards = [
         ast.unparse(node.test)
@@ -98,7 +101,9 @@ def _changed(
     inside = {node for node in ast.walk(trees[1]) if node in functions}
     recorded = {node.lineno for node in statements_in(trees[1])}
     own = [sorted(recorded & {*range(f.lineno, (f.end_lineno or 0) + 1)}) for f in inside]
-    literals = (node.value for node in touched if isinstance(node, ast.Constant))
+    helpers = [*_helpers(trees, {*re.findall(r"\w+", " ".join(changed))})]
+    read = (*touched, *(inner for node in helpers for inner in ast.walk(node)))
+    literals = (node.value for node in read if isinstance(node, ast.Constant))
     old, new = (dict(functions_of(tree)) for tree in trees)
     return ChangedFile(
         path=path,
@@ -106,7 +111,7 @@ def _changed(
         symbols={name for node in tops for name in names_of(node)},
         words={
             *re.findall(r"[A-Za-z]\w+", text),
-            *(w for node in functions for w in words_in(node)),
+            *(w for node in (*functions, *helpers) for w in words_in(node)),
         },
         literals=[*dict.fromkeys(one for one in literals if _is_value(one))],  # type: ignore[list-item]
         text=text,
@@ -115,6 +120,15 @@ def _changed(
         is_local=all(own) and _outline(sources[0]) == _outline(sources[1]),
         names=[name for name in new if name in old and {old[name], new[name]} & {*functions}],
     )
+
+
+def _helpers(trees: Iterable[ast.Module], named: set[str]) -> Iterator[ast.stmt]:
+    for tree in trees:
+        constants = (node for node in tree.body if isinstance(node, ast.Assign | ast.AnnAssign))
+        for node in (*constants, *(function for _, function in functions_of(tree))):
+            is_short = (node.end_lineno or 0) - node.lineno < _LONGEST_HELPER
+            if is_short and not named.isdisjoint(names_of(node)):
+                yield node
 
 
 def functions_of(node: ast.AST, prefix: str = "") -> Iterator[tuple[str, ast.stmt]]:
