@@ -47,7 +47,9 @@ _RANDOM = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|(?=[a-f]*\d)[
 _RANDOM_ID = re.compile(rf"{_RANDOM.pattern}|[A-Za-z0-9]{{16,}}|(?<=[-_])(?=[a-z]*\d)[a-z0-9]+$")
 _OF_A_PROCESS = re.compile(
     r"(?:/[\w.+@-]+){3,}\.\w+\W{0,3}(?:line )?\d*|0x[0-9a-f]{6,}"
-    r"|(?<=\d):\d{4,5}\b|(?<=\.dev/)[\d.]+"
+    r"|(?<=\d):\d{4,5}\b|(?<=\.dev/)[\d.]+|(?<=pid[ =])\d+"
+    # A server may keep an error, and repeat the time at which it first came.
+    r"|(?:(?:\d{4}-)?\d\d-\d\d[ T])?\d\d:\d\d:\d\d(?:[.,]\d+)?|\b\d+\.\d+ ?(?:ms|s|seconds)\b"
 )
 # Below this logprob, many tokens of a parrot tie, and rounding decides their order.
 _UNLIKELY = -10
