@@ -16,10 +16,11 @@ from typing import NamedTuple
 
 
 class Engine(NamedTuple):
-    """`home` is the folder of its repository that holds the package."""
+    """The changes between `releases` are undone in `last`. `home` is the package's folder."""
 
     name: str
     releases: tuple[str, ...]
+    last: str
     home: str
     # The files that changes are drawn from, and those of a wheel that no repository has.
     serving: re.Pattern
@@ -29,6 +30,7 @@ class Engine(NamedTuple):
 VLLM = Engine(
     "vllm",
     ("0.33.0", "0.34.0", "0.35.0", "0.36.0"),
+    "0.36.0",
     "",
     # Entry points, parsers, renderers, tokenizers, LoRA, media, and what a CPU reaches of `v1`.
     re.compile(
@@ -43,6 +45,7 @@ VLLM = Engine(
 SGLANG = Engine(
     "sglang",
     ("0.5.21", "0.5.22", "0.5.23", "1.0.1"),
+    "1.0.1",
     "python",
     # Entry points, parsers, grammars, sampling, LoRA, and the managers of requests.
     re.compile(
@@ -52,7 +55,12 @@ SGLANG = Engine(
     ),
     re.compile(r"\.so$|/_version\.py"),
 )
-ENGINES = {one.name: one for one in (VLLM, SGLANG)}
+# Each has a folder here. From the last, only fixes that the plain parrot's server has are drawn.
+DRAWS = {
+    "vllm": VLLM,
+    "sglang": SGLANG,
+    "vllm-default": VLLM._replace(releases=("0.30.0", "0.31.0", "0.32.0", "0.33.0")),
+}
 _MOST_CHANGED_LINES = 40
 
 
@@ -109,7 +117,7 @@ def diff_of(engine, change, folder, context=6):
 
 def shuffled_changes(engine, folder, seed):
     """The changes that can be undone, each alone, in the last release."""
-    changes, last = [], source_of(engine, engine.releases[-1], folder)
+    changes, last = [], source_of(engine, engine.last, folder)
     for before, release in pairwise(engine.releases):
         old_root, new_root = (source_of(engine, one, folder) for one in (before, release))
         names = sorted(str(file.relative_to(last)) for file in last.rglob("*.py"))

@@ -4,11 +4,11 @@
     python studies/undone/run.py tally FOLDER
     python studies/undone/run.py list FOLDER                   # the changes that were drawn from
 
-The engine is vLLM, or that of `--engine`. `ENGINE/drawn.jsonl` has the first fixes and refactors of
+`--draw` names the engine and its releases. `DRAW/drawn.jsonl` has the first fixes and refactors of
 its list. Their labels were given by a model that read each change and had seen no result. vLLM's
 fixes are open and sealed in turn. Improve mechanisms from the open ones, and do not read the sealed
 ones; any that was is marked `read`. Results go to FOLDER/results.jsonl, and what is there already
-is not run again. `ENGINE/results.jsonl` has the published ones. The sealed fixes in it have been
+is not run again. `DRAW/results.jsonl` has the published ones. The sealed fixes in it have been
 read since, and cannot give a rate again.
 """
 
@@ -22,7 +22,7 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from releases import ENGINES, Change, diff_of, old_and_new, shuffled_changes, source_of
+from releases import DRAWS, Change, diff_of, old_and_new, shuffled_changes, source_of
 
 from servegate import load_run
 
@@ -30,20 +30,20 @@ SEED = 1
 SERVEGATE = [sys.executable, "-m", "servegate"]
 
 
-def drawn(engine):
-    return [*map(json.loads, (Path(__file__).parent / engine.name / "drawn.jsonl").open())]
+def drawn(draw):
+    return [*map(json.loads, (Path(__file__).parent / draw / "drawn.jsonl").open())]
 
 
 def checkout(engine, folder):
     """A repository of the last release, with the plan that `init` writes."""
     root = folder / "checkout"
     if not root.exists():
-        shutil.copytree(source_of(engine, engine.releases[-1], folder), root)
+        shutil.copytree(source_of(engine, engine.last, folder), root)
         subprocess.run(
             [*SERVEGATE, "init", "--only", "plan"], cwd=root, check=True, capture_output=True
         )
         identity = ["-c", "user.name=servegate", "-c", "user.email=servegate@example.invalid"]
-        for words in (["init"], ["add", "."], [*identity, "commit", "-m", engine.releases[-1]]):
+        for words in (["init"], ["add", "."], [*identity, "commit", "-m", engine.last]):
             subprocess.run(["git", *words], cwd=root, check=True, capture_output=True)
     subprocess.run(["git", "checkout", "--quiet", "."], cwd=root, check=True)
     return root
@@ -79,7 +79,7 @@ def results_in(folder):
 
 def undo(given):
     for name in given.names:
-        for item in (one for one in drawn(given.engine) if name in (one["set"], str(one["place"]))):
+        for item in (one for one in drawn(given.draw) if name in (one["set"], str(one["place"]))):
             if item["place"] not in results_in(given.folder):
                 line = json.dumps(judged(given.engine, item, given.folder))
                 with (given.folder / "results.jsonl").open("a") as file:
@@ -92,7 +92,7 @@ def tally(given):
     print("| Set | It takes | Run | Red | Exit 3 | Missed, though its lines ran |")
     print("|---|---|---:|---:|---:|---:|")
     groups = {}
-    for item in (one for one in drawn(given.engine) if one["place"] in results):
+    for item in (one for one in drawn(given.draw) if one["place"] in results):
         for needs in filter(
             None, ("anything", item.get("needs"), item.get("plain") and "a plain request")
         ):
@@ -119,9 +119,9 @@ def main():
     parser.add_argument("action", choices=actions)
     parser.add_argument("folder", type=lambda text: Path(text).absolute())
     parser.add_argument("names", nargs="*")
-    parser.add_argument("--engine", choices=ENGINES, default="vllm")
+    parser.add_argument("--draw", choices=DRAWS, default="vllm")
     given = parser.parse_args()
-    given.engine = ENGINES[given.engine]
+    given.engine = DRAWS[given.draw]
     actions[given.action](given)
 
 

@@ -48,7 +48,7 @@ def lines_by_server(folder):
     ran = defaultdict(lambda: defaultdict(set))
     for sweep, flags in SWEEPS.items():
         if not (out := folder / sweep).exists():
-            engine = ["--engine", "vllm", "--package", "vllm", "--release", VLLM.releases[-1]]
+            engine = ["--engine", "vllm", "--package", "vllm", "--release", VLLM.last]
             command = [sys.executable, "-m", "servegate", "run", *engine, "--parrot", *flags]
             subprocess.run([*command, "--coverage", "--out", out])
         for server in (one for one in load_run(out).servers if one.coverage):
@@ -83,7 +83,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("folder", type=lambda text: Path(text).absolute())
     folder = parser.parse_args().folder
-    root, ran = source_of(VLLM, VLLM.releases[-1], folder), lines_by_server(folder)
+    root, ran = source_of(VLLM, VLLM.last, folder), lines_by_server(folder)
     table, total, plain, any_server = {}, Counter(), Counter(), Counter()
     for file in sorted(root.rglob("*.py")):
         name = file.relative_to(root).as_posix()
