@@ -37,10 +37,13 @@ def test_each_bend_gets_its_code(llama_parrot, tmp_path, bend, code):
 
 
 def test_a_gateway_that_bends_nothing_passes(llama_parrot, tmp_path):
+    """This proxy passes no unary hang-up on, so `test_broken_backend.py` has that check."""
+    checks = {"agent_requests", "agent_prompts", "agent_loop", "agent_streams"}
     with bent_gateway(llama_parrot.url, "none") as url:
-        assert failures(url, tmp_path, "agents") == set()
+        named = ",".join([*checks, "agent_schemas", "optional_arguments", "stream_pace"])
+        assert failures(url, tmp_path, named) == set()
     passed = {found["check"] for found in findings(tmp_path, "pass")}
-    assert passed >= {"agent_requests", "agent_prompts", "agent_loop", "agent_streams"}
+    assert passed >= checks
 
 
 @pytest.mark.parametrize(

@@ -99,6 +99,6 @@ def test_the_template_of_gpt_oss_fails_only_where_llama_cpp_is_wrong(workdir):
         "cut_calls.responses.own.in_value",
         "text_beside_calls.chat.own.false_start_last",
     }
-    assert {"reasoning_split", "tool_choice"} <= {one["check"] for one in findings("out", "pass")}
+    assert {"reasoning_split", "cut_calls"} <= {one["check"] for one in findings("out", "pass")}
     (unscripted,) = findings("out", "n/a", "recovery")
     assert "wants tags in every answer" in unscripted["message"]

@@ -183,8 +183,13 @@ class ParrotDriver:
     def has_own_frame(self) -> bool:
         """Whether a lone user turn gets as many tokens as `prompt_tokens` says, thinking aside."""
         prompts = self._prompts
-        is_ours = prompts.own_tokenizer and self.style.on.template == template_of(prompts.family)
-        return is_ours and (prompts.frame, prompts.tail) in prompts.own_frames()
+        # llama.cpp trims the template that it reports.
+        is_ours = self.style.on.template.strip() == template_of(prompts.family).strip()
+        return (
+            is_ours
+            and prompts.own_tokenizer
+            and (prompts.frame, prompts.tail) in prompts.own_frames()
+        )
 
     @property
     def reports_usage(self) -> bool:
