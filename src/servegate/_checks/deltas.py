@@ -17,8 +17,8 @@ from servegate._checks.schemas import misfit
 from servegate._records.exchange import Exchange
 from servegate._records.request import Request
 
-# How many are in flight at each further try.
-_FEWER = (8, 3, 1, 1, 1)
+# How many are in flight at each further try. With 0, not even another check's are beside it.
+_FEWER = (8, 3, 1, 0, 0)
 
 
 def unmerged(
@@ -48,7 +48,10 @@ def unmerged(
             break
         shows = all(_sizes(replies[number]) for number in again)
         some = [requests[number] for number in again]
-        sent = server.client.send_all(some, concurrency=at_once if shows else min(at_once, 3))
+        if at_once:
+            sent = server.client.send_all(some, concurrency=at_once if shows else min(at_once, 3))
+        else:
+            sent = [*map(server.client.send_alone, some)]
         for number, reply in zip(again, sent, strict=True):
             replies[number] = reply
     return replies

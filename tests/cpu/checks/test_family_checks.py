@@ -66,7 +66,9 @@ def judged_of(unary, streams):
     server = SimpleNamespace(
         engine=VLLM,
         send_together=lambda *_: [unary, next(later)],
-        client=SimpleNamespace(send_all=lambda *_, **__: [next(later)]),
+        client=SimpleNamespace(
+            send_all=lambda *_, **__: [next(later)], send_alone=lambda _: next(later)
+        ),
     )
     request = Request(messages=(), max_tokens=1, stream=False)
     twin, stream = send_unmerged(server, [request, replace(request, stream=True)])

@@ -20,6 +20,7 @@ from servegate._traffic.client.loop import allow_open_files, deferred_interrupts
 from servegate._traffic.client.pool import Pool
 from servegate._traffic.client.target import Target
 from servegate._traffic.client.throttle import MODEL
+from servegate._traffic.client.turns import Turns
 
 T = TypeVar("T")
 
@@ -93,6 +94,7 @@ class Client:
         self.record = record
         self.watch = watch
         self.waits_for = waits_for
+        self._turns = Turns()
         # Refuses a bad URL, header or certificate now.
         Pool(target)
 
@@ -115,6 +117,10 @@ class Client:
 
         self._run(lambda gate: _all_of(lane(gate) for _ in range(concurrency)))
         return [done[number] for number in sorted(done)]
+
+    def send_alone(self, request: Request | RawRequest) -> Exchange:
+        """While no other thread has a request of this client in flight."""
+        return self._run(lambda gate: self._exchange(gate, request, "probe"), alone=True)
 
     def send_at(self, due: Iterable[tuple[float, Request | RawRequest]]) -> list[Exchange]:
         """Send each request so many seconds from now. The exchanges keep the order of `due`."""
@@ -190,7 +196,7 @@ class Client:
             self.record(exchange, payload.body)
         return exchange
 
-    def _run(self, work: Callable[[Gate], Awaitable[T]]) -> T:
+    def _run(self, work: Callable[[Gate], Awaitable[T]], *, alone: bool = False) -> T:
         async def watched() -> T | None:
             gate = Gate(Pool(self.target, reuse=False), self.target.throttle, self.waits_for)
             task = asyncio.ensure_future(work(gate))
@@ -202,7 +208,7 @@ class Client:
                     pause = 0.001
             return task.result() if task.done() else None
 
-        with deferred_interrupts() as interrupts:
+        with self._turns.taken(alone=alone), deferred_interrupts() as interrupts:
             result = run(watched())
         if interrupts:
             raise interrupts[0]
