@@ -70,10 +70,9 @@ def accept(folders: tuple[Path, ...], output: Path, update: bool) -> None:
         lines.append("warning: servers that these runs lack are gone; --update would keep them")
     lines += [f"warning: {text}" for text in weak_gates(baseline, ran if update else None)]
     write_atomic(output, baseline.encode())
-    cases = sum(len(server.cases) for server in baseline.servers)
-    held = counted(len(baseline.servers), "server") + f" with {counted(cases, 'case')}" * bool(
-        cases
-    )
+    held = counted(len(baseline.servers), "server")
+    if cases := sum(len(server.cases) for server in baseline.servers):
+        held += f" with {counted(cases, 'case')}"
     done = f"wrote {output}: {held}, from {', '.join(runs)}"
     click.echo(for_terminal("\n".join([done, *lines])))
 

@@ -295,11 +295,12 @@ class GeneratedReplies:
         is_typed = variation.route == endpoint.name and "encoding_format" not in variation.fields
         if reply.status != 200 or not is_typed or variation in self.misfits:
             return
-        schema, documents = endpoint.reply_schema, [reply.json()]
         if variation.streams:
             schema, events = endpoint.event_schema, read_events(reply.text)
             # An error has a form of its own.
             documents = [] if endpoint.tells_error(events) else [one for _, one in events]
+        else:
+            schema, documents = endpoint.reply_schema, [reply.json()]
         if schema and (documents := [one for one in documents if one not in (None, "[DONE]")]):
             found = {misfit for one in documents for misfit in violations(schema, one)}
             self.misfits[variation] = {f"{path} is {fault}" for fault, path in found}

@@ -73,10 +73,9 @@ def parrot_config(
     """`config`, with what the engine needs for a parrot: its name, precision and parsers."""
     config, engine, launch = config or plan_config(spec), engine_of(spec), launch_of(spec)
     names = style_of(spec, engine.name).parsers(engine.parsers.named_as or engine.name)
+    tool = names.tool if resolved(spec).reads_calls else None
     reasoning = names.reasoning if resolved(spec).reads_reasoning else None
-    flags = dict(
-        engine.parsers.flags(names.tool if resolved(spec).reads_calls else None, reasoning)
-    )
+    flags = dict(engine.parsers.flags(tool, reasoning))
     flags |= engine.parsers.tokenizers.get(tokenizer_kind(spec), {})
     if not model_of(spec).recites:
         flags = {}
